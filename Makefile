@@ -1,0 +1,51 @@
+VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+LDFLAGS   := -X main.version=$(VERSION)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+DIST      ?= dist
+FUZZTIME  ?= 30s
+TESTFLAGS ?=
+BENCHFLAGS ?=
+
+.PHONY: build test soak lint demo bench fuzz dist clean
+
+build:
+	go build -ldflags '$(LDFLAGS)' -o bin/tableroute ./cmd/tableroute
+
+# The integration tests build the binary themselves, which Go's test cache cannot see.
+test:
+	go test -count=1 -timeout 30m $(TESTFLAGS) ./...
+
+soak:
+	TABLEROUTE_SOAK=1 go test -count=1 -timeout 3h $(TESTFLAGS) ./...
+
+lint:
+	go vet ./...
+	.ci/golangci-lint run
+
+demo:
+	@go run ./integration/demo
+
+bench:
+	@go run ./integration/bench $(BENCHFLAGS)
+
+fuzz:
+	@set -e; for package in $$(go list ./...); do \
+		for target in $$(go test -list '^Fuzz' $$package | grep '^Fuzz'); do \
+			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) $$package; \
+		done; \
+	done
+
+dist:
+	@mkdir -p '$(DIST)'
+	@set -e; for platform in $(PLATFORMS); do \
+		os=$${platform%/*} arch=$${platform#*/}; name=tableroute-$(VERSION)-$$os-$$arch; \
+		echo "$(DIST)/$$name.tar.gz"; \
+		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -trimpath -ldflags '-s -w $(LDFLAGS)' -o "$(DIST)/$$name/tableroute" ./cmd/tableroute; \
+		cp -R LICENSE README.md docs "$(DIST)/$$name"; \
+		tar -C '$(DIST)' -czf "$(DIST)/$$name.tar.gz" $$name; \
+		rm -r "$(DIST)/$$name"; \
+	done
+	@cd '$(DIST)' && $$(command -v sha256sum || echo shasum -a 256) tableroute-$(VERSION)-*.tar.gz >SHA256SUMS
+
+clean:
+	rm -rf bin dist

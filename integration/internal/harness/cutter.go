@@ -1,0 +1,159 @@
+package harness
+
+import (
+	"bytes"
+	"net"
+	"sync"
+	"sync/atomic"
+)
+
+// Cutter is a TCP hop that fails on demand. Its Endpoint leads to the one behind it.
+type Cutter struct {
+	Endpoint
+
+	mu       sync.Mutex
+	thawed   sync.Cond
+	links    map[*link]bool
+	refusing bool
+	frozen   bool
+	trap     *trap
+}
+
+// trap cuts the first link whose client sends text.
+type trap struct {
+	text    []byte
+	deliver bool // let the request through, and lose its reply instead
+	sprung  chan struct{}
+}
+
+type link struct {
+	client, server net.Conn
+	doomed         atomic.Pointer[trap]
+}
+
+func (l *link) close() {
+	_ = l.client.Close()
+	_ = l.server.Close()
+}
+
+// NewCutter starts a cutter in front of an endpoint.
+func NewCutter(t T, behind Endpoint) *Cutter {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	Check(t, err)
+	c := &Cutter{Endpoint: behind, links: map[*link]bool{}}
+	c.Addr, c.thawed.L = listener.Addr().String(), &c.mu
+	var running sync.WaitGroup
+	running.Go(func() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			running.Go(func() { c.serve(client, behind.Addr) })
+		}
+	})
+	t.Cleanup(func() {
+		_ = listener.Close()
+		c.Refuse(true)
+		c.Cut()
+		c.Freeze(false)
+		running.Wait()
+	})
+	return c
+}
+
+// Cut closes every current connection.
+func (c *Cutter) Cut() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for l := range c.links {
+		l.close()
+	}
+}
+
+// Refuse sets whether new connections are closed at once.
+func (c *Cutter) Refuse(refusing bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.refusing = refusing
+}
+
+// Freeze sets whether all bytes are held back, as in a network partition.
+func (c *Cutter) Freeze(frozen bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.frozen = frozen
+	c.thawed.Broadcast()
+}
+
+// LoseRequest cuts the next connection that sends text, before the server gets it. The channel is closed then.
+// The text must be unencrypted and near the start of its request.
+func (c *Cutter) LoseRequest(text string) <-chan struct{} { return c.setTrap(text, false) }
+
+// LoseReply is like LoseRequest, but cuts when the server has got the request and begins to answer.
+func (c *Cutter) LoseReply(text string) <-chan struct{} { return c.setTrap(text, true) }
+
+func (c *Cutter) setTrap(text string, deliver bool) <-chan struct{} {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.trap = &trap{text: []byte(text), deliver: deliver, sprung: make(chan struct{})}
+	return c.trap.sprung
+}
+
+func (c *Cutter) serve(client net.Conn, addr string) {
+	server, err := net.Dial("tcp", addr)
+	if err != nil {
+		_ = client.Close()
+		return
+	}
+	l := &link{client: client, server: server}
+	c.mu.Lock()
+	if c.links[l] = true; c.refusing {
+		l.close()
+	}
+	c.mu.Unlock()
+
+	var replies sync.WaitGroup
+	replies.Go(func() { c.pump(l, client, server, func([]byte) bool { return l.doomed.Load() == nil }) })
+	c.pump(l, server, client, func(request []byte) bool { return c.admit(l, request) })
+	replies.Wait()
+	if trap := l.doomed.Load(); trap != nil {
+		close(trap.sprung)
+	}
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.links, l)
+}
+
+func (c *Cutter) admit(l *link, request []byte) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	trap := c.trap
+	if trap == nil || !bytes.Contains(request, trap.text) {
+		return true
+	}
+	c.trap = nil
+	l.doomed.Store(trap)
+	return trap.deliver
+}
+
+func (c *Cutter) pump(l *link, to, from net.Conn, pass func([]byte) bool) {
+	defer l.close()
+	buffer := make([]byte, 64<<10)
+	for {
+		n, err := from.Read(buffer)
+		c.mu.Lock()
+		for c.frozen {
+			c.thawed.Wait()
+		}
+		c.mu.Unlock()
+		if err != nil || !pass(buffer[:n]) {
+			return
+		}
+		if _, err := to.Write(buffer[:n]); err != nil {
+			return
+		}
+	}
+}

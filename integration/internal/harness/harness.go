@@ -1,0 +1,67 @@
+// Package harness runs real servers, real clients and the tableroute binary on loopback,
+// for the integration tests, the demo and the benchmarks.
+//
+//	server := harness.Shared(t, harness.MySQL)
+//	proxy := harness.Serve(t, server.Endpoint, "", "--route", "sales.*=archive.{table}")
+//	proxy.Exec(t, "CREATE DATABASE sales", "CREATE TABLE sales.orders (id INT)")
+//	tables := server.Column(t, "SHOW TABLES FROM archive")
+//
+// Whatever a test starts ends with that test. A failed test prints the logs of its processes.
+package harness
+
+import (
+	"os"
+	"time"
+)
+
+// T is the part of testing.TB that the harness needs. Program supplies one outside tests.
+type T interface {
+	Helper()
+	Cleanup(func())
+	Failed() bool
+	Logf(format string, args ...any)
+	Errorf(format string, args ...any)
+	Fatalf(format string, args ...any)
+	Skipf(format string, args ...any)
+}
+
+// Patience bounds every wait. It is generous because only a failing test uses it up.
+const Patience = 2 * time.Minute
+
+// Soak reports whether the long forms of the tests were asked for.
+func Soak() bool { return os.Getenv("TABLEROUTE_SOAK") == "1" }
+
+// Scale picks a size for the quick or the long form of a test.
+func Scale(quick, soak int) int {
+	if Soak() {
+		return soak
+	}
+	return quick
+}
+
+// Eventually waits until done reports true, and fails the test if it never does.
+func Eventually(t T, what string, done func() bool) {
+	t.Helper()
+	if !poll(done) {
+		t.Fatalf("waited %v for %s", Patience, what)
+	}
+}
+
+func poll(done func() bool) bool {
+	deadline := time.Now().Add(Patience)
+	for pause := time.Millisecond; !done(); pause = min(2*pause, 50*time.Millisecond) {
+		if time.Now().After(deadline) {
+			return false
+		}
+		time.Sleep(pause)
+	}
+	return true
+}
+
+// Check fails the test at once if err is not nil.
+func Check(t T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+}
