@@ -1,0 +1,158 @@
+// Package wire frames MySQL protocol packets and encodes and decodes the messages in them.
+//
+// The codecs are pure: they know nothing of sockets or policy, what they return aliases
+// their input, and input that is short or inconsistent yields [ErrMalformed].
+package wire
+
+import (
+	"crypto/tls"
+	"errors"
+	"net"
+	"sync/atomic"
+)
+
+const (
+	// MaxFrame is the most that one frame carries. A full frame is always followed by another.
+	MaxFrame = 1<<24 - 1
+	// MaxPacket is the largest payload that a server accepts.
+	MaxPacket = 1 << 30
+
+	headerSize = 4
+)
+
+// The ways in which a peer can break the protocol.
+var (
+	ErrMalformed  = errors.New("malformed packet")
+	ErrOutOfOrder = errors.New("packet out of order")
+	ErrTooLarge   = errors.New("packet too large")
+)
+
+// Peer says who is at the other end of a connection.
+type Peer string
+
+// The two ends of the protocol.
+const (
+	Client Peer = "client"
+	Server Peer = "target"
+)
+
+// PeerError is a failure of one peer, after which its connection is unusable.
+// Every error from a [Conn] is one.
+type PeerError struct {
+	Peer Peer
+	Err  error
+}
+
+func (e *PeerError) Error() string { return string(e.Peer) + ": " + e.Err.Error() }
+func (e *PeerError) Unwrap() error { return e.Err }
+
+// Conn reads and writes packets on one leg of a conversation, with that leg's own sequence numbers.
+// One goroutine owns it; others may call only Interrupt, Abort and Traffic.
+type Conn struct {
+	peer     Peer
+	socket   net.Conn // for deadlines and closing
+	stream   net.Conn // socket, or TLS over it
+	sequence uint8
+	limit    int
+	partner  *Conn
+
+	in         buffer // in.bytes[start:end] is received and unread
+	start, end int
+	out        buffer // out.bytes[:pending] is written and unsent
+	pending    int
+
+	// operations is odd while the peer is being waited for and ought to respond.
+	operations     atomic.Uint64
+	interruption   atomic.Pointer[error]
+	received, sent atomic.Uint64
+	stopWatching   []func()
+}
+
+// NewConn takes ownership of socket.
+func NewConn(socket net.Conn, peer Peer) *Conn {
+	return &Conn{peer: peer, socket: socket, stream: accelerate(socket), limit: MaxPacket, in: newBuffer(), out: newBuffer()}
+}
+
+// Socket returns the underlying connection, for its addresses and deadlines.
+func (c *Conn) Socket() net.Conn { return c.socket }
+
+// Sequence returns the number that the next frame carries, in either direction.
+func (c *Conn) Sequence() uint8 { return c.sequence }
+
+// SetSequence sets the number of the next frame. Every command starts at 0.
+func (c *Conn) SetSequence(n uint8) { c.sequence = n }
+
+// SetLimit caps the payloads that ReadPacket accepts, at most at [MaxPacket].
+func (c *Conn) SetLimit(bytes int) { c.limit = min(bytes, MaxPacket) }
+
+// FlushBeforeWaiting makes c flush partner whenever it has to go to the socket for more, so
+// that what is relayed is batched while it arrives in bulk and is never held back.
+func (c *Conn) FlushBeforeWaiting(partner *Conn) { c.partner = partner }
+
+// Traffic returns how many bytes were received and sent.
+func (c *Conn) Traffic() (received, sent uint64) { return c.received.Load(), c.sent.Load() }
+
+// Blame attributes err to c's peer.
+func (c *Conn) Blame(err error) error { return &PeerError{c.peer, err} }
+
+// StartTLS runs the TLS handshake, in the role opposite to the peer's.
+func (c *Conn) StartTLS(config *tls.Config) error {
+	if err := c.Flush(); err != nil {
+		return err
+	}
+	// A client sends its hello right behind the request for TLS, so it may have been read already.
+	stream := &prefixedConn{c.stream, append([]byte(nil), c.in.bytes[c.start:c.end]...)}
+	c.start, c.end = 0, 0
+	secured := tls.Client(stream, config)
+	if c.peer == Client {
+		secured = tls.Server(stream, config)
+	}
+	if err := secured.Handshake(); err != nil {
+		return c.failure(err)
+	}
+	c.stream = secured
+	return nil
+}
+
+// IsTLS reports whether StartTLS has succeeded.
+func (c *Conn) IsTLS() bool {
+	_, ok := c.stream.(*tls.Conn)
+	return ok
+}
+
+// Trim gives back the memory that large packets needed. It invalidates what ReadPacket returned.
+func (c *Conn) Trim() {
+	if unread := c.in.bytes[c.start:c.end]; c.in.borrowed() && len(unread) <= residentSize {
+		c.in.shrink(unread)
+		c.start, c.end = 0, len(unread)
+	}
+	if c.out.borrowed() && c.pending == 0 {
+		c.out.shrink(nil)
+	}
+}
+
+// Close closes the connection without flushing it.
+func (c *Conn) Close() error {
+	for _, stop := range c.stopWatching {
+		stop()
+	}
+	c.stopWatching = nil
+	c.start, c.end, c.pending = 0, 0, 0
+	c.Trim()
+	return c.stream.Close()
+}
+
+// prefixedConn yields some bytes before those of its connection.
+type prefixedConn struct {
+	net.Conn
+	prefix []byte
+}
+
+func (c *prefixedConn) Read(p []byte) (int, error) {
+	if len(c.prefix) == 0 {
+		return c.Conn.Read(p)
+	}
+	n := copy(p, c.prefix)
+	c.prefix = c.prefix[n:]
+	return n, nil
+}

@@ -1,0 +1,123 @@
+package wire
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+)
+
+// Await waits for the first byte of a packet. Unlike other waits, it is never taken for a stall.
+// A peer that has closed the connection yields [io.EOF].
+func (c *Conn) Await() error {
+	if c.start < c.end {
+		return nil
+	}
+	c.start, c.end = 0, 0
+	return c.receive()
+}
+
+// Buffered returns how many bytes are received and unread.
+func (c *Conn) Buffered() int { return c.end - c.start }
+
+// ReadPacket returns the next payload, joined from as many frames as it takes.
+// The caller may change it, and may use it until the next read or Trim.
+func (c *Conn) ReadPacket() ([]byte, error) {
+	for size := 0; ; {
+		length, err := c.readHeader(size)
+		if err != nil {
+			return nil, err
+		}
+		if size+length > c.limit {
+			return nil, c.Blame(fmt.Errorf("%w: the limit is %d bytes", ErrTooLarge, c.limit))
+		}
+		if size == 0 {
+			c.start += headerSize
+		} else { // close the gap that the header leaves in the payload
+			at := c.start + size
+			c.end = at + copy(c.in.bytes[at:], c.in.bytes[at+headerSize:c.end])
+		}
+		size += length
+		if err := c.fill(size); err != nil {
+			return nil, err
+		}
+		if length < MaxFrame {
+			c.start += size
+			return c.in.bytes[c.start-size : c.start : c.start], nil
+		}
+	}
+}
+
+// readHeader checks the frame header that lies offset bytes into the unread input, and returns the frame's length.
+func (c *Conn) readHeader(offset int) (int, error) {
+	if err := c.fill(offset + headerSize); err != nil {
+		return 0, err
+	}
+	header := c.in.bytes[c.start+offset:]
+	length, sequence := frameLength(header), header[3]
+	if sequence != c.sequence && !c.isPartingError(offset, length) {
+		return 0, c.Blame(fmt.Errorf("%w: got number %d, want %d", ErrOutOfOrder, sequence, c.sequence))
+	}
+	c.sequence = sequence + 1
+	return length, nil
+}
+
+// isPartingError recognises the error that a server sends out of turn as it hangs up.
+func (c *Conn) isPartingError(offset, length int) bool {
+	return c.peer == Server && offset == 0 && length > 0 &&
+		c.fill(headerSize+1) == nil && c.in.bytes[c.start+headerSize] == mysql.ERR_HEADER
+}
+
+func frameLength(header []byte) int {
+	return int(header[0]) | int(header[1])<<8 | int(header[2])<<16
+}
+
+// fill receives until n bytes are unread.
+func (c *Conn) fill(n int) error {
+	for c.end-c.start < n {
+		c.makeRoom(n)
+		c.operations.Add(1)
+		err := c.receive()
+		c.operations.Add(1)
+		if err != nil {
+			if c.start < c.end && errors.Is(err, io.EOF) {
+				return c.Blame(io.ErrUnexpectedEOF)
+			}
+			return err
+		}
+	}
+	return nil
+}
+
+// makeRoom arranges for n unread bytes to fit.
+func (c *Conn) makeRoom(n int) {
+	unread := c.in.bytes[c.start:c.end]
+	if c.end == len(c.in.bytes) { // the last receive filled the buffer: this is a bulk transfer
+		n = max(n, bulkSize)
+	}
+	switch {
+	case n > len(c.in.bytes):
+		c.in.grow(n, unread)
+	case len(unread) <= residentSize || c.start+n > len(c.in.bytes):
+		copy(c.in.bytes, unread)
+	default:
+		return
+	}
+	c.start, c.end = 0, len(unread)
+}
+
+func (c *Conn) receive() error {
+	if c.partner != nil {
+		if err := c.partner.Flush(); err != nil {
+			return err
+		}
+	}
+	n, err := c.stream.Read(c.in.bytes[c.end:min(len(c.in.bytes), c.end+bulkSize)])
+	c.end += n
+	c.received.Add(uint64(n))
+	if n == 0 && err != nil {
+		return c.failure(err)
+	}
+	return nil
+}
