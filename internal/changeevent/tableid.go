@@ -1,0 +1,35 @@
+package changeevent
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/tableroute/tableroute/routing"
+)
+
+var tableID = regexp.MustCompile(`^"((?:[^"]|"")+)"\."((?:[^"]|"")+)"(?:,|$)`)
+
+// ParseTableIDs reads the id of a table change: "db"."table", or for a rename two of them with a comma between.
+func ParseTableIDs(id string) (names []routing.Name, ok bool) {
+	for id != "" {
+		match := tableID.FindStringSubmatch(id)
+		if match == nil {
+			return nil, false
+		}
+		names = append(names, routing.Name{
+			Schema: strings.ReplaceAll(match[1], `""`, `"`),
+			Table:  strings.ReplaceAll(match[2], `""`, `"`),
+		})
+		id = id[len(match[0]):]
+	}
+	return names, len(names) > 0
+}
+
+// FormatTableIDs is the inverse of ParseTableIDs.
+func FormatTableIDs(names []routing.Name) string {
+	ids := make([]string, len(names))
+	for i, name := range names {
+		ids[i] = `"` + strings.ReplaceAll(name.Schema, `"`, `""`) + `"."` + strings.ReplaceAll(name.Table, `"`, `""`) + `"`
+	}
+	return strings.Join(ids, ",")
+}
