@@ -15,4 +15,10 @@ const (
 	ErrTableRouteConflict Cause = "ErrTableRouteConflict"
 	// ErrLedgerUnavailable is a ledger that cannot be read or written.
 	ErrLedgerUnavailable Cause = "ErrLedgerUnavailable"
+	// ErrLedgerBusy is a change that waited too long for another statement or proxy.
+	ErrLedgerBusy Cause = "ErrLedgerBusy"
+	// ErrSchemaInUse is a target schema that cannot be dropped, because a source still uses it.
+	ErrSchemaInUse Cause = "ErrSchemaInUse"
+	// ErrOwnedTableWouldMove is a set of rules that gives an owned table another target.
+	ErrOwnedTableWouldMove Cause = "ErrOwnedTableWouldMove"
 )

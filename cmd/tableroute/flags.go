@@ -1,0 +1,133 @@
+package main
+
+import (
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+	"go.uber.org/zap"
+
+	"github.com/tableroute/tableroute/internal/config"
+	"github.com/tableroute/tableroute/routing"
+)
+
+// setting returns the flag for a field of config.Config, with its default and its TABLEROUTE_* variable.
+// A `WORD` in usage names the value.
+func setting(name, usage string, aliases ...string) cli.Flag {
+	s, ok := config.Default().Setting(name)
+	if !ok {
+		panic("config.Config has no field for --" + name)
+	}
+	switch s.Kind() { //nolint:exhaustive // Everything else is parsed from text.
+	case reflect.Bool:
+		return &cli.BoolFlag{Name: name, Aliases: aliases, Usage: usage, EnvVars: variable(name), Value: s.String() != ""}
+	case reflect.Slice:
+		return &cli.StringSliceFlag{Name: name, Aliases: aliases, Usage: usage, EnvVars: variable(name)}
+	default:
+		return &cli.StringFlag{Name: name, Aliases: aliases, Usage: usage, EnvVars: variable(name), DefaultText: s.String()}
+	}
+}
+
+func variable(flag string) []string {
+	return []string{"TABLEROUTE_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))}
+}
+
+// withSharedFlags returns a command's own flags among those that every command has.
+func withSharedFlags(own ...cli.Flag) []cli.Flag {
+	return slices.Concat([]cli.Flag{
+		&cli.StringFlag{Name: "config", Usage: "read rules and settings from `FILE`, which may be a TiCDC changefeed file", EnvVars: variable("config"), TakesFile: true},
+		setting("route", "add the `RULE` matcher=schema.table, such as 'sales.*=archive.{table}'"),
+	}, own, []cli.Flag{
+		setting("log-level", "log from this `LEVEL` up: debug, info, warn or error"),
+		setting("log-format", "log in this `FORMAT`: text, json, or auto for text on a terminal"),
+	})
+}
+
+// stateFlags returns the flags that say where the ledger lives.
+func stateFlags() []cli.Flag {
+	return []cli.Flag{
+		setting("state-dir", "keep the ledger in `DIR`"),
+		setting("state-url", "keep the ledger in the MySQL server at `URL`, to share it between proxies"),
+		setting("state-lease", "trust a shared ledger's copy for this `DURATION` when its server is out of reach (default: 10s)"),
+	}
+}
+
+// invocation is a command line with its config loaded and checked.
+type invocation struct {
+	*cli.Context
+	config *config.Config
+	router *routing.Router
+	log    *zap.Logger
+}
+
+// action adapts the body of a command that has the shared flags.
+func action(body func(invocation) error) cli.ActionFunc {
+	return func(c *cli.Context) error {
+		if !c.Command.Args && c.Command.ArgsUsage == "" && c.Args().Present() {
+			return usagef("%s takes flags only; see %s --help", c.Command.Name, c.Command.HelpName)
+		}
+		settings, router, err := loadConfig(c)
+		if err != nil {
+			return err
+		}
+		log := newLogger(settings.Log, c.App.ErrWriter)
+		if ignored := settings.Ignored(); len(ignored) > 0 {
+			log.Info("ignoring TiCDC keys that have no meaning here", zap.Strings("keys", ignored))
+		}
+		return body(invocation{c, settings, router, log})
+	}
+}
+
+// loadConfig reads the file and lays variables and flags over it. Calling it again is a reload.
+func loadConfig(c *cli.Context) (*config.Config, *routing.Router, error) {
+	settings, err := config.Load(c.String("config"))
+	if err != nil {
+		return nil, nil, usageError{err}
+	}
+	for _, flag := range c.Command.Flags {
+		name := flag.Names()[0]
+		if s, ok := settings.Setting(name); ok && c.IsSet(name) {
+			if err := applyFlag(c, name, s); err != nil {
+				return nil, nil, usagef("--%s: %w", name, err)
+			}
+		}
+	}
+	router, err := settings.Router()
+	if err != nil {
+		return nil, nil, usageError{err}
+	}
+	return settings, router, nil
+}
+
+// applyFlag leaves the setting alone if the value is empty, as an unset variable often is in a container.
+func applyFlag(c *cli.Context, name string, s config.Setting) error {
+	texts := []string{c.String(name)}
+	switch s.Kind() { //nolint:exhaustive // Everything else is one text.
+	case reflect.Bool:
+		texts = []string{strconv.FormatBool(c.Bool(name))}
+	case reflect.Slice:
+		texts = slices.Clone(c.StringSlice(name))
+	}
+	if texts = slices.DeleteFunc(texts, func(text string) bool { return text == "" }); len(texts) == 0 {
+		return nil
+	}
+	return s.Set(texts...)
+}
+
+// openLedger opens the ledger that the config names, and refuses rules that would move a table in it.
+func (in invocation) openLedger() (*routing.Ledger, error) {
+	if !in.config.State.IsSet() {
+		return nil, usagef("%s needs a place for its ledger; give --state-dir or --state-url", in.Command.Name)
+	}
+	ledger, err := routing.OpenLedger(in.Context.Context, in.config.LedgerOptions())
+	if err != nil {
+		return nil, err
+	}
+	if err := ledger.Validate(in.router); err != nil {
+		_ = ledger.Close()
+		return nil, err
+	}
+	return ledger, nil
+}

@@ -1,0 +1,97 @@
+// Command tableroute is a MySQL-protocol proxy that renames schemas and tables in flight.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime/debug"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/tableroute/tableroute/internal/spelling"
+)
+
+// version is set by the linker in release builds.
+var version string
+
+const (
+	exitFailure = 1 // a finding or a failure
+	exitUsage   = 2 // bad usage or config
+)
+
+// usageError is a mistake in the command line or the config.
+type usageError struct{ error }
+
+func (e usageError) Unwrap() error { return e.error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+func commands() []*cli.Command {
+	return []*cli.Command{
+		checkCommand(),
+		completionCommand(),
+	}
+}
+
+func main() {
+	os.Exit(run(newApp(), os.Args))
+}
+
+// run returns the exit code.
+func run(app *cli.App, args []string) int {
+	err := app.Run(args)
+	if err == nil {
+		return 0
+	}
+	_, _ = fmt.Fprintln(app.ErrWriter, "tableroute:", err)
+	if _, ok := errors.AsType[usageError](err); ok {
+		return exitUsage
+	}
+	return exitFailure
+}
+
+func newApp() *cli.App {
+	app := &cli.App{
+		Name:    "tableroute",
+		Usage:   "rename MySQL schemas and tables in flight",
+		Version: buildVersion(),
+		Description: "Example:\n" +
+			"   tableroute serve --route 'sales.*=archive.{schema}_{table}' --target 127.0.0.1:3306 --state-dir state",
+		Commands:             commands(),
+		Action:               unknownCommand,
+		OnUsageError:         badFlag,
+		ExitErrHandler:       func(*cli.Context, error) {},
+		EnableBashCompletion: true,
+		SliceFlagSeparator:   "\n", // A matcher may hold commas.
+		Reader:               os.Stdin,
+		Writer:               os.Stdout,
+		ErrWriter:            os.Stderr,
+	}
+	for _, command := range app.Commands {
+		command.OnUsageError, command.HideHelpCommand = badFlag, true
+	}
+	return app
+}
+
+func unknownCommand(c *cli.Context) error {
+	if !c.Args().Present() {
+		return errors.Join(cli.ShowAppHelp(c), usagef("name a command"))
+	}
+	var names []string
+	for _, command := range c.App.Commands {
+		names = append(names, command.Name)
+	}
+	return usagef("unknown command %q; the nearest is %s", c.Args().First(), spelling.Nearest(c.Args().First(), names))
+}
+
+func badFlag(c *cli.Context, err error, _ bool) error {
+	return usagef("%w; see %s --help", err, c.Command.HelpName)
+}
+
+func buildVersion() string {
+	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
+		return info.Main.Version
+	}
+	return version
+}

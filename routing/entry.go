@@ -1,0 +1,80 @@
+package routing
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Kind is a name space of a schema: objects of different kinds may have the same name.
+type Kind uint8
+
+// The kinds of object that the ledger records. Their values are stored.
+const (
+	KindTable Kind = iota // also views and sequences
+	KindTrigger
+	KindProcedure
+	KindFunction
+	KindEvent
+	KindForeignKey
+	KindCheck
+)
+
+var kindNames = [...]string{"table", "trigger", "procedure", "function", "event", "foreign key", "check constraint"}
+
+func (k Kind) String() string {
+	if int(k) < len(kindNames) {
+		return kindNames[k]
+	}
+	return fmt.Sprintf("kind %d", k)
+}
+
+// Entry says that a source object owns a target. There is one for each Kind and Target.
+//
+// Where the server folds names, the caller does so first, with [Name.Fold]. The names of routines,
+// events and constraints are always compared without case, as the server compares them.
+type Entry struct {
+	Kind           Kind
+	Target, Source Name
+	View           bool
+	Parent         string // of a trigger or constraint: its source table, in Source.Schema
+	// Of a stored program: its body as the client wrote it, and as the target holds it.
+	Body, RoutedBody string
+}
+
+// SchemaRecord is a source schema that was created or adopted.
+type SchemaRecord struct {
+	Source             string
+	Targets            []string
+	Charset, Collation string
+}
+
+func (s SchemaRecord) clone() SchemaRecord {
+	s.Targets = slices.Clone(s.Targets)
+	return s
+}
+
+// object is a name as the server compares it.
+type object struct {
+	kind Kind
+	name Name
+}
+
+func objectOf(kind Kind, name Name) object {
+	if kind != KindTable && kind != KindTrigger {
+		name.Table = strings.ToLower(name.Table)
+	}
+	return object{kind, name}
+}
+
+func (e *Entry) target() object { return objectOf(e.Kind, e.Target) }
+func (e *Entry) source() object { return objectOf(e.Kind, e.Source) }
+func (e *Entry) parent() Name   { return Name{e.Source.Schema, e.Parent} }
+
+func sortEntries(entries []Entry) []Entry {
+	slices.SortFunc(entries, func(a, b Entry) int {
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), strings.Compare(a.Target.Schema, b.Target.Schema), strings.Compare(a.Target.Table, b.Target.Table))
+	})
+	return entries
+}

@@ -1,0 +1,81 @@
+// Package store keeps the ledger's records: in a file for one process, or in MySQL for several.
+// It does not look inside them.
+package store
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+)
+
+// format is the version of what the stores and the ledger write. Raise it when an older program would misread a record.
+const format = 1
+
+// ErrStale says that another process wrote first. Read and try again.
+var ErrStale = errors.New("another proxy changed the ledger")
+
+// Store is a set of records with a version that every write raises by one.
+type Store interface {
+	// Read returns what changed after a version, as of one moment. From 0 it returns everything.
+	Read(since uint64) (Update, error)
+	// Write applies all of a batch or none of it.
+	Write(Batch) error
+	Close() error
+}
+
+// Key identifies a record.
+type Key [sha256.Size]byte
+
+// KeyOf returns the key for a name of any length.
+func KeyOf(name string) Key { return sha256.Sum256([]byte(name)) }
+
+// Record is a value under a key. A shared store keeps deleted ones until every proxy has seen them.
+type Record struct {
+	Key     Key // set only for writing
+	Value   []byte
+	Deleted bool
+	Version uint64 // set only by reading
+}
+
+// Batch is one write.
+type Batch struct {
+	Base    uint64 // the version that the writer has seen; if the store has moved on, the write fails with ErrStale
+	Records []Record
+	Lazy    bool // a crash may lose the batch, as long as it loses every later one too
+}
+
+// Update is the answer to a read.
+type Update struct {
+	Version  uint64
+	Records  []Record
+	Complete bool              // Records is the whole store, and replaces what the reader has
+	Horizon  uint64            // deleted records up to this version are forgotten
+	Peers    map[string]uint64 // the processes that hold a lease, and the version that each has seen
+}
+
+// Memory is a store that keeps nothing.
+type Memory struct{}
+
+// Read returns an empty update.
+func (Memory) Read(uint64) (Update, error) { return Update{}, nil }
+
+// Write succeeds.
+func (Memory) Write(Batch) error { return nil }
+
+// Close succeeds.
+func (Memory) Close() error { return nil }
+
+func checkFormat(found uint64) error {
+	if found > format {
+		return fmt.Errorf("it has format %d and comes from a newer tableroute; this one reads format %d, so upgrade it", found, format)
+	}
+	if found != format {
+		return Corrupt(errors.New("it has no format version"))
+	}
+	return nil
+}
+
+// Corrupt describes a store whose content cannot be trusted, and the way out.
+func Corrupt(reason error) error {
+	return fmt.Errorf("it is corrupt (%w) and was left as it is; restore it from a backup, or move it away and rebuild it with tableroute check --adopt", reason)
+}

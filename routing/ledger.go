@@ -1,0 +1,242 @@
+package routing
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tableroute/tableroute/internal/dburl"
+	"github.com/tableroute/tableroute/routing/internal/store"
+)
+
+// Ledger records which source owns each target. It is safe for concurrent use, and answers from memory.
+//
+// It errs on one side only. After a crash it may hold a claim on something that does not exist, which
+// [Ledger.Resolve] voids when the name is next wanted; it never lacks the claim on something that was created.
+type Ledger struct {
+	id    string // this process, among those that share the store
+	place string // where the store is, for messages
+	store store.Store
+	lease *lease // nil unless the store is shared
+
+	writing sync.Mutex // held from planning a write until its result is in the book
+	mu      sync.RWMutex
+	book    *book
+	changed chan struct{} // closed and replaced whenever the book changes
+	epoch   atomic.Uint64
+
+	closeOnce  sync.Once
+	closed     chan struct{}
+	background sync.WaitGroup
+}
+
+// LedgerOptions says where a ledger lives.
+type LedgerOptions struct {
+	Dir   string        // a folder for an embedded ledger, which one process holds at a time
+	URL   string        // mysql://user:password@host:port/database, for a shared one; it wins over Dir
+	Lease time.Duration // how long a shared ledger's copy outlives contact with its server; 0 means 10 seconds
+}
+
+// NewLedger returns a ledger that lives in memory only.
+func NewLedger() *Ledger {
+	l := &Ledger{
+		id: rand.Text(), place: "memory", store: store.Memory{},
+		book: newBook(), changed: make(chan struct{}), closed: make(chan struct{}),
+	}
+	l.epoch.Store(1)
+	return l
+}
+
+// OpenLedger opens a durable ledger, and creates it if there is none. One that is locked, corrupt or
+// from a newer version is left as it is, and the error wraps [ErrLedgerUnavailable].
+func OpenLedger(ctx context.Context, options LedgerOptions) (*Ledger, error) {
+	l := NewLedger()
+	var err error
+	switch {
+	case options.URL != "":
+		err = l.openShared(ctx, options)
+	case options.Dir != "":
+		err = l.openEmbedded(options.Dir)
+	default:
+		return nil, fmt.Errorf("%w: it needs a folder or a URL", ErrLedgerUnavailable)
+	}
+	if err == nil {
+		err = l.recoverOrphans()
+	}
+	if err != nil {
+		_ = l.Close()
+		return nil, err
+	}
+	return l, nil
+}
+
+func (l *Ledger) openEmbedded(dir string) error {
+	l.place = store.Path(dir)
+	file, err := store.OpenFile(dir)
+	if err != nil {
+		return l.unavailable(err)
+	}
+	l.store = file
+	return l.unavailable(l.read())
+}
+
+func (l *Ledger) openShared(ctx context.Context, options LedgerOptions) error {
+	url, err := dburl.Parse(options.URL)
+	if err != nil {
+		return fmt.Errorf("%w: its URL is not valid: %w", ErrLedgerUnavailable, err)
+	}
+	l.place = url.String()
+	shared, err := store.OpenMySQL(ctx, url)
+	if err != nil {
+		return l.unavailable(err)
+	}
+	l.store = shared
+	return l.startLease(shared, options.Lease)
+}
+
+// Close releases the store. A change that is still pending is left as a crash would leave it.
+func (l *Ledger) Close() (err error) {
+	l.closeOnce.Do(func() {
+		l.mu.Lock()
+		close(l.closed)
+		l.mu.Unlock()
+		l.background.Wait()
+		l.writing.Lock()
+		defer l.writing.Unlock()
+		l.endLease()
+		err = l.unavailable(l.store.Close())
+	})
+	return err
+}
+
+func (l *Ledger) isClosed() bool {
+	select {
+	case <-l.closed:
+		return true
+	default:
+		return false
+	}
+}
+
+var errClosed = errors.New("it is closed")
+
+// unavailable flattens its cause, so that the ledger's server's errors cannot be taken for the target's.
+func (l *Ledger) unavailable(cause error) error {
+	if cause == nil {
+		return nil
+	}
+	return fmt.Errorf("%w: the ledger at %s: %s", ErrLedgerUnavailable, l.place, cause.Error())
+}
+
+// Epoch returns a number, never 0, that changes whenever an answer of the ledger may have. It is cheap enough
+// for every statement. If a shared ledger's copy is too old to trust, Epoch first refreshes it, or fails.
+func (l *Ledger) Epoch() (uint64, error) {
+	if l.lease != nil && !l.lease.valid() {
+		if err := l.Refresh(); err != nil {
+			return 0, err
+		}
+	}
+	return l.epoch.Load(), nil
+}
+
+// edit changes the book and tells those who wait or cache.
+func (l *Ledger) edit(change func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	change()
+	l.epoch.Add(1)
+	close(l.changed)
+	l.changed = make(chan struct{})
+}
+
+// view returns what look finds in the book.
+func view[T any](l *Ledger, look func(*book) T) T {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	return look(l.book)
+}
+
+// read brings the book up to date with the store. Calls must not overlap.
+func (l *Ledger) read() error {
+	since := view(l, func(b *book) uint64 { return b.version })
+	update, err := l.store.Read(since)
+	if err != nil {
+		return err
+	}
+	records, err := decodeRecords(update.Records)
+	if err != nil {
+		return store.Corrupt(err)
+	}
+	if update.Version > since {
+		l.edit(func() {
+			if update.Complete && update.Version > l.book.version {
+				l.book = newBook()
+			}
+			l.book.apply(records, update.Version)
+			l.book.peers = update.Peers // In the same step, or a newcomer's changes would seem orphaned.
+		})
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.book.peers = update.Peers
+	l.book.forgetReleases(update.Horizon)
+	return nil
+}
+
+// write is what a plan decides to do.
+type write struct {
+	records []record
+	lazy    bool  // losing it in a crash does no harm
+	caveat  error // to report once it is made
+}
+
+// update writes what plan decides from the book, and plans again whenever another proxy wrote first.
+func (l *Ledger) update(plan func(*book) (write, error)) error {
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
+		if err := l.attempt(plan); !errors.Is(err, store.ErrStale) {
+			return err
+		}
+		if err := l.Refresh(); err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("%w: other proxies kept changing the ledger for %s; try again", ErrLedgerBusy, patience)
+}
+
+func (l *Ledger) attempt(plan func(*book) (write, error)) error {
+	if l.isClosed() {
+		return l.unavailable(errClosed)
+	}
+	l.mu.RLock()
+	base := l.book.version
+	w, err := plan(l.book)
+	l.mu.RUnlock()
+	if err != nil || len(w.records) == 0 {
+		return err
+	}
+	encoded, err := encodeRecords(w.records)
+	if err == nil {
+		err = l.store.Write(store.Batch{Base: base, Records: encoded, Lazy: w.lazy})
+	}
+	if errors.Is(err, store.ErrStale) {
+		return err
+	} else if err != nil {
+		return l.unavailable(err)
+	}
+	for i := range w.records {
+		w.records[i].version = base + 1
+	}
+	l.edit(func() {
+		l.book.apply(w.records, base+1)
+		if l.lease == nil {
+			l.book.forgetReleases(base + 1)
+		}
+	})
+	return w.caveat
+}

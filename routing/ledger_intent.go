@@ -1,0 +1,230 @@
+package routing
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+)
+
+// Change is what one statement does to the ledger if the target acknowledges it.
+type Change struct {
+	// Release and Claim are one step in which releases count first, so swaps pass. Claiming what the same
+	// source owns updates the entry, and any number of such claims may be in flight together.
+	Release, Claim []Entry
+	PutSchema      *SchemaRecord
+	DropSchema     string
+	// Vacate names target schemas that are about to be dropped. Nothing may use them after this change,
+	// and until it ends, other changes that would use them wait.
+	Vacate []string
+}
+
+// intent is a change that was stored before its statement was sent, and has not ended.
+type intent struct {
+	Change
+	id     string
+	holder string // the process that awaits the outcome; empty if nobody will learn it
+
+	handsOver bool      // it takes a target from one source and gives it to another
+	version   uint64    // when it was stored
+	noticed   time.Time // when this process first saw it in this state
+}
+
+func newIntent(id, holder string, c Change) *intent {
+	c.Release, c.Claim, c.Vacate = slices.Clone(c.Release), slices.Clone(c.Claim), slices.Clone(c.Vacate)
+	if c.PutSchema != nil {
+		c.PutSchema = new(c.PutSchema.clone())
+	}
+	return &intent{Change: c, id: id, holder: holder, handsOver: len(c.handovers()) > 0}
+}
+
+func (in *intent) inDoubt() bool { return in.holder == "" }
+
+func (in *intent) mentions() []mention {
+	mentions := make([]mention, 0, len(in.Release)+len(in.Claim))
+	for i := range in.Release {
+		mentions = append(mentions, mention{&in.Release[i], in, false})
+	}
+	for i := range in.Claim {
+		mentions = append(mentions, mention{&in.Claim[i], in, true})
+	}
+	return mentions
+}
+
+func byTarget(entries []Entry) map[object]*Entry {
+	index := make(map[object]*Entry, len(entries))
+	for i := range entries {
+		index[entries[i].target()] = &entries[i]
+	}
+	return index
+}
+
+// handovers returns the claims on targets that the change takes from one source and gives to another.
+func (c *Change) handovers() (claims []Entry) {
+	releases := byTarget(c.Release)
+	for _, e := range c.Claim {
+		if released := releases[e.target()]; released != nil && released.source() != e.source() {
+			claims = append(claims, e)
+		}
+	}
+	return claims
+}
+
+// userOf returns a source that the change puts in a target schema.
+func (c *Change) userOf(targetSchema string) (source string, found bool) {
+	if c.PutSchema != nil && slices.Contains(c.PutSchema.Targets, targetSchema) {
+		return c.PutSchema.Source, true
+	}
+	if i := slices.IndexFunc(c.Claim, func(e Entry) bool { return e.Target.Schema == targetSchema }); i >= 0 {
+		return c.Claim[i].Source.Schema, true
+	}
+	return "", false
+}
+
+// admit checks the whole of a change before any of it is made.
+func (b *book) admit(c *intent) error {
+	if err := b.checkOwners(c); err != nil {
+		return err
+	}
+	if err := b.checkTurn(c); err != nil {
+		return err
+	}
+	for _, schema := range c.Vacate {
+		if user, found := b.userAfter(c, schema); found {
+			return fmt.Errorf("%w: the source schema %s still uses %s; drop that first", ErrSchemaInUse, user, schema)
+		}
+	}
+	return nil
+}
+
+func (b *book) checkOwners(c *intent) error {
+	holders := map[object]*Entry{} // as the change proceeds; nil for a target that it has released
+	for _, m := range c.mentions() {
+		holder, seen := holders[m.target()]
+		if committed := b.claims[m.target()]; !seen && committed != nil {
+			holder = &committed.Entry
+		}
+		if err := b.conflictInFlight(m.Entry); err != nil {
+			return err
+		}
+		if holder != nil && holder.source() != m.source() {
+			return &ConflictError{Holder: *holder, Wanted: m.Source}
+		}
+		if holders[m.target()] = nil; m.isClaim {
+			holders[m.target()] = m.Entry
+		}
+	}
+	return nil
+}
+
+// checkTurn makes a change wait for a pending one that drops its schema, or that hands over a target:
+// after a crash, the other names of a handover are the only evidence of its outcome.
+func (b *book) checkTurn(c *intent) error {
+	for _, m := range c.mentions() {
+		for _, other := range b.mentions[m.target()] {
+			if other.intent.handsOver {
+				return fmt.Errorf("%w: another statement is still renaming %s; try again", ErrLedgerBusy, m.Target)
+			}
+		}
+	}
+	for _, other := range b.intents {
+		for _, schema := range other.Vacate {
+			if _, uses := c.userOf(schema); uses && !other.inDoubt() {
+				return fmt.Errorf("%w: another statement is still dropping %s; try again", ErrLedgerBusy, schema)
+			}
+		}
+	}
+	return nil
+}
+
+// userAfter returns a source schema that would still use a target schema after a change.
+func (b *book) userAfter(c *intent, schema string) (source string, found bool) {
+	claims := maps.Clone(b.users[schema])
+	for target, e := range byTarget(c.Release) {
+		if b.claims[target] != nil && e.Target.Schema == schema {
+			claims[e.Source.Schema]--
+		}
+	}
+	for source, count := range claims {
+		if count > 0 {
+			return source, true
+		}
+	}
+	for source, record := range b.schemas {
+		replaced := source == c.DropSchema || c.PutSchema != nil && source == c.PutSchema.Source
+		if !replaced && slices.Contains(record.Targets, schema) {
+			return source, true
+		}
+	}
+	for _, other := range b.intents {
+		if source, found := other.userOf(schema); found {
+			return source, true
+		}
+	}
+	return c.userOf(schema)
+}
+
+// fence returns the version that every proxy must have seen before a change's statement may be sent:
+// the one from which none believes that another source owns what it claims. It is 0 if there is no need.
+func (b *book) fence(in *intent) (version uint64) {
+	if in.handsOver {
+		return b.version + 1
+	}
+	for _, e := range in.Claim {
+		if released := b.released[e.target()]; released != nil && released.source() != e.source() {
+			version = max(version, released.version)
+		}
+	}
+	return version
+}
+
+// succeeded returns the records that end an intent which the target carried out.
+// Claims that have meanwhile gone to another source are left out and reported; that takes a lost lease.
+func (b *book) succeeded(in *intent) (records []record, lost error) {
+	claims, releases := byTarget(in.Claim), byTarget(in.Release)
+	for target, e := range releases {
+		// A claim made since the intent may be for a table that was created again, so it stays.
+		if c := b.claims[target]; c != nil && claims[target] == nil && c.source() == e.source() && c.version <= in.version {
+			records = append(records, record{entry: &c.Entry, deleted: true})
+		}
+	}
+	for target, e := range claims {
+		if c := b.claims[target]; c != nil && c.source() != e.source() && (releases[target] == nil || releases[target].source() != c.source()) {
+			lost = cmp.Or[error](lost, &ConflictError{Holder: c.Entry, Wanted: e.Source})
+			continue
+		}
+		records = append(records, record{entry: e})
+	}
+	if in.DropSchema != "" {
+		records = append(records, record{schema: &SchemaRecord{Source: in.DropSchema}, deleted: true})
+	}
+	if in.PutSchema != nil {
+		records = append(records, record{schema: in.PutSchema})
+	}
+	return append(records, in.ending()), lost
+}
+
+// orphaned returns the records for an intent whose outcome nobody will learn. Whichever it was, it is safe
+// to make the new claims and keep the old ones. That cannot be done for a handover, which stays in doubt.
+func (b *book) orphaned(in *intent) (records []record) {
+	if in.handsOver {
+		doubted := *in
+		doubted.holder = ""
+		return []record{{intent: &doubted}}
+	}
+	for target, e := range byTarget(in.Claim) {
+		if c := b.claims[target]; c == nil {
+			records = append(records, record{entry: e, unsure: true})
+		}
+	}
+	return append(records, in.ending())
+}
+
+func (in *intent) ending() record { return record{intent: &intent{id: in.id}, deleted: true} }
+
+// onlyAddsTables reports whether a crash before the commit would give much the same as the commit.
+func (b *book) onlyAddsTables(in *intent) bool {
+	return len(in.Release) == 0 && in.PutSchema == nil && in.DropSchema == "" &&
+		!slices.ContainsFunc(in.Claim, func(e Entry) bool { return e.Kind != KindTable || b.claims[e.target()] != nil })
+}

@@ -1,0 +1,132 @@
+package routing
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/tableroute/tableroute/routing/internal/store"
+)
+
+// record is one item of a store. Exactly one of entry, schema and intent is set.
+type record struct {
+	entry  *Entry
+	unsure bool // the statement behind entry has no known outcome
+	schema *SchemaRecord
+	intent *intent
+
+	deleted bool
+	version uint64
+}
+
+func (r record) key() store.Key {
+	switch {
+	case r.entry != nil:
+		target := r.entry.target()
+		return store.KeyOf(fmt.Sprintf("entry %d %q %q", target.kind, target.name.Schema, target.name.Table))
+	case r.schema != nil:
+		return store.KeyOf("schema " + r.schema.Source)
+	}
+	return store.KeyOf("intent " + r.intent.id)
+}
+
+// The stored types are the ledger's format. They are apart from the exported ones so that neither changes by accident.
+type (
+	storedRecord struct {
+		Entry  *storedEntry  `json:"entry,omitempty"`
+		Unsure bool          `json:"unsure,omitempty"`
+		Schema *storedSchema `json:"schema,omitempty"`
+		Intent *storedIntent `json:"intent,omitempty"`
+	}
+	storedEntry struct {
+		Kind       Kind      `json:"kind,omitempty"`
+		Target     [2]string `json:"target"`
+		Source     [2]string `json:"source"`
+		View       bool      `json:"view,omitempty"`
+		Parent     string    `json:"parent,omitempty"`
+		Body       []byte    `json:"body,omitempty"` // bytes, as a body need not be UTF-8
+		RoutedBody []byte    `json:"routed_body,omitempty"`
+	}
+	storedSchema struct {
+		Source    string   `json:"source"`
+		Targets   []string `json:"targets,omitempty"`
+		Charset   string   `json:"charset,omitempty"`
+		Collation string   `json:"collation,omitempty"`
+	}
+	storedIntent struct {
+		ID         string        `json:"id"`
+		Holder     string        `json:"holder,omitempty"`
+		Release    []storedEntry `json:"release,omitempty"`
+		Claim      []storedEntry `json:"claim,omitempty"`
+		PutSchema  *storedSchema `json:"put_schema,omitempty"`
+		DropSchema string        `json:"drop_schema,omitempty"`
+		Vacate     []string      `json:"vacate,omitempty"`
+	}
+)
+
+func encodeRecords(records []record) ([]store.Record, error) {
+	encoded := make([]store.Record, len(records))
+	for i, r := range records {
+		stored := storedRecord{Unsure: r.unsure, Schema: (*storedSchema)(r.schema)}
+		if r.entry != nil {
+			stored.Entry = new(storeEntry(*r.entry))
+		}
+		if in := r.intent; in != nil {
+			stored.Intent = &storedIntent{
+				in.id, in.holder, convert(in.Release, storeEntry), convert(in.Claim, storeEntry),
+				(*storedSchema)(in.PutSchema), in.DropSchema, in.Vacate,
+			}
+		}
+		value, err := json.Marshal(stored)
+		if err != nil {
+			return nil, err
+		}
+		encoded[i] = store.Record{Key: r.key(), Value: value, Deleted: r.deleted}
+	}
+	return encoded, nil
+}
+
+func decodeRecords(encoded []store.Record) ([]record, error) {
+	records := make([]record, len(encoded))
+	for i, e := range encoded {
+		var stored storedRecord
+		if err := json.Unmarshal(e.Value, &stored); err != nil {
+			return nil, fmt.Errorf("a record cannot be read: %w", err)
+		}
+		r := record{unsure: stored.Unsure, schema: (*SchemaRecord)(stored.Schema), deleted: e.Deleted, version: e.Version}
+		switch in := stored.Intent; {
+		case stored.Entry != nil:
+			r.entry = new(loadEntry(*stored.Entry))
+		case in != nil:
+			r.intent = newIntent(in.ID, in.Holder, Change{
+				convert(in.Release, loadEntry), convert(in.Claim, loadEntry), (*SchemaRecord)(in.PutSchema), in.DropSchema, in.Vacate,
+			})
+		case r.schema == nil:
+			return nil, errors.New("a record is of no known type")
+		}
+		records[i] = r
+	}
+	return records, nil
+}
+
+func storeEntry(e Entry) storedEntry {
+	return storedEntry{
+		e.Kind, [2]string{e.Target.Schema, e.Target.Table}, [2]string{e.Source.Schema, e.Source.Table},
+		e.View, e.Parent, []byte(e.Body), []byte(e.RoutedBody),
+	}
+}
+
+func loadEntry(e storedEntry) Entry {
+	return Entry{
+		e.Kind, Name{e.Target[0], e.Target[1]}, Name{e.Source[0], e.Source[1]},
+		e.View, e.Parent, string(e.Body), string(e.RoutedBody),
+	}
+}
+
+func convert[From, To any](items []From, each func(From) To) []To {
+	converted := make([]To, len(items))
+	for i, item := range items {
+		converted[i] = each(item)
+	}
+	return converted
+}
