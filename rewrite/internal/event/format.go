@@ -1,0 +1,33 @@
+package event
+
+import "fmt"
+
+// Format is a Format_description event, which says how the events after it are laid out.
+type Format struct {
+	Checksummed bool
+}
+
+const (
+	checksumOff   = 0
+	checksumCRC32 = 1
+)
+
+// Format decodes a Format_description event, and fails if it describes a
+// layout other than the one that this package reads.
+func (e Event) Format() (Format, error) {
+	// The event has room for a checksum even when the log has none.
+	c := cursor{rest: e.raw[headerSize:]}
+	version := c.fixed(2)
+	c.take(50 + 4) // server version, creation time
+	commonHeader := c.fixed(1)
+	postHeaders := c.take(uint64(max(len(c.rest)-1-checksumSize, int(TypeTableMap))))
+	algorithm := c.fixed(1)
+	if err := c.err("Format_description"); err != nil {
+		return Format{}, err
+	}
+	if version != 4 || commonHeader != headerSize || algorithm > checksumCRC32 ||
+		postHeaders[TypeQuery-1] != queryPostHeader || postHeaders[TypeTableMap-1] != rowsPostHeader {
+		return Format{}, fmt.Errorf("%w: the log is not in the format of MySQL 5.6, MariaDB 10 or later", ErrMalformed)
+	}
+	return Format{Checksummed: algorithm != checksumOff}, nil
+}
