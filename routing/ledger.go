@@ -22,6 +22,7 @@ type Ledger struct {
 	place string // where the store is, for messages
 	store store.Store
 	lease *lease // nil unless the store is shared
+	eager bool   // no write may be lazy, as a lost commit would be judged by a journal that has moved on
 
 	writing sync.Mutex // held from planning a write until its result is in the book
 	mu      sync.RWMutex
@@ -39,6 +40,10 @@ type LedgerOptions struct {
 	Dir   string        // a folder for an embedded ledger, which one process holds at a time
 	URL   string        // mysql://user:password@host:port/database, for a shared one; it wins over Dir
 	Lease time.Duration // how long a shared ledger's copy outlives contact with its server; 0 means 10 seconds
+
+	// Happened is for the holder of an embedded ledger that keeps its own journal. If set, it decides on
+	// opening whether the changes that were pending at a crash are committed or rolled back.
+	Happened func() bool
 }
 
 // NewLedger returns a ledger that lives in memory only.
@@ -60,7 +65,7 @@ func OpenLedger(ctx context.Context, options LedgerOptions) (*Ledger, error) {
 	case options.URL != "":
 		err = l.openShared(ctx, options)
 	case options.Dir != "":
-		err = l.openEmbedded(options.Dir)
+		err = l.openEmbedded(options.Dir, options.Happened)
 	default:
 		return nil, fmt.Errorf("%w: it needs a folder or a URL", ErrLedgerUnavailable)
 	}
@@ -74,14 +79,17 @@ func OpenLedger(ctx context.Context, options LedgerOptions) (*Ledger, error) {
 	return l, nil
 }
 
-func (l *Ledger) openEmbedded(dir string) error {
+func (l *Ledger) openEmbedded(dir string, happened func() bool) error {
 	l.place = store.Path(dir)
 	file, err := store.OpenFile(dir)
 	if err != nil {
 		return l.unavailable(err)
 	}
-	l.store = file
-	return l.unavailable(l.read())
+	l.store, l.eager = file, happened != nil
+	if err := l.read(); err != nil || happened == nil || len(l.book.intents) == 0 {
+		return l.unavailable(err)
+	}
+	return l.endAll(happened())
 }
 
 func (l *Ledger) openShared(ctx context.Context, options LedgerOptions) error {
@@ -222,7 +230,7 @@ func (l *Ledger) attempt(plan func(*book) (write, error)) error {
 	}
 	encoded, err := encodeRecords(w.records)
 	if err == nil {
-		err = l.store.Write(store.Batch{Base: base, Records: encoded, Lazy: w.lazy})
+		err = l.store.Write(store.Batch{Base: base, Records: encoded, Lazy: w.lazy && !l.eager})
 	}
 	if errors.Is(err, store.ErrStale) {
 		return err

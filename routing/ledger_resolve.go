@@ -2,6 +2,7 @@ package routing
 
 import (
 	"errors"
+	"maps"
 	"slices"
 	"time"
 )
@@ -108,24 +109,31 @@ func (l *Ledger) settle(in *intent, exists func(Entry) (bool, error)) (settled b
 		})
 	}
 	if err == nil {
-		err = l.endDoubt(in, func(b *book) []record {
-			if !happened {
-				return []record{in.ending()}
-			}
-			records, _ := b.succeeded(in) // Nobody could take its targets while it was in doubt.
-			return records
-		})
+		err = l.end(in, happened)
 	}
 	return err == nil, err
 }
 
-func (l *Ledger) endDoubt(in *intent, records func(*book) []record) error {
-	return l.update(func(b *book) (write, error) {
-		if b.intents[in.id] == nil { // Somebody else was quicker.
-			return write{}, nil
+// end commits or rolls back an intent that nobody awaits.
+func (l *Ledger) end(in *intent, happened bool) error {
+	return l.update(func(b *book) (w write, _ error) {
+		switch {
+		case b.intents[in.id] == nil: // Somebody else was quicker.
+		case happened:
+			w.records, w.caveat = b.succeeded(in)
+		default:
+			w.records = []record{in.ending()}
 		}
-		return write{records: records(b)}, nil
+		return w, nil
 	})
+}
+
+// endAll ends every intent of a ledger that has just been opened.
+func (l *Ledger) endAll(happened bool) (err error) {
+	for _, in := range slices.Collect(maps.Values(l.book.intents)) {
+		err = errors.Join(err, l.end(in, happened))
+	}
+	return err
 }
 
 func tablesNotIn(entries, others []Entry) []Entry {
@@ -151,10 +159,7 @@ func (l *Ledger) Settle(exists func(Entry) (bool, error)) (disowned []Name, err 
 	for _, in := range view(l, (*book).doubts) {
 		settled, failure := l.settle(in, exists)
 		if !settled && failure == nil {
-			failure = l.endDoubt(in, func(b *book) []record {
-				records, _ := b.succeeded(&intent{id: in.id, version: in.version, Change: Change{Release: in.Release}})
-				return records
-			})
+			failure = l.end(&intent{id: in.id, version: in.version, Change: Change{Release: in.Release}}, true)
 			for _, e := range tablesNotIn(in.Release, nil) {
 				disowned = append(disowned, e.Target)
 			}

@@ -20,7 +20,7 @@ func setting(name, usage string, aliases ...string) cli.Flag {
 	if !ok {
 		panic("config.Config has no field for --" + name)
 	}
-	switch s.Kind() { //nolint:exhaustive // Everything else is parsed from text.
+	switch s.Kind() {
 	case reflect.Bool:
 		return &cli.BoolFlag{Name: name, Aliases: aliases, Usage: usage, EnvVars: variable(name), Value: s.String() != ""}
 	case reflect.Slice:
@@ -104,7 +104,7 @@ func loadConfig(c *cli.Context) (*config.Config, *routing.Router, error) {
 // applyFlag leaves the setting alone if the value is empty, as an unset variable often is in a container.
 func applyFlag(c *cli.Context, name string, s config.Setting) error {
 	texts := []string{c.String(name)}
-	switch s.Kind() { //nolint:exhaustive // Everything else is one text.
+	switch s.Kind() {
 	case reflect.Bool:
 		texts = []string{strconv.FormatBool(c.Bool(name))}
 	case reflect.Slice:

@@ -27,7 +27,7 @@ type document struct {
 }
 
 func readDocument(path string) (document, error) {
-	text, err := os.ReadFile(path) //nolint:gosec // The operator names the file.
+	text, err := os.ReadFile(path)
 	if err != nil {
 		return document{}, fmt.Errorf("cannot read the config: %w", err)
 	}

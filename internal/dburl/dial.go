@@ -87,7 +87,7 @@ func (c *peekingConn) greetingOffersTLS() (bool, error) {
 	if err != nil {
 		return false, fmt.Errorf("the server sent no greeting: %w", err)
 	}
-	packet, err := c.reader.Peek(headerSize + int(mysql.FixedLengthInt(header[:3]))) //nolint:gosec // Three bytes fit.
+	packet, err := c.reader.Peek(headerSize + int(mysql.FixedLengthInt(header[:3])))
 	if err != nil || len(packet) == headerSize {
 		return false, errors.New("what answers there is not a MySQL server; check the port")
 	}

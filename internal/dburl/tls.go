@@ -48,10 +48,10 @@ func (o tlsOptions) effectiveMode() string {
 func (u URL) tlsConfig(serverOffers bool) (*tls.Config, error) {
 	mode := u.tls.effectiveMode()
 	if mode == tlsDisabled || mode == tlsPreferred && (!serverOffers || u.Network() == "unix") {
-		return nil, nil //nolint:nilnil // No config is how the client library spells "plain".
+		return nil, nil
 	}
 	host, _, _ := net.SplitHostPort(u.Address)
-	config := &tls.Config{ServerName: host, InsecureSkipVerify: mode != tlsVerify} //nolint:gosec // The operator chose the mode.
+	config := &tls.Config{ServerName: host, InsecureSkipVerify: mode != tlsVerify}
 	if u.tls.ca != "" {
 		pem, err := os.ReadFile(u.tls.ca)
 		if err != nil {

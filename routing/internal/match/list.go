@@ -91,7 +91,7 @@ func (d Dialect) Parse(line string) (List, error) {
 }
 
 func (d Dialect) importFile(path string) (List, error) {
-	text, err := os.ReadFile(path) //nolint:gosec // The operator's own config names the file.
+	text, err := os.ReadFile(path)
 	if err != nil {
 		return nil, fmt.Errorf("cannot import the list: %w", err)
 	}

@@ -78,7 +78,7 @@ func create(dir string) error {
 	if err != nil {
 		return err
 	}
-	defer os.Remove(draft.Name()) //nolint:errcheck // A leftover draft does no harm.
+	defer os.Remove(draft.Name())
 	if err := errors.Join(draft.Close(), initialize(draft.Name())); err != nil {
 		return err
 	}
@@ -88,7 +88,7 @@ func create(dir string) error {
 			return err
 		}
 	}
-	folder, err := os.Open(dir) //nolint:gosec // The operator names the folder.
+	folder, err := os.Open(dir)
 	if err != nil {
 		return err
 	}
