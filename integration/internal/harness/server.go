@@ -1,7 +1,6 @@
 package harness
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -37,8 +36,9 @@ type Server struct {
 	DataDir string
 	Socket  string // root logs in here without a password
 
-	dir  string
-	args []string
+	dir                string
+	args               []string
+	accounts, settings [][]string // as they were at the first start
 }
 
 var lastServerID atomic.Int32
@@ -107,10 +107,7 @@ func (s *Server) Restart(t T) {
 	process, err := spawn(exec.Command(s.Flavor.Program(t, "mysqld"), s.args...))
 	Check(t, err)
 	s.Process = process
-	db, err := s.openSocket()
-	Check(t, err)
-	defer db.Close()
-	s.await(t, "accept a login", func() bool { return db.PingContext(context.Background()) == nil })
+	s.await(t, "accept a login", func() bool { return s.housekeep(s.noteFreshState) == nil })
 }
 
 func (s *Server) discard() {

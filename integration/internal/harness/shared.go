@@ -3,61 +3,53 @@ package harness
 import (
 	"database/sql"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 
 	"github.com/tableroute/tableroute/internal/sqltext"
 )
 
-// pooled is a server that tests take turns to use.
-type pooled struct {
-	*Server
-	accounts, settings [][]string // as they were at the start
-}
-
 var pool struct {
 	sync.Mutex
-	idle []*pooled
+	idle []*Server
 }
 
 // Shared lends the test an empty server without a binary log. Nobody else uses it until the test ends, so the test
-// may be parallel and use any schema names, and a second call gives a second server. Afterwards its connections,
-// schemas and new accounts are removed; if its global settings have changed, it is replaced.
+// may be parallel and use any schema names, and a second call gives a second server. Afterwards it is
+// wiped; if its global settings have changed, it is replaced.
 func Shared(t T, flavor Flavor) *Server {
 	t.Helper()
-	p := takeIdle(flavor)
-	if p == nil {
-		p = &pooled{Server: newServer(t, flavor, Options{})}
-		p.Restart(t)
-		p.accounts, p.settings = p.Rows(t, accountsQuery), p.Rows(t, settingsQuery)
+	s := takeIdle(flavor)
+	if s == nil {
+		s = newServer(t, flavor, Options{})
+		s.Restart(t)
 	}
 	t.Cleanup(func() {
-		if !p.Running() {
-			t.Logf("the server ended during the test:\n%s", tail(p.Logs()))
+		if !s.Running() {
+			t.Logf("the server ended during the test:\n%s", tail(s.Logs()))
 		}
-		if err := p.wipe(); err != nil {
+		if err := s.housekeep(s.checkReusable, s.wipe); err != nil {
 			t.Logf("not reusing the server: %v", err)
-			p.discard()
+			s.discard()
 			return
 		}
 		pool.Lock()
 		defer pool.Unlock()
-		pool.idle = append(pool.idle, p)
+		pool.idle = append(pool.idle, s)
 	})
-	return p.Server
+	return s
 }
 
-func takeIdle(flavor Flavor) *pooled {
+func takeIdle(flavor Flavor) *Server {
 	pool.Lock()
 	defer pool.Unlock()
-	at := slices.IndexFunc(pool.idle, func(p *pooled) bool { return p.Flavor == flavor })
+	at := slices.IndexFunc(pool.idle, func(s *Server) bool { return s.Flavor == flavor })
 	if at < 0 {
 		return nil
 	}
-	p := pool.idle[at]
+	s := pool.idle[at]
 	pool.idle = slices.Delete(pool.idle, at, at+1)
-	return p
+	return s
 }
 
 const (
@@ -69,47 +61,81 @@ const (
 		"WHERE schema_name NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema') ORDER BY 1"
 )
 
-func (p *pooled) wipe() error {
-	db, err := p.openSocket()
+// Wipe ends every connection, and drops every schema and every account that tests made.
+func (s *Server) Wipe(t T) {
+	t.Helper()
+	Check(t, s.housekeep(s.wipe))
+}
+
+// housekeep runs steps as root on the socket, which leaves the test account's login cache cold.
+func (s *Server) housekeep(steps ...func(*sql.DB) error) error {
+	db, err := open("root@unix(" + s.Socket + ")/?foreign_key_checks=0&lock_wait_timeout=20&multiStatements=true&readTimeout=2m")
 	if err != nil {
 		return err
 	}
 	defer db.Close()
+	db.SetMaxOpenConns(1)
+	for _, step := range steps {
+		if err := step(db); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// noteFreshState records what wipe and checkReusable compare with. A restart keeps the first record.
+func (s *Server) noteFreshState(db *sql.DB) (err error) {
+	if s.settings != nil {
+		return db.Ping()
+	}
+	if s.accounts, err = collect(db.Query(accountsQuery)); err == nil {
+		s.settings, err = collect(db.Query(settingsQuery))
+	}
+	return err
+}
+
+func (s *Server) checkReusable(db *sql.DB) error {
+	settings, err := collect(db.Query(settingsQuery))
+	if err != nil {
+		return err
+	}
+	if !slices.EqualFunc(settings, s.settings, slices.Equal) {
+		return errors.New("its global settings have changed")
+	}
+	return eachRow(db, "XA RECOVER", func([]string) error { return errors.New("an XA transaction is prepared") })
+}
+
+func (s *Server) wipe(db *sql.DB) error {
 	if err := eachRow(db, sessionsQuery, func(session []string) error {
 		_, _ = db.Exec("KILL " + session[0]) // It may have left by itself.
 		return nil
 	}); err != nil {
 		return err
 	}
-	if err := eachRow(db, settingsQuery, func(setting []string) error {
-		if !slices.ContainsFunc(p.settings, sameRow(setting)) {
-			return fmt.Errorf("%s has changed", setting[0])
-		}
-		return nil
-	}); err != nil {
-		return err
-	}
-	if err := eachRow(db, "XA RECOVER", func([]string) error { return errors.New("an XA transaction is prepared") }); err != nil {
-		return err
-	}
 	if err := eachRow(db, SchemasQuery, func(schema []string) error {
-		_, err := db.Exec("DROP DATABASE " + sqltext.Identifier(schema[0]))
+		name := sqltext.Identifier(schema[0])
+		_, err := db.Exec("DROP DATABASE " + name)
+		if ErrorCode(err) == errReadOnlySchema {
+			_, err = db.Exec("ALTER DATABASE " + name + " READ ONLY = 0; DROP DATABASE " + name)
+		}
 		return err
 	}); err != nil {
 		return err
 	}
 	return eachRow(db, accountsQuery, func(account []string) error {
-		if slices.ContainsFunc(p.accounts, sameRow(account)) {
+		if slices.ContainsFunc(s.accounts, func(fresh []string) bool { return slices.Equal(fresh, account) }) {
 			return nil
 		}
-		_, err := db.Exec("DROP USER " + sqltext.Identifier(account[0]) + "@" + sqltext.Identifier(account[1]))
+		drop := "DROP USER " + sqltext.Identifier(account[0]) + "@" + sqltext.Identifier(account[1])
+		if account[1] == "" {
+			drop = "DROP ROLE " + sqltext.Identifier(account[0]) // as MariaDB lists one
+		}
+		_, err := db.Exec(drop)
 		return err
 	})
 }
 
-func sameRow(row []string) func([]string) bool {
-	return func(other []string) bool { return slices.Equal(row, other) }
-}
+const errReadOnlySchema = 3989
 
 func eachRow(db *sql.DB, query string, visit func(row []string) error) error {
 	table, err := collect(db.Query(query))
@@ -122,13 +148,4 @@ func eachRow(db *sql.DB, query string, visit func(row []string) error) error {
 		}
 	}
 	return nil
-}
-
-// openSocket opens one housekeeping connection, which leaves the test account's login cache cold.
-func (s *Server) openSocket() (*sql.DB, error) {
-	db, err := open("root@unix(" + s.Socket + ")/?foreign_key_checks=0&lock_wait_timeout=20&readTimeout=1m")
-	if err == nil {
-		db.SetMaxOpenConns(1)
-	}
-	return db, err
 }

@@ -1,0 +1,102 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/tableroute/tableroute/integration/internal/harness"
+)
+
+// Every path reaches the same tables: tableroute's clients call their schema sales, and the others archive.
+const (
+	sourceSchema = "sales"
+	targetSchema = "archive"
+	route        = sourceSchema + ".*=" + targetSchema + ".{table}"
+)
+
+// bench is one scenario's run. What it starts is stopped when the scenario returns.
+type bench struct {
+	settings
+	t        harness.T
+	verdicts *[][]string
+}
+
+// path is one way to the server, and a contender in a comparison.
+type path struct {
+	harness.Endpoint
+	name    string
+	schema  string
+	process *harness.Process // whose CPU time is charged to the path; may be nil
+}
+
+// scaled applies -scale to a size or count.
+func (b *bench) scaled(n int) int { return max(int(float64(n)*b.scale), 1) }
+
+// startServer starts MySQL with an empty target schema, sized so that storage is not what is measured.
+func (b *bench) startServer(options harness.Options) *harness.Server {
+	options.Args = append([]string{
+		"--innodb-buffer-pool-size=2G", "--innodb-redo-log-capacity=1G", "--innodb-file-per-table=0", "--max-connections=5000",
+		"--table-open-cache=20000", "--table-definition-cache=20000", "--table-open-cache-instances=1",
+	}, options.Args...)
+	server := harness.Start(b.t, harness.MySQL, options)
+	server.Exec(b.t, "CREATE DATABASE "+targetSchema)
+	return server
+}
+
+// tableroute starts a proxy with the usual route. config and args are as for harness.Serve.
+func (b *bench) tableroute(server *harness.Server, config string, args ...string) path {
+	proxy := harness.Serve(b.t, server.Endpoint, config, append([]string{"--route", route}, args...)...)
+	return path{proxy.Endpoint, "tableroute", sourceSchema, proxy.Process}
+}
+
+const haproxyConfig = `global
+	maxconn 1000
+defaults
+	mode tcp
+	timeout connect 10s
+	timeout client 10m
+	timeout server 10m
+listen mysql
+	bind %s
+	server target %s
+`
+
+// haproxy starts a plain TCP hop.
+func (b *bench) haproxy(server *harness.Server) path {
+	endpoint := server.Endpoint
+	endpoint.Addr = harness.FreeAddr(b.t)
+	config := harness.File(b.t, "haproxy.cfg", fmt.Sprintf(haproxyConfig, endpoint.Addr, server.Addr))
+	process := harness.Command(b.t, harness.Tool(b.t, "haproxy"), "-db", "-f", config).Start()
+	process.WaitForListener(b.t, endpoint.Addr)
+	return path{endpoint, "HAProxy", targetSchema, process}
+}
+
+func (p path) named(name string) path {
+	p.name = name
+	return p
+}
+
+// hops returns the contenders of againstHAProxy. The second HAProxy is the A/A control: its distance from the first is noise.
+func (b *bench) hops(server *harness.Server) []path {
+	return []path{
+		b.haproxy(server),
+		b.tableroute(server, ""),
+		b.haproxy(server).named("HAProxy again (A/A)"),
+		{Endpoint: server.Endpoint, name: "direct", schema: targetSchema},
+	}
+}
+
+// againstHAProxy compares hops and judges tableroute's throughput.
+func (b *bench) againstHAProxy(title, unit string, hops []path, measure func(path) sample) {
+	results := b.compare(title, unit, hops, measure)
+	ratio, control := median(results[1].over(results[0])), median(results[2].over(results[0]))
+	b.verdict(title, fmt.Sprintf("%.2f× HAProxy (A/A %.2f×)", ratio, control), "≥ 0.95×", ratio >= 0.95)
+}
+
+// verdict adds a line to the closing table.
+func (b *bench) verdict(measure, figure, target string, met bool) {
+	word := "**missed**"
+	if met {
+		word = "met"
+	}
+	*b.verdicts = append(*b.verdicts, []string{measure, figure, target, word})
+}

@@ -1,0 +1,77 @@
+// Command bench measures tableroute on a scratch MySQL server and prints Markdown.
+//
+// To add a scenario, write one file with a func(*bench) and list it in scenarios.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tableroute/tableroute/integration/internal/harness"
+)
+
+type scenario struct {
+	name string
+	run  func(*bench)
+}
+
+var scenarios = []scenario{
+	{"sysbench", sysbench},
+	{"batches", batches},
+	{"restore", restore},
+	{"result", largeResult},
+	{"tables", manyTables},
+	{"memory", memory},
+	{"micro", micro},
+}
+
+// settings are the command's flags.
+type settings struct {
+	rounds   int
+	duration time.Duration // of one timed run
+	scale    float64
+}
+
+func main() {
+	var names []string
+	for _, s := range scenarios {
+		names = append(names, s.name)
+	}
+	var s settings
+	only := flag.String("only", strings.Join(names, ","), "the `scenarios` to run")
+	flag.IntVar(&s.rounds, "rounds", 5, "runs of each contender; the dump restore takes at most 3")
+	flag.DurationVar(&s.duration, "duration", 2*time.Second, "length of each timed run")
+	flag.Float64Var(&s.scale, "scale", 1, "factor for sizes and counts; the targets are stated for 1")
+	flag.Parse()
+
+	chosen := strings.Split(*only, ",")
+	unknown := func(name string) bool { return !slices.Contains(names, name) }
+	if slices.ContainsFunc(chosen, unknown) || flag.NArg() > 0 || s.rounds < 1 || s.scale <= 0 || s.duration <= 0 {
+		flag.Usage()
+		os.Exit(2)
+	}
+	harness.Main(func() int { return run(s, chosen) })
+}
+
+// run exits with 1 if a scenario broke. A missed target is a figure, not a failure.
+func run(s settings, chosen []string) (code int) {
+	fmt.Printf("%s/%s, %d cores, %s, %s; %d rounds, %v each if timed, scale %g.\n",
+		runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version(), harness.MySQL, s.rounds, s.duration, s.scale)
+	fmt.Println("Figures are medians, ± half the range. A ratio is the median of each round's own ratio.")
+	var verdicts [][]string
+	for _, scenario := range scenarios {
+		if !slices.Contains(chosen, scenario.name) {
+			continue
+		}
+		start := time.Now()
+		code |= harness.Program(func(t harness.T) { scenario.run(&bench{t: t, settings: s, verdicts: &verdicts}) })
+		fmt.Fprintf(os.Stderr, "(%s took %v)\n", scenario.name, time.Since(start).Round(time.Second))
+	}
+	printTable("Targets", []string{"Measure", "Figure", "Target", "Verdict"}, verdicts)
+	return code
+}
