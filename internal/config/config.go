@@ -32,6 +32,8 @@ type Config struct {
 
 	Check Check `toml:"check"`
 
+	Verify Verify `toml:"verify"`
+
 	Explain Explain `toml:"explain"`
 
 	Shadow Shadow `toml:"shadow"`
@@ -45,6 +47,7 @@ func Default() *Config {
 	return &Config{
 		AmbiguousDatabaseDDL: "error",
 		Listen:               "127.0.0.1:3307",
+		Verify:               Verify{Workers: 4, ChunkRows: 50_000, ShowRows: 100},
 		Log:                  Log{Level: "info", Format: "auto"},
 	}
 }
@@ -96,6 +99,15 @@ type Log struct {
 type Check struct {
 	Adopt bool `toml:"adopt" flag:"adopt"`
 	JSON  bool `toml:"json" flag:"json"`
+}
+
+// Verify holds the settings of the verify command.
+type Verify struct {
+	Tables         []string `toml:"tables" flag:"tables"`
+	AllowExtraRows bool     `toml:"allow-extra-rows" flag:"allow-extra-rows"`
+	Workers        int      `toml:"workers" flag:"workers"`
+	ChunkRows      int      `toml:"chunk-rows" flag:"chunk-rows"`
+	ShowRows       int      `toml:"show-rows" flag:"show-rows"`
 }
 
 // Explain holds the settings of the explain command.

@@ -1,0 +1,79 @@
+package verify
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tableroute/tableroute/routing"
+)
+
+// Result is the outcome for one source table or view.
+type Result struct {
+	Source, Target routing.Name
+	View           bool   // only its existence and column names are compared
+	Problem        string // why the rows were not compared, or not all of them
+	IgnoredColumns string // those that only the target has
+	Tally
+
+	allowExtra bool
+	estimate   int64
+}
+
+// OK reports whether there is no finding.
+func (r *Result) OK() bool { return r.Problem == "" && r.Findings() == 0 }
+
+// Findings returns how many rows are wrong, whether or not Differences names them.
+func (r *Result) Findings() int64 {
+	if r.allowExtra {
+		return r.Count[Missing] + r.Count[Changed]
+	}
+	return r.Count[Missing] + r.Count[Changed] + r.Count[Extra]
+}
+
+// Kind is a way in which a row can differ.
+type Kind int
+
+// The kinds of difference, seen from the target.
+const (
+	Missing Kind = iota
+	Changed
+	Extra
+)
+
+func (k Kind) String() string { return [...]string{"missing", "changed", "extra"}[k] }
+
+// Difference is one row that differs.
+type Difference struct {
+	Kind    Kind
+	Key     string   // "id=7", or the row's values in a table without a key
+	Columns []string // those that changed
+}
+
+// Tally is what was found in a chunk or a table.
+type Tally struct {
+	Rows        int64    // in the source
+	Count       [3]int64 // by Kind
+	Differences []Difference
+}
+
+// keep holds on to the first differences in a fixed order, so that a report does not depend on which chunk was quickest.
+func (t *Tally) keep(d Difference, limit int) {
+	at, _ := slices.BinarySearchFunc(t.Differences, d, func(a, b Difference) int {
+		// Shorter keys come first, which puts numbers in order.
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(len(a.Key), len(b.Key)), cmp.Compare(a.Key, b.Key))
+	})
+	if at < limit {
+		t.Differences = slices.Insert(t.Differences, at, d)
+		t.Differences = t.Differences[:min(len(t.Differences), limit)]
+	}
+}
+
+func (t *Tally) merge(other Tally, limit int) {
+	t.Rows += other.Rows
+	for kind, count := range other.Count {
+		t.Count[kind] += count
+	}
+	for _, d := range other.Differences {
+		t.keep(d, limit)
+	}
+}
