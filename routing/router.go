@@ -3,6 +3,7 @@ package routing
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/tableroute/tableroute/routing/internal/match"
@@ -135,3 +136,14 @@ func (r *Router) IsExempt(schema string) bool {
 
 // FanOut reports whether database DDL with several targets applies to each of them.
 func (r *Router) FanOut() bool { return r.fanOut }
+
+// Folded returns the router for a target with lower_case_table_names: it routes folded names to folded names.
+func (r *Router) Folded() *Router {
+	folded := *r
+	folded.rules = slices.Clone(r.rules)
+	for i := range folded.rules {
+		rule := &folded.rules[i]
+		rule.schema, rule.table = rule.schema.Folded(), rule.table.Folded()
+	}
+	return &folded
+}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/tableroute/tableroute/routing/internal/match"
 	"github.com/tableroute/tableroute/routing/internal/template"
 )
 
@@ -21,6 +22,28 @@ func (r *Router) Sources(target Name) []Name {
 	return sources
 }
 
+// Traceable reports whether [Router.Sources] is complete for a table. It is not if a rule could send
+// a table there while dropping a part of its name that the matcher leaves open.
+func (r *Router) Traceable(target Name) bool {
+	for i := range r.rules {
+		for _, partial := range r.rules[i].inversions(target) {
+			isOpen := func(e match.Entry) bool {
+				return !e.Negated && r.fits(e.Schema, partial.Schema) && r.fits(e.Table, partial.Table) &&
+					(partial.Schema == "" && !e.Schema.IsLiteral() || partial.Table == "" && !e.Table.IsLiteral())
+			}
+			if slices.ContainsFunc(r.rules[i].matcher, isOpen) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// fits reports whether a part of a matcher may take a name; an empty one could be any.
+func (r *Router) fits(part match.Part, name string) bool {
+	return name == "" || part.Matches(r.dialect.Key(name))
+}
+
 func (r *Router) leadsTo(source, target Name) bool {
 	if target.Table == "" {
 		route, err := r.Schema(source.Schema)
@@ -31,31 +54,35 @@ func (r *Router) leadsTo(source, target Name) bool {
 }
 
 // candidates returns the names for which the rule's templates give target, whether or not it takes them.
-func (r *rule) candidates(target Name) []Name {
-	var names []Name
-	for _, values := range r.schema.Invert(target.Schema, template.Values{}) {
-		if target.Table == "" {
-			for _, schema := range r.spellings(Name{Schema: values.Schema, Table: "any"}) {
-				names = append(names, Name{Schema: schema.Schema})
-			}
-			continue
-		}
-		for _, values := range r.table.Invert(target.Table, values) {
-			names = append(names, r.spellings(Name(values))...)
-		}
+func (r *rule) candidates(target Name) (names []Name) {
+	for _, partial := range r.inversions(target) {
+		names = append(names, r.spellings(partial, target.Table != "")...)
 	}
 	return names
 }
 
-// spellings completes a name whose empty parts the templates did not tell, from the matcher's literals.
-func (r *rule) spellings(partial Name) []Name {
-	if partial.Schema != "" && partial.Table != "" {
-		return []Name{partial}
+// inversions returns what the templates tell about a target's source. The parts that they do not tell are empty.
+func (r *rule) inversions(target Name) (partials []Name) {
+	for _, values := range r.schema.Invert(target.Schema, template.Values{}) {
+		if target.Table == "" {
+			partials = append(partials, Name{Schema: values.Schema})
+			continue
+		}
+		for _, values := range r.table.Invert(target.Table, values) {
+			partials = append(partials, Name(values))
+		}
 	}
-	var names []Name
+	return partials
+}
+
+// spellings completes a partial name from the matcher's literals.
+func (r *rule) spellings(partial Name, withTable bool) (names []Name) {
 	for _, e := range r.matcher {
-		name := Name{cmp.Or(partial.Schema, e.Schema.Name), cmp.Or(partial.Table, e.Table.Name)}
-		if !e.Negated && name.Schema != "" && name.Table != "" {
+		name := Name{Schema: cmp.Or(partial.Schema, e.Schema.Name)}
+		if withTable {
+			name.Table = cmp.Or(partial.Table, e.Table.Name)
+		}
+		if !e.Negated && name.Schema != "" && (name.Table != "" || !withTable) && !slices.Contains(names, name) {
 			names = append(names, name)
 		}
 	}

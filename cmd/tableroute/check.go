@@ -1,20 +1,95 @@
 package main
 
 import (
-	"fmt"
+	"encoding/json"
+	"errors"
 
 	"github.com/urfave/cli/v2"
+	"go.uber.org/zap"
+
+	"github.com/tableroute/tableroute/internal/check"
+	"github.com/tableroute/tableroute/internal/dburl"
+	"github.com/tableroute/tableroute/routing"
 )
 
 func checkCommand() *cli.Command {
 	return &cli.Command{
-		Name:        "check",
-		Usage:       "validate the rules",
-		Description: "Example:\n   tableroute check --config routes.toml",
-		Flags:       withSharedFlags(),
-		Action: action(func(in invocation) error {
-			_, err := fmt.Fprintf(in.App.Writer, "The config is valid: %d rules.\n", len(in.router.Rules()))
-			return err
-		}),
+		Name:  "check",
+		Usage: "validate the rules, try them on a source's tables, or bring the ledger in line with the target",
+		Description: "Exits 1 if it finds conflicts, over-long names or ambiguous schemas.\n\nExamples:\n" +
+			"   tableroute check --config routes.toml\n" +
+			"   tableroute check --config routes.toml --source 'mysql://reader@db1:3306?password-env=PASSWORD'\n" +
+			"   tableroute check --config routes.toml --adopt --target mysql://admin:secret@db2:3306 --state-dir state",
+		Flags: withSharedFlags(append([]cli.Flag{
+			setting("source", "list the route of every table of the server at `URL`"),
+			setting("adopt", "record the target's tables as owned, and release those that are gone"),
+			setting("target", "the server at `URL` holds the routed tables"),
+			setting("json", "print the report as JSON"),
+		}, stateFlags()...)...),
+		Action: action(runCheck),
 	}
+}
+
+func runCheck(in invocation) error {
+	report, err := makeReport(in)
+	if err != nil {
+		return err
+	}
+	if in.config.Check.JSON {
+		encoder := json.NewEncoder(in.App.Writer)
+		encoder.SetIndent("", "  ")
+		encoder.SetEscapeHTML(false)
+		err = encoder.Encode(report)
+	} else {
+		_, err = in.App.Writer.Write(report.Text())
+	}
+	return errors.Join(err, report.Err())
+}
+
+func makeReport(in invocation) (*check.Report, error) {
+	if _, err := in.config.ShadowRouter(); err != nil {
+		return nil, usageError{err}
+	}
+	options := check.Options{Router: in.router, Source: in.config.Source, Target: in.config.Target}
+	switch {
+	case options.Source.User == "" && in.IsSet("source") && !options.Source.IsZero():
+		return nil, usagef("check must log in to the source; write --source mysql://user:password@%s", options.Source)
+	case options.Source.User == "": // The bare address in a relay's config.
+		options.Source = dburl.URL{}
+	}
+	switch {
+	case !in.config.Check.Adopt:
+		return check.Run(in.Context.Context, options)
+	case options.Target.User == "":
+		return nil, usagef("--adopt must log in to the target; give --target mysql://user:password@host:port")
+	case !in.config.State.IsSet():
+		return nil, usagef("--adopt needs the proxy's ledger; give --state-dir or --state-url")
+	}
+	// Not in.openLedger: rules that would move a table are what --adopt is there to mend.
+	ledger, err := routing.OpenLedger(in.Context.Context, in.config.LedgerOptions())
+	if err != nil {
+		return nil, err
+	}
+	options.Ledger = ledger
+	report, err := check.Run(in.Context.Context, options)
+	return report, errors.Join(err, ledger.Close())
+}
+
+// checkSource is the check that serve makes at start, if the config has a source to log in to.
+func (in invocation) checkSource() error {
+	if in.config.Source.User == "" {
+		return nil
+	}
+	report, err := check.Run(in.Context.Context, check.Options{Router: in.router, Source: in.config.Source, Target: in.config.Target})
+	if err != nil {
+		return err
+	}
+	for _, note := range report.Notes {
+		in.log.Warn(note.Message)
+	}
+	for _, problem := range report.Problems {
+		in.log.Error(problem.Message)
+	}
+	in.log.Info("checked the rules against the source", zap.Stringer("source", in.config.Source), zap.Int("tables", len(report.Tables)))
+	return report.Err()
 }

@@ -6,8 +6,8 @@ var ignoredKeys = []string{
 	"active-active-progress-interval", "active-active-sync-stats-interval", "bdr-mode",
 	"changefeed-error-stuck-duration", "check-gc-safe-point", "enable-active-active", "enable-old-value",
 	"enable-redo-io-check", "enable-sync-point", "enable-table-monitor", "event-collector-batch-bytes",
-	"event-collector-batch-count", "force-replicate", "ignore-ineligible-table", "memory-quota", "sql-mode",
-	"sync-point-interval", "sync-point-retention",
+	"event-collector-batch-count", "force-replicate", "ignore-ineligible-table", "memory-quota",
+	"performance-mode", "sql-mode", "sync-point-interval", "sync-point-retention",
 
 	"consistent", "cyclic-replication", "integrity", "mounter", "scheduler", "synced-status",
 
@@ -18,7 +18,7 @@ var ignoredKeys = []string{
 	"sink.mysql-config", "sink.only-output-updated-columns", "sink.open", "sink.protocol", "sink.pulsar-config",
 	"sink.safe-mode", "sink.schema-registry", "sink.send-all-bootstrap-at-start", "sink.send-bootstrap-in-msg-count",
 	"sink.send-bootstrap-interval-in-sec", "sink.send-bootstrap-to-all-partition", "sink.terminator",
-	"sink.transaction-atomicity",
+	"sink.transaction-atomicity", "sink.case-sensitive", "sink.force-replicate", "sink.integrity",
 
 	"sink.dispatchers.columns", "sink.dispatchers.dispatcher", "sink.dispatchers.index",
 	"sink.dispatchers.index-name", "sink.dispatchers.partition", "sink.dispatchers.topic",
@@ -29,6 +29,7 @@ const byValue = "rows are not filtered by their values"
 // unsupportedKeys are TiCDC's filters that we lack. Ignoring one would let through what it is meant to stop.
 var unsupportedKeys = map[string]string{
 	"filter.ignore-txn-start-ts":                        "statements carry no TiDB timestamp",
+	"filter.event-filters.ignore-update-only-columns":   byValue,
 	"filter.event-filters.ignore-insert-value-expr":     byValue,
 	"filter.event-filters.ignore-delete-value-expr":     byValue,
 	"filter.event-filters.ignore-update-new-value-expr": byValue,

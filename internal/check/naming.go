@@ -1,0 +1,60 @@
+package check
+
+import (
+	"strings"
+
+	"github.com/tableroute/tableroute/routing"
+)
+
+// naming applies the rules to names as a particular target compares them.
+type naming struct {
+	router *routing.Router
+	folds  bool
+}
+
+func newNaming(router *routing.Router, folds bool) naming {
+	if folds {
+		router = router.Folded()
+	}
+	return naming{router, folds}
+}
+
+// key is equal for two objects that the target cannot hold together.
+type key struct {
+	kind routing.Kind
+	name routing.Name
+}
+
+func (n naming) key(kind routing.Kind, name routing.Name) key {
+	if name = n.fold(kind, name); kind != routing.KindTable && kind != routing.KindTrigger {
+		name.Table = strings.ToLower(name.Table)
+	}
+	return key{kind, name}
+}
+
+// fold returns a name as the ledger holds it.
+func (n naming) fold(kind routing.Kind, name routing.Name) routing.Name {
+	switch {
+	case !n.folds:
+		return name
+	case kind == routing.KindTable:
+		return name.Fold()
+	}
+	return routing.Name{Schema: n.schema(name.Schema), Table: name.Table}
+}
+
+func (n naming) schema(name string) string {
+	if n.folds {
+		return strings.ToLower(name)
+	}
+	return name
+}
+
+// route returns the target of a table, or of a routine or event, which lives in its schema's home.
+func (n naming) route(kind routing.Kind, source routing.Name) (target routing.Name, rule int, err error) {
+	if kind == routing.KindTable {
+		return n.router.Route(source)
+	}
+	home, rule, err := n.router.Route(routing.Name{Schema: source.Schema})
+	return routing.Name{Schema: home.Schema, Table: source.Table}, rule, err
+}
