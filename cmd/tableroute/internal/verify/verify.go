@@ -28,7 +28,7 @@ type Options struct {
 	AllowExtraRows bool // rows that only the target has are counted, but are no finding
 	Workers        int  // connections to each server
 	ChunkRows      int
-	ShowRows        int // how many differing rows to name for each table
+	ShowRows       int // how many differing rows to name for each table
 }
 
 // Comparison is a list of tables, ready to be compared.
