@@ -60,6 +60,7 @@ type Conn struct {
 	start, end int
 	out        buffer // out.bytes[:pending] is written and unsent
 	pending    int
+	kept       buffer // an earlier in, whose packet is still in use
 
 	// operations is odd while the peer is being waited for and ought to respond.
 	operations     atomic.Uint64
@@ -120,8 +121,23 @@ func (c *Conn) IsTLS() bool {
 	return ok
 }
 
+// Keep lets the packet that was read last outlive further reads, until Trim. Only the first call counts.
+func (c *Conn) Keep() {
+	if c.kept.bytes != nil {
+		return
+	}
+	unread := c.in.bytes[c.start:c.end]
+	c.kept, c.in = c.in, newBuffer()
+	c.in.grow(max(len(unread), bulkSize), unread)
+	c.start, c.end = 0, len(unread)
+}
+
 // Trim gives back the memory that large packets needed. It invalidates what ReadPacket returned.
 func (c *Conn) Trim() {
+	if c.kept.bytes != nil {
+		c.kept.shrink(nil)
+		c.kept = buffer{}
+	}
 	if unread := c.in.bytes[c.start:c.end]; c.in.borrowed() && len(unread) <= residentSize {
 		c.in.shrink(unread)
 		c.start, c.end = 0, len(unread)

@@ -29,6 +29,14 @@ func (c *Conn) Abort(cause error) {
 	_ = c.socket.SetWriteDeadline(longAgo)
 }
 
+// SetDeadline bounds reads and writes; the zero time lifts the bound. It never undoes an Interrupt.
+func (c *Conn) SetDeadline(t time.Time) {
+	_ = c.socket.SetDeadline(t)
+	if c.interruption.Load() != nil {
+		_ = c.socket.SetReadDeadline(longAgo)
+	}
+}
+
 // failure explains an error from the socket. An interruption keeps its own blame, if it has one.
 func (c *Conn) failure(err error) error {
 	if cause := c.interruption.Load(); cause != nil && errors.Is(err, os.ErrDeadlineExceeded) {

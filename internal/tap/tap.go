@@ -1,0 +1,48 @@
+// Package tap is how a mirror watches conversations between clients and the target.
+package tap
+
+import (
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/tableroute/tableroute/internal/wire"
+)
+
+// Opener is called after each successful login or change of user. It may return nil.
+type Opener func(Connection) Tap
+
+// Connection is how a client logged in.
+type Connection struct {
+	User, Schema  string // Schema is the source name, in the client's character set
+	ServerVersion string
+	Collation     uint16
+	Capabilities  wire.Capabilities // they say how the payloads are laid out
+}
+
+// Tap sees one conversation. It is called on that conversation's goroutine, so it must not block,
+// and it must copy what it keeps. Each command is Begin, the events of its reply, and End.
+type Tap interface {
+	// Begin has the command as the client sent it, before the target sees any of it.
+	// A prepared statement is always named by the id in its Result.
+	Begin(command []byte)
+	// Upload has each packet of a LOAD DATA LOCAL file, and then an empty one.
+	Upload(data []byte)
+	// WantsRows says whether Row should be called for this result, which makes relaying it slower.
+	WantsRows() bool
+	// Row has a row as the client gets it.
+	Row(payload []byte)
+	// Result ends each result of the reply.
+	Result(Result)
+	// End comes before the client can see the last of the reply.
+	End()
+	// Close ends the conversation. If it comes in place of End, the command's outcome is unknown.
+	Close()
+}
+
+// Result is how one statement ended.
+type Result struct {
+	Error                  *mysql.MyError // nil on success
+	Refused                bool           // the error is the proxy's own: the target did not run the statement
+	AffectedRows, InsertID uint64
+	Status, Warnings       uint16
+	StatementID            uint32 // for COM_STMT_PREPARE
+}
