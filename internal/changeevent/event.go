@@ -71,6 +71,14 @@ func (e *Event) Name() routing.Name {
 	return routing.Name{Schema: string(e.DB.Text()), Table: string(e.Table.Text())}
 }
 
+// DefaultSchema returns the schema of a schema change's bare names. It may be empty.
+func (e *Event) DefaultSchema() string {
+	if e.Database.Kind() == jsonspan.Missing {
+		return string(e.DB.Text())
+	}
+	return string(e.Database.Text())
+}
+
 // BadField returns an ErrBadEvent about one field.
 func BadField(field, problem string) error {
 	return fmt.Errorf("%w: field %s: %s", ErrBadEvent, field, problem)
