@@ -18,6 +18,9 @@ type Change struct {
 	// Vacate names target schemas that are about to be dropped. Nothing may use them after this change,
 	// and until it ends, other changes that would use them wait.
 	Vacate []string
+	// Exists, if set, is asked as in [Ledger.Resolve], and only when the change hands a target from one source
+	// to another. Without it, a crash could make a RENAME that was bound to fail look as if it had happened.
+	Exists func(Entry) (bool, error)
 }
 
 // intent is a change that was stored before its statement was sent, and has not ended.
@@ -25,6 +28,7 @@ type intent struct {
 	Change
 	id     string
 	holder string // the process that awaits the outcome; empty if nobody will learn it
+	futile bool   // a handover that the target is bound to refuse
 
 	handsOver bool      // it takes a target from one source and gives it to another
 	version   uint64    // when it was stored
@@ -33,6 +37,7 @@ type intent struct {
 
 func newIntent(id, holder string, c Change) *intent {
 	c.Release, c.Claim, c.Vacate = slices.Clone(c.Release), slices.Clone(c.Claim), slices.Clone(c.Vacate)
+	c.Exists = nil // It belongs to the caller's connection.
 	if c.PutSchema != nil {
 		c.PutSchema = new(c.PutSchema.clone())
 	}
@@ -208,6 +213,9 @@ func (b *book) succeeded(in *intent) (records []record, lost error) {
 // orphaned returns the records for an intent whose outcome nobody will learn. Whichever it was, it is safe
 // to make the new claims and keep the old ones. That cannot be done for a handover, which stays in doubt.
 func (b *book) orphaned(in *intent) (records []record) {
+	if in.futile {
+		return []record{in.ending()}
+	}
 	if in.handsOver {
 		doubted := *in
 		doubted.holder = ""

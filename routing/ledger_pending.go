@@ -25,6 +25,13 @@ type Pending struct {
 // targets, the error is a [*ConflictError]; see [Ledger.Resolve].
 func (l *Ledger) Begin(change Change) (*Pending, error) {
 	p := &Pending{ledger: l, intent: newIntent(rand.Text(), l.id, change)}
+	if p.intent.handsOver && change.Exists != nil {
+		possible, err := change.possible()
+		if err != nil && !errors.Is(err, ErrHidden) {
+			return nil, err
+		}
+		p.intent.futile = !possible && err == nil
+	}
 	timeout := time.After(patience)
 	for {
 		l.mu.RLock()

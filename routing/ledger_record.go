@@ -56,6 +56,7 @@ type (
 	storedIntent struct {
 		ID         string        `json:"id"`
 		Holder     string        `json:"holder,omitempty"`
+		Futile     bool          `json:"futile,omitempty"`
 		Release    []storedEntry `json:"release,omitempty"`
 		Claim      []storedEntry `json:"claim,omitempty"`
 		PutSchema  *storedSchema `json:"put_schema,omitempty"`
@@ -73,7 +74,7 @@ func encodeRecords(records []record) ([]store.Record, error) {
 		}
 		if in := r.intent; in != nil {
 			stored.Intent = &storedIntent{
-				in.id, in.holder, convert(in.Release, storeEntry), convert(in.Claim, storeEntry),
+				in.id, in.holder, in.futile, convert(in.Release, storeEntry), convert(in.Claim, storeEntry),
 				(*storedSchema)(in.PutSchema), in.DropSchema, in.Vacate,
 			}
 		}
@@ -99,8 +100,10 @@ func decodeRecords(encoded []store.Record) ([]record, error) {
 			r.entry = new(loadEntry(*stored.Entry))
 		case in != nil:
 			r.intent = newIntent(in.ID, in.Holder, Change{
-				convert(in.Release, loadEntry), convert(in.Claim, loadEntry), (*SchemaRecord)(in.PutSchema), in.DropSchema, in.Vacate,
+				Release: convert(in.Release, loadEntry), Claim: convert(in.Claim, loadEntry),
+				PutSchema: (*SchemaRecord)(in.PutSchema), DropSchema: in.DropSchema, Vacate: in.Vacate,
 			})
+			r.intent.futile = in.Futile
 		case r.schema == nil:
 			return nil, errors.New("a record is of no known type")
 		}

@@ -11,6 +11,9 @@ import (
 // One that has started holds a lock on its names, and a server drops one that waits for locks within a second.
 const lingering = 2 * time.Second
 
+// ErrHidden is for the function that [Ledger.Resolve] asks, when grants keep it from telling whether an object exists.
+var ErrHidden = errors.New("the account may not see it")
+
 // recoverOrphans deals with the pending changes of processes that have died.
 func (l *Ledger) recoverOrphans() error {
 	return l.update(func(b *book) (write, error) {
@@ -28,9 +31,16 @@ func (l *Ledger) recoverOrphans() error {
 // another live proxy, and exists says that the object is gone. If a crash left the owner in doubt, it asks
 // exists about the other names of that statement. It reports whether the conflict is worth checking again.
 //
-// exists must say false only if the target says that there is no such object, not if grants hide it.
-// For a table it should open the table, so that it waits for any statement that is still creating it.
+// exists must say false only if the target says that there is no such object; if grants hide it, it returns
+// [ErrHidden]. For a table it should open the table, so that it waits for any statement that is still creating it.
 func (l *Ledger) Resolve(holder Entry, exists func(Entry) (bool, error)) (changed bool, err error) {
+	if changed, err = l.resolve(holder, exists); errors.Is(err, ErrHidden) {
+		return false, nil
+	}
+	return changed, err
+}
+
+func (l *Ledger) resolve(holder Entry, exists func(Entry) (bool, error)) (changed bool, err error) {
 	if err := l.catchUp(); err != nil {
 		return false, err
 	}
@@ -134,6 +144,14 @@ func (l *Ledger) endAll(happened bool) (err error) {
 		err = errors.Join(err, l.end(in, happened))
 	}
 	return err
+}
+
+// possible reports whether the target holds the tables that a RENAME takes away, and none that it adds.
+func (c *Change) possible() (bool, error) {
+	if found, err := allAre(true, tablesNotIn(c.Release, nil), c.Exists); !found {
+		return false, err
+	}
+	return allAre(false, tablesNotIn(c.Claim, c.Release), c.Exists)
 }
 
 func tablesNotIn(entries, others []Entry) []Entry {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"os"
 	"reflect"
 	"slices"
 	"strconv"
@@ -30,8 +31,19 @@ func setting(name, usage string, aliases ...string) cli.Flag {
 	}
 }
 
+const variablePrefix = "TABLEROUTE_"
+
 func variable(flag string) []string {
-	return []string{"TABLEROUTE_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))}
+	return []string{variablePrefix + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))}
+}
+
+// dropEmptyVariables keeps a variable that a container's template left empty from overriding the file.
+func dropEmptyVariables() {
+	for _, assignment := range os.Environ() {
+		if name, value, _ := strings.Cut(assignment, "="); strings.HasPrefix(name, variablePrefix) && value == "" {
+			_ = os.Unsetenv(name)
+		}
+	}
 }
 
 // withSharedFlags returns a command's own flags among those that every command has.
@@ -101,19 +113,15 @@ func loadConfig(c *cli.Context) (*config.Config, *routing.Router, error) {
 	return settings, router, nil
 }
 
-// applyFlag leaves the setting alone if the value is empty, as an unset variable often is in a container.
 func applyFlag(c *cli.Context, name string, s config.Setting) error {
-	texts := []string{c.String(name)}
 	switch s.Kind() {
 	case reflect.Bool:
-		texts = []string{strconv.FormatBool(c.Bool(name))}
+		return s.Set(strconv.FormatBool(c.Bool(name)))
 	case reflect.Slice:
-		texts = slices.Clone(c.StringSlice(name))
+		return s.Set(slices.DeleteFunc(slices.Clone(c.StringSlice(name)), func(line string) bool { return line == "" })...)
+	default:
+		return s.Set(c.String(name))
 	}
-	if texts = slices.DeleteFunc(texts, func(text string) bool { return text == "" }); len(texts) == 0 {
-		return nil
-	}
-	return s.Set(texts...)
 }
 
 // openLedger opens the ledger that the config names, and refuses rules that would move a table in it.

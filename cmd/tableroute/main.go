@@ -41,12 +41,13 @@ func main() {
 
 // run returns the exit code.
 func run(app *cli.App, args []string) int {
+	dropEmptyVariables()
 	err := app.Run(args)
 	if err == nil {
 		return 0
 	}
 	_, _ = fmt.Fprintln(app.ErrWriter, "tableroute:", err)
-	if _, ok := errors.AsType[usageError](err); ok {
+	if errors.As(err, new(usageError)) || errors.As(err, new(cli.ExitCoder)) {
 		return exitUsage
 	}
 	return exitFailure

@@ -54,7 +54,7 @@ func (a *adoption) settleDoubts() (err error) {
 	a.disowned, err = a.ledger.Settle(func(e routing.Entry) (bool, error) {
 		found, err := a.target.presence(e, routing.Name{})
 		if err == nil && found == hidden {
-			err = fmt.Errorf("a crash left %s in doubt, and the target's account may not read it; grant it SELECT", e.Target)
+			err = fmt.Errorf("a crash left %s in doubt, and %w; grant it SELECT", e.Target, routing.ErrHidden)
 		}
 		return found == present, err
 	})

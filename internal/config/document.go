@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"sort"
 	"strconv"
@@ -114,8 +115,10 @@ func (d document) lineOf(at keyPath, text string) int {
 		return at.depthIn(root) == depth
 	})
 	_, before := d.wholeLines(last - 1)
+	mentions := regexp.MustCompile(`(^|[\s"'{,])` + regexp.QuoteMeta(strings.ToValidUTF8(text, "")) + `(["']|\s*=)`) // as a string or a key
 	holdsText := func(line string) bool {
-		return strings.Contains(line, strconv.Quote(text)) || strings.Contains(line, "'"+text+"'")
+		line = strings.TrimSpace(line)
+		return text != "" && !strings.HasPrefix(line, "#") && mentions.MatchString(line)
 	}
 	return before + 1 + max(0, slices.IndexFunc(d.lines[before:last], holdsText))
 }

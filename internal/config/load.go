@@ -1,7 +1,6 @@
 package config
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -115,7 +114,7 @@ func (c *Config) loadForeign(value any, at keyPath) error {
 		c.ignored = append(c.ignored, key)
 		return nil
 	}
-	return c.file.fault(at, "", unknownKey(at))
+	return c.file.fault(at, at[len(at)-1], unknownKey(at))
 }
 
 func isEmpty(value any) bool {
@@ -123,27 +122,24 @@ func isEmpty(value any) bool {
 	return isList && len(list) == 0 || value == ""
 }
 
-// unknownKey suggests the nearest key of the same section or, for a key that is only misplaced, its own.
+// unknownKey suggests the nearest key of the same section or, for a key that is only misplaced, its own place.
 func unknownKey(at keyPath) error {
-	section, name := at[:len(at)-1].String(), at[len(at)-1]
-	var siblings []string
-	var elsewhere string
-	for _, key := range slices.Concat(Keys(), ignoredKeys) {
+	name := at[len(at)-1]
+	for _, key := range Keys() {
 		path := keyPath(strings.Split(key, "."))
-		if len(path) > len(strings.FieldsFunc(section, isDot)) && (section == "" || strings.HasPrefix(key, section+".")) {
-			siblings = append(siblings, path[len(strings.FieldsFunc(section, isDot))])
-		}
-		if elsewhere == "" && (path[len(path)-1] == name || strings.Join(path, "-") == name) {
-			elsewhere = placeOf(path)
+		if path[len(path)-1] == name || strings.Join(path, "-") == name {
+			return fmt.Errorf("unknown key %s; write %s", at, placeOf(path))
 		}
 	}
-	if elsewhere != "" {
-		return errors.New("unknown key " + at.String() + "; write " + elsewhere)
+	var siblings []string
+	for _, key := range slices.Concat(Keys(), ignoredKeys) {
+		if below, ok := strings.CutPrefix(key, strings.TrimSuffix(at.String(), name)); ok {
+			sibling, _, _ := strings.Cut(below, ".")
+			siblings = append(siblings, sibling)
+		}
 	}
 	return fmt.Errorf("unknown key %s; the nearest known key is %s", at, spelling.Nearest(strings.ToLower(name), siblings))
 }
-
-func isDot(r rune) bool { return r == '.' }
 
 func placeOf(path keyPath) string {
 	section, name := path[:len(path)-1], path[len(path)-1]
