@@ -60,6 +60,13 @@ func (p place) eventFilter(written EventFilter) (eventFilter, error) {
 // Filters reports whether any statement at all can be skipped.
 func (r *Router) Filters() bool { return r.scoped || len(r.filters) > 0 }
 
+// WithoutFilters returns a router with the same rules that skips nothing.
+func (r *Router) WithoutFilters() *Router {
+	unfiltered := *r
+	unfiltered.scoped, unfiltered.filters = false, nil
+	return &unfiltered
+}
+
 // InScope reports whether the scope holds a table or, for a name without one, any table of the schema.
 func (r *Router) InScope(source Name) bool {
 	return !r.scoped || r.IsExempt(source.Schema) || r.takes(r.scope, source)

@@ -36,6 +36,8 @@ type Config struct {
 
 	Explain Explain `toml:"explain"`
 
+	Apply Apply `toml:"apply"`
+
 	Shadow Shadow `toml:"shadow"`
 
 	file    document
@@ -48,6 +50,7 @@ func Default() *Config {
 		AmbiguousDatabaseDDL: "error",
 		Listen:               "127.0.0.1:3307",
 		Verify:               Verify{Workers: 4, ChunkRows: 50_000, ShowRows: 100},
+		Apply:                defaultApply,
 		Log:                  Log{Level: "info", Format: "auto"},
 	}
 }

@@ -17,6 +17,7 @@ var debianPackages = []struct{ prefix, packages string }{
 	{"mariadb", "mariadb-server-core mariadb-client"},
 	{"sysbench", "sysbench"},
 	{"haproxy", "haproxy"},
+	{"jq", "jq"},
 	{"mydumper", "mydumper"},
 	{"myloader", "mydumper"},
 	{"pt-", "percona-toolkit"},
