@@ -25,7 +25,8 @@ type route struct {
 	skipped bool // outside the filter's scope
 }
 
-// newSurvey routes a source's content. On a server that is also the target, routed copies are not sources.
+// newSurvey routes a source's content. On a server that is also the target, routed copies are not
+// sources, and an unrouted table is no evidence of who owns its name.
 func newSurvey(router *routing.Router, content inventory, folds, isTarget bool) *survey {
 	s := &survey{naming: newNaming(router, folds), schemas: content.schemas, byTarget: map[key][]route{}}
 	copies := map[key]bool{}
@@ -42,7 +43,7 @@ func newSurvey(router *routing.Router, content inventory, folds, isTarget bool) 
 	}
 	s.routes = slices.DeleteFunc(s.routes, func(r route) bool { return copies[s.key(r.kind, r.name)] })
 	for _, r := range s.routes {
-		if r.err == nil && !r.skipped {
+		if r.err == nil && !r.skipped && (r.rule > 0 || !isTarget) {
 			s.byTarget[s.key(r.kind, r.target)] = append(s.byTarget[s.key(r.kind, r.target)], r)
 		}
 	}
