@@ -62,7 +62,7 @@ func newApp() *cli.App {
 			"   tableroute serve --route 'sales.*=archive.{schema}_{table}' --target 127.0.0.1:3306 --state-dir state",
 		Commands:             commands(),
 		Action:               unknownCommand,
-		OnUsageError:         badFlag,
+		OnUsageError:         flagBeforeCommand,
 		ExitErrHandler:       func(*cli.Context, error) {},
 		EnableBashCompletion: true,
 		SliceFlagSeparator:   "\n", // A matcher may hold commas.
@@ -89,6 +89,10 @@ func unknownCommand(c *cli.Context) error {
 
 func badFlag(c *cli.Context, err error, _ bool) error {
 	return usagef("%w; see %s --help", err, c.Command.HelpName)
+}
+
+func flagBeforeCommand(_ *cli.Context, err error, _ bool) error {
+	return usagef("%w; flags go after the command, see tableroute --help", err)
 }
 
 func buildVersion() string {

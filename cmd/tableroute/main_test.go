@@ -38,6 +38,7 @@ func TestExitCodesAndMessages(t *testing.T) {
 		{"completion", 2, "name a shell"},
 		{"", 2, "name a command"},
 		{"chek", 2, "the nearest is check"},
+		{"--config x check", 2, "flags go after the command"},
 		{"help chek", 2, "chek"},
 		{"check --confg x", 2, "see tableroute check --help"},
 		{"check routes.toml", 2, "takes flags only"},

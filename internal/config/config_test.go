@@ -105,6 +105,7 @@ func TestErrorsGiveLineAndFix(t *testing.T) {
 		"ambiguous-database-ddl = 'fanout'":                    `1: ambiguous-database-ddl: give one of: error, fan-out`,
 		"[state]\nlease = 10":                                  `2: state.lease: give a duration with its unit, such as "30s"`,
 		"target = 'root:secret@db'":                            `1: target: write host:port or mysql://user:password@host:port`,
+		"listen =\u00a0'a'":                                    `1: not valid TOML: expected value but found '\u00a0' instead; replace the no-break space, which comes with text from a web page, with a plain one`,
 		"\nlisten = here":                                      `2: not valid TOML: expected value but found "here" instead; put text in straight "quotes"`,
 		rule + rule + "target-table = '{db}'":                  `7: ErrInvalidTableRoutingRule: rule target-table "{db}": {db} is not a placeholder; use {schema} or {table}`,
 		rule + "[[sink.dispatchers]]\ntarget-schema = 'x'":     `4: ErrInvalidTableRoutingRule: rule: it has no matcher; add one such as matcher = ["sales.*"]`,

@@ -54,6 +54,10 @@ func (d document) parse(lines int) (table, error) {
 
 func syntaxHint(message string) string {
 	switch {
+	case strings.Contains(message, `\u00a0`):
+		return "; replace the no-break space, which comes with text from a web page, with a plain one"
+	case strings.Contains(message, "got '`'"):
+		return "; remove the ``` lines, which are Markdown"
 	case strings.Contains(message, "invalid escape"):
 		return "; put text with backslashes in 'single quotes'"
 	case strings.Contains(message, "expected value"):
