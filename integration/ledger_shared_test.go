@@ -103,6 +103,22 @@ func TestSharedLedgerForgetsOldDeletions(t *testing.T) {
 	harness.Equal(t, b.Entries(), []routing.Entry{kept})
 }
 
+func TestSharedLedgerThatWentBackIsNotTrustedAgain(t *testing.T) {
+	t.Parallel()
+	server := harness.Shared(t, harness.MySQL)
+	options := routing.LedgerOptions{URL: server.URL(), Lease: 3 * time.Second}
+	old := openTestLedger(t, options)
+	old.commit(ledgerClaim(ledgerSales))
+	server.Exec(t, "DELETE FROM tableroute.ledger_records", "UPDATE tableroute.ledger_head SET version = 1")
+	harness.Contains(t, fmt.Sprint(old.Refresh()), "went back to an earlier state")
+
+	fresh := openTestLedger(t, options)
+	fresh.commit(ledgerClaim(ledgerEntry("crm.t", "archive.t")))
+	fresh.commit(ledgerClaim(ledgerCRM))
+	harness.Contains(t, fmt.Sprint(old.Refresh()), "went back to an earlier state")
+	harness.Eventually(t, "the lease to run out", func() bool { return old.standing(ledgerSales) == ledgerUnavailable })
+}
+
 func TestSharedLedgerThatCannotBeTrustedIsLeftAlone(t *testing.T) {
 	t.Parallel()
 	server := harness.Shared(t, harness.MySQL)

@@ -50,6 +50,15 @@ func (n naming) schema(name string) string {
 	return name
 }
 
+// schemas returns a server's schemas under the names that the ledger holds.
+func (n naming) schemas(content inventory) map[string]defaults {
+	schemas := map[string]defaults{}
+	for name, d := range content.schemas {
+		schemas[n.schema(name)] = d
+	}
+	return schemas
+}
+
 // route returns the target of a table, or of a routine or event, which lives in its schema's home.
 func (n naming) route(kind routing.Kind, source routing.Name) (target routing.Name, rule int, err error) {
 	if kind == routing.KindTable {

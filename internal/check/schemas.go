@@ -9,10 +9,7 @@ import (
 
 // recordSchemas gives a record to each routed source schema that the target holds, and drops those of the others.
 func (a *adoption) recordSchemas() error {
-	listed := map[string]defaults{}
-	for name, d := range a.content.schemas {
-		listed[a.schema(name)] = d
-	}
+	listed := a.schemas(a.content)
 	occupied := a.occupiedSchemas(listed)
 	for _, record := range a.ledger.Schemas() {
 		occupied[record.Source] = append(occupied[record.Source], record.Targets...)
@@ -46,15 +43,11 @@ func (a *adoption) occupiedSchemas(listed map[string]defaults) map[string][]stri
 	return occupied
 }
 
-func (a *adoption) sourceDefaults(schema string) (defaults, bool) {
+func (a *adoption) sourceDefaults(schema string) (d defaults, found bool) {
 	if a.source != nil {
-		for name, d := range a.source.schemas {
-			if a.schema(name) == a.schema(schema) {
-				return d, true
-			}
-		}
+		d, found = a.source.defaults[a.schema(schema)]
 	}
-	return defaults{}, false
+	return d, found
 }
 
 func (a *adoption) recordSchema(source string, occupied []string, listed map[string]defaults) error {

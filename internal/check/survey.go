@@ -12,7 +12,7 @@ import (
 // survey is where a source's tables, routines and events would go.
 type survey struct {
 	naming
-	schemas  map[string]defaults
+	defaults map[string]defaults // by schema
 	routes   []route
 	byTarget map[key][]route // those that would be written
 }
@@ -28,7 +28,8 @@ type route struct {
 // newSurvey routes a source's content. On a server that is also the target, routed copies are not
 // sources, and an unrouted table is no evidence of who owns its name.
 func newSurvey(router *routing.Router, content inventory, folds, isTarget bool) *survey {
-	s := &survey{naming: newNaming(router, folds), schemas: content.schemas, byTarget: map[key][]route{}}
+	s := &survey{naming: newNaming(router, folds), byTarget: map[key][]route{}}
+	s.defaults = s.schemas(content)
 	copies := map[key]bool{}
 	for _, o := range content.objects {
 		if o.parent != "" {
@@ -62,7 +63,7 @@ func (s *survey) report(report *Report) {
 			s.reportConflict(report, rivals)
 		}
 	}
-	for _, schema := range slices.Sorted(maps.Keys(s.schemas)) {
+	for _, schema := range slices.Sorted(maps.Keys(s.defaults)) {
 		s.reportSchema(report, schema)
 	}
 	s.reportIdleRules(report)

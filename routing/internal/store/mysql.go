@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-mysql-org/go-mysql/client"
@@ -30,7 +31,11 @@ type MySQL struct {
 
 	// Two connections, so that a write that waits for a lock cannot cost the lease.
 	reader, writer connection
+	// rewound stays set, since versions will be used again for other content.
+	rewound atomic.Bool
 }
+
+var errRewound = errors.New("it went back to an earlier state, as after a restore or failover; run tableroute check --adopt and restart the proxy")
 
 // OpenMySQL opens the store in the URL's database, by default tableroute, and creates it if need be.
 func OpenMySQL(ctx context.Context, url dburl.URL) (*MySQL, error) {
@@ -100,7 +105,10 @@ func (m *MySQL) Read(since uint64) (update Update, err error) {
 		return err
 	})
 	if err == nil && update.Version < since {
-		err = errors.New("it went back to an earlier state, as after a restore or failover; run tableroute check --adopt and restart the proxy")
+		m.rewound.Store(true)
+	}
+	if m.rewound.Load() {
+		return Update{}, errRewound
 	}
 	return update, err
 }
@@ -138,6 +146,9 @@ func (m *MySQL) read(conn *client.Conn, since uint64) (Update, error) {
 
 // Write commits the batch, lazy or not.
 func (m *MySQL) Write(batch Batch) error {
+	if m.rewound.Load() {
+		return errRewound
+	}
 	return m.writer.use(context.Background(), func(conn *client.Conn) error {
 		if err := conn.Begin(); err != nil {
 			return err
@@ -169,6 +180,9 @@ func (m *MySQL) replacements(batch Batch) (statements []string) {
 
 // Renew extends a process's lease, by the server's clock, and publishes the version that it has seen.
 func (m *MySQL) Renew(proxy string, seen uint64, term time.Duration) error {
+	if m.rewound.Load() {
+		return errRewound
+	}
 	return m.reader.execute(fmt.Sprintf("REPLACE INTO %s (proxy, seen, expires) VALUES (X'%x', %d, UTC_TIMESTAMP(6) + INTERVAL %d MICROSECOND)",
 		m.leases, proxy, seen, term.Microseconds()))
 }
