@@ -26,6 +26,10 @@ type Config struct {
 	Target dburl.URL `toml:"target"`
 	Source dburl.URL `toml:"source"`
 
+	TLS          TLS      `toml:"tls"`
+	LendIdentity []string `toml:"lend-identity"`
+	Limits       Limits   `toml:"limits"`
+
 	State State `toml:"state"`
 
 	Log Log `toml:"log"`
@@ -51,6 +55,8 @@ func Default() *Config {
 		Listen:               "127.0.0.1:3307",
 		Verify:               Verify{Workers: 4, ChunkRows: 50_000, ShowRows: 100},
 		Apply:                defaultApply,
+		TLS:                  TLS{Mode: "optional"},
+		Limits:               defaultLimits,
 		Log:                  Log{Level: "info", Format: "auto"},
 	}
 }

@@ -17,21 +17,28 @@ import (
 // Dial connects and logs in, within the URL's timeout. The connection outlives ctx.
 // A server's refusal can be had from the error with [errors.As], as a *mysql.MyError.
 func (u URL) Dial(ctx context.Context, options ...client.Option) (*client.Conn, error) {
+	open := func(ctx context.Context) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, u.Network(), u.Address)
+	}
+	return u.dialWith(ctx, open, options)
+}
+
+func (u URL) dialWith(ctx context.Context, open func(context.Context) (net.Conn, error), options []client.Option) (*client.Conn, error) {
 	if u.User == "" {
 		return nil, fmt.Errorf("cannot log in to %s without a user; write mysql://user:password@%[1]s", u.Address)
 	}
-	timeout := cmp.Or(u.timeout, defaultTimeout)
+	timeout := u.Timeout()
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no MySQL server answered within %s; check the host and port", timeout))
 	defer cancel()
-	conn, err := u.dial(ctx, options)
+	conn, err := u.dial(ctx, open, options)
 	if err != nil {
 		return nil, fmt.Errorf("cannot connect to %s: %w", u, cmp.Or(context.Cause(ctx), err))
 	}
 	return conn, nil
 }
 
-func (u URL) dial(ctx context.Context, options []client.Option) (*client.Conn, error) {
-	conn, err := new(net.Dialer).DialContext(ctx, u.Network(), u.Address)
+func (u URL) dial(ctx context.Context, open func(context.Context) (net.Conn, error), options []client.Option) (*client.Conn, error) {
+	conn, err := open(ctx)
 	if err != nil {
 		return nil, err
 	}
