@@ -12,10 +12,12 @@ type ending struct {
 	ok      wire.OK
 	failure *mysql.MyError
 	refused bool // the failure did not come from running the statement
+	// followed is set after a procedure's OUT parameters, whose EOF packet MySQL does not mark as having more behind it.
+	followed bool
 }
 
 func (e *ending) hasMore() bool {
-	return e.failure == nil && e.ok.Status&mysql.SERVER_MORE_RESULTS_EXISTS != 0
+	return e.failure == nil && (e.followed || e.ok.Status&mysql.SERVER_MORE_RESULTS_EXISTS != 0)
 }
 
 // outcome is the ending as package rewrite takes it.

@@ -63,7 +63,10 @@ func (r *renamer) relayResultSet(header []byte, format rowFormat) (ending, error
 			return ending{}, err
 		}
 	}
-	return r.relayRows(format)
+	holdsOutParameters := end.ok.Status&mysql.SERVER_PS_OUT_PARAMS != 0
+	end, err = r.relayRows(format)
+	end.followed = holdsOutParameters
+	return end, err
 }
 
 // relayColumns passes on a list of definitions. It returns the error that cut the list short, or the EOF after it if there is one.
