@@ -17,6 +17,11 @@ func TestParse(t *testing.T) {
 	}})
 }
 
+func TestParseFollowsTheSQLMode(t *testing.T) {
+	got := Parse(`DO '\';'; SET sql_mode = 'NO_BACKSLASH_ESCAPES'; DO '\'; SET sql_mode = ''; DO '\';'`).Statements
+	harness.Equal(t, []string{got[0].SQL, got[2].SQL, got[4].SQL}, []string{`DO '\';'`, `DO '\'`, `DO '\';'`})
+}
+
 func TestDiffSeesEachPartOfAnAnswer(t *testing.T) {
 	other := []string{"other"}
 	for _, c := range []struct {

@@ -25,11 +25,13 @@ type Script struct {
 const comment = `(?s:/\*.*?\*/)|(?:#|--[ \t\r])[^\n]*|--\n`
 
 var (
-	skipLine      = regexp.MustCompile(`(?m)^-- skip:([^(\n]*)`)
-	delimiterLine = regexp.MustCompile(`^(?i)delimiter[ \t]+(\S+)`)
-	versionOpener = regexp.MustCompile(`^/\*M?!\d*`)
-	filler        = regexp.MustCompile(`^(?:\s+|` + comment + `)`)
-	quoted        = regexp.MustCompile(`^(?s:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|` + "`[^`]*`)")
+	skipLine        = regexp.MustCompile(`(?m)^-- skip:([^(\n]*)`)
+	delimiterLine   = regexp.MustCompile(`^(?i)delimiter[ \t]+(\S+)`)
+	versionOpener   = regexp.MustCompile(`^/\*M?!\d*`)
+	filler          = regexp.MustCompile(`^(?:\s+|` + comment + `)`)
+	quoted          = regexp.MustCompile(`^(?s:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|` + "`[^`]*`)")
+	quotedLiterally = regexp.MustCompile(`^(?:'[^']*'|"[^"]*"|` + "`[^`]*`)")
+	setsSQLMode     = regexp.MustCompile(`(?is)^set\s+(?:session\s+|@@(?:session\.)?)?sql_mode\s*=(.*)`)
 )
 
 // Parse splits a script as the mysql client does with --comments.
@@ -39,9 +41,11 @@ func Parse(text string) Script {
 		script.Skip = append(script.Skip, strings.Fields(match[1])...)
 	}
 	delimiter, start, line := ";", 0, 0
+	quotes := quoted
 	flush := func(end int) {
 		if line > 0 {
-			script.Statements = append(script.Statements, Statement{line, strings.TrimSpace(text[start:end]), delimiter != ";"})
+			statement := Statement{line, strings.TrimSpace(text[start:end]), delimiter != ";"}
+			script.Statements, quotes = append(script.Statements, statement), statement.quotesAfter(quotes)
 		}
 	}
 	for at := 0; at < len(text); {
@@ -59,11 +63,23 @@ func Parse(text string) Script {
 			if line == 0 {
 				line = 1 + strings.Count(text[:at], "\n")
 			}
-			at += cmp.Or(len(quoted.FindString(rest)), 1)
+			at += cmp.Or(len(quotes.FindString(rest)), 1)
 		}
 	}
 	flush(len(text))
 	return script
+}
+
+// quotesAfter follows NO_BACKSLASH_ESCAPES where a script sets it by name.
+func (s Statement) quotesAfter(before *regexp.Regexp) *regexp.Regexp {
+	switch mode := setsSQLMode.FindStringSubmatch(s.code()); {
+	case mode == nil:
+		return before
+	case strings.Contains(strings.ToUpper(mode[1]), "NO_BACKSLASH_ESCAPES"):
+		return quotedLiterally
+	default:
+		return quoted
+	}
 }
 
 // fillerLength measures the space or comment at the start of text. A version comment is code.
