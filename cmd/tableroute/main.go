@@ -29,7 +29,6 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 
 func commands() []*cli.Command {
 	return []*cli.Command{
-		serveCommand(),
 		checkCommand(),
 		verifyCommand(),
 		completionCommand(),
