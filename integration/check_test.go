@@ -158,6 +158,16 @@ func TestCheckAdoptLeavesProductionAloneBesideAShadow(t *testing.T) {
 	a.want("table archive.orders archive.orders_shadow", "schema archive [archive] latin1")
 }
 
+func TestCheckAdoptsWhatAPartlyRoutedSchemaKeeps(t *testing.T) {
+	t.Parallel()
+	server := harness.Shared(t, harness.MySQL)
+	server.Exec(t, "CREATE DATABASE archive CHARACTER SET latin1", "CREATE DATABASE sales", "CREATE DATABASE hr", "CREATE PROCEDURE sales.p() DO 1",
+		"CREATE TABLE archive.orders (id INT)", "CREATE TABLE archive.notes (id INT)", "CREATE TABLE sales.items (id INT)", "CREATE TABLE hr.t (id INT)")
+	a := checkAdopter{t, server.Endpoint, harness.Dir(t)}
+	a.run(0, "sales.orders=archive")
+	a.want("table sales.orders archive.orders", "table sales.items sales.items", "procedure sales.p sales.p", "schema sales [archive sales] latin1")
+}
+
 func TestCheckAdoptFollowsAChangedRule(t *testing.T) {
 	t.Parallel()
 	server := harness.Shared(t, harness.MySQL)

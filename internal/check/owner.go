@@ -68,12 +68,21 @@ func (a *adoption) tableOwner(target routing.Name) (routing.Name, bool) {
 	switch {
 	case traceable && len(candidates) == 1:
 		return candidates[0], true
+	case traceable && len(candidates) == 0 && a.isLeftover(routing.KindTable, target):
+		return target, true
 	case !traceable || len(candidates) > 1 || slices.Contains(a.disowned, target):
 		a.report.problem(unknownOwner, fmt.Sprintf(
 			"the rules do not tell whose table %s is%s; give --source, or claim it through the proxy with DELETE FROM schema.table WHERE FALSE",
 			target, alternatives(candidates)), target)
 	}
 	return routing.Name{}, false
+}
+
+// isLeftover reports whether an object stays where it is while other tables of its schema are routed away.
+func (a *adoption) isLeftover(kind routing.Kind, name routing.Name) bool {
+	route, _ := a.router.Schema(name.Schema) // With an error it has no targets.
+	_, rule, _ := a.route(kind, name)
+	return rule == 0 && len(route.Targets) > 0 && !route.InPlace && a.router.InScope(name)
 }
 
 func alternatives(candidates []routing.Name) string {
@@ -105,6 +114,9 @@ func (a *adoption) programOwner(kind routing.Kind, target routing.Name) (routing
 		if routed, _, err := a.route(kind, source); err == nil && a.key(kind, routed) == a.key(kind, target) {
 			candidates = append(candidates, source)
 		}
+	}
+	if a.isLeftover(kind, target) {
+		candidates = append(candidates, target)
 	}
 	if len(candidates) == 1 && !a.router.Shared(candidates[0].Schema, target.Schema) {
 		return candidates[0], true

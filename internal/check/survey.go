@@ -85,6 +85,9 @@ func (s *survey) reportSchema(report *Report, schema string) {
 	switch route, err := s.router.Schema(schema); {
 	case err != nil:
 		report.problem(invalidName, err.Error(), name)
+	case route.PerTable:
+		report.note(ambiguousSchema, fmt.Sprintf(
+			"each table of %s gets a schema of its own, so CREATE, ALTER and DROP DATABASE would fail; create the targets directly, and filter those events", schema), name)
 	case len(route.Targets) > 1 && !s.router.FanOut():
 		report.problem(ambiguousSchema, fmt.Sprintf(
 			`%s: the schema %s has several targets (%s), so CREATE, ALTER and DROP DATABASE would fail; set ambiguous-database-ddl = "fan-out", or give its rules one target-schema`,
