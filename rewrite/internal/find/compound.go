@@ -1,0 +1,133 @@
+package find
+
+import "github.com/tableroute/tableroute/routing"
+
+func (p *parser) atLabel() bool {
+	return p.token.IsName() && p.peek(1).Text == ":" && p.peek(2).Text != "="
+}
+
+// atCompound reports whether a compound statement other than BEGIN … END starts here.
+func (p *parser) atCompound() bool {
+	return p.atAny("IF", "CASE", "LOOP", "WHILE", "REPEAT", "FOR") || p.atLabel()
+}
+
+// atAnonymousBlock recognises MariaDB's compound statements outside a program.
+func (p *parser) atAnonymousBlock() bool { return p.at("BEGIN", "NOT") || p.atCompound() }
+
+func (p *parser) anonymousBlock() {
+	p.found.Verb = "BLOCK"
+	p.inProgram(nil, p.programStatement)
+	p.found.HidesNames, p.found.DynamicSQL = p.found.DynamicSQL, false
+}
+
+// programStatement reads one statement of a program's body, without its semicolon.
+func (p *parser) programStatement() {
+	if p.atLabel() {
+		p.next()
+		p.next()
+	}
+	switch p.token.Text {
+	case "BEGIN", "IF", "CASE", "LOOP", "WHILE", "REPEAT", "FOR":
+		p.compoundStatement()
+	case "DECLARE":
+		p.declare()
+	case "RETURN", "OPEN":
+		p.next()
+		p.expressions()
+	case "FETCH", "CLOSE", "LEAVE", "ITERATE":
+		p.nameless()
+	default:
+		p.statement()
+	}
+}
+
+func (p *parser) compoundStatement() {
+	p.enter()
+	defer p.leave()
+	p.blocks++
+	keyword := p.token.Text
+	p.next()
+	switch keyword {
+	case "BEGIN":
+		p.accept("NOT", "ATOMIC")
+		p.statementList()
+	case "IF":
+		p.branches("ELSEIF")
+	case "CASE":
+		if !p.at("WHEN") {
+			p.expression()
+		}
+		p.expect("WHEN")
+		p.branches("WHEN")
+	case "WHILE":
+		p.expression()
+		p.expect("DO")
+		p.statementList()
+	case "FOR":
+		p.termsUntil("DO")
+		p.expect("DO")
+		p.statementList()
+	default:
+		p.statementList()
+		if keyword == "REPEAT" {
+			p.expect("UNTIL")
+			p.expression()
+		}
+	}
+	p.expect("END")
+	if keyword != "BEGIN" {
+		p.expect(keyword)
+	}
+	if p.token.IsName() { // the label again
+		p.next()
+	}
+	p.blocks--
+}
+
+// branches reads the conditions and statements of IF and CASE.
+func (p *parser) branches(another string) {
+	for more := true; more; more = p.accept(another) {
+		p.expression()
+		p.termsUntil("THEN")
+		p.expect("THEN")
+		p.statementList()
+	}
+	if p.accept("ELSE") {
+		p.statementList()
+	}
+}
+
+func (p *parser) statementList() {
+	for p.err == nil && (!p.atAny("END", "ELSE", "ELSEIF", "WHEN", "UNTIL") || p.atLabel()) {
+		p.programStatement()
+		p.expect(";")
+		p.found.Semicolons++
+	}
+}
+
+func (p *parser) declare() {
+	p.next()
+	switch p.peek(1).Text {
+	case "HANDLER":
+		p.next()
+		p.expect("HANDLER", "FOR")
+		p.list(p.conditionValue)
+		p.enter()
+		p.programStatement()
+		p.leave()
+	case "CURSOR":
+		p.cursors[p.qualifiedName(routing.KindTable).Name.Fold()] = true
+		p.termsUntil("FOR")
+		p.expect("FOR")
+		p.queryExpression(named)
+	default:
+		for !p.atEnd() && !p.at(")") {
+			p.typeTerm()
+		}
+	}
+}
+
+func (p *parser) conditionValue() {
+	_ = p.accept("SQLSTATE", "VALUE") || p.accept("SQLSTATE") || p.accept("NOT")
+	p.next()
+}

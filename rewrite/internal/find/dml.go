@@ -1,0 +1,184 @@
+package find
+
+import (
+	"slices"
+
+	"github.com/tableroute/tableroute/rewrite/internal/lex"
+	"github.com/tableroute/tableroute/routing"
+)
+
+// insert reads INSERT and REPLACE.
+func (p *parser) insert() {
+	outer := p.scope
+	target := p.openBlock()
+	p.next()
+	p.acceptAll("LOW_PRIORITY", "DELAYED", "HIGH_PRIORITY", "IGNORE", "INTO")
+	table := p.table(Write, routing.EventInsert)
+	p.expose(table, "")
+	p.partitions()
+	if p.at("(") && !p.atParenthesizedQuery() {
+		p.group()
+	}
+	readable := target
+	if p.at("(") || p.atQuery() && !p.at("VALUES") {
+		// ON DUPLICATE KEY UPDATE reads the target's columns and the query's.
+		p.within(outer, func() { readable = p.queryExpression(unnamed).beside(target) })
+	} else {
+		p.insertedRows()
+	}
+	if p.accept("ON", "DUPLICATE", "KEY", "UPDATE") {
+		p.list(func() {
+			p.termsUntil("=", ":")
+			p.within(readable, func() { p.terms(func() bool { return p.at(",") || p.atReturning() }) })
+		})
+	}
+	p.returning()
+}
+
+func (p *parser) insertedRows() {
+	if !p.acceptAny("VALUES", "VALUE", "SET") {
+		p.unexpected()
+	}
+	p.terms(func() bool { return p.at("AS") || p.atSetOperator() || p.atInsertClause() })
+	if p.at("AS") {
+		p.derivedTableAlias()
+	}
+	p.queryRest(p.scope)
+}
+
+// beside returns a scope that holds the sources of both.
+func (s *scope) beside(other *scope) *scope {
+	both := &scope{block: &block{}}
+	for _, original := range slices.Concat(other.block.sources, s.block.sources) {
+		both.block.add(&source{name: original.name, table: original.table, aliased: original.aliased})
+	}
+	both.to = len(both.block.sources)
+	return both
+}
+
+func (p *parser) returning() {
+	if p.atReturning() {
+		p.next()
+		p.selectList(named)
+		p.expressions()
+	}
+}
+
+func (p *parser) update() {
+	block := p.openBlock().block
+	p.next()
+	p.acceptAll("LOW_PRIORITY", "IGNORE")
+	p.tableReferences()
+	p.expect("SET")
+	assigned := map[string]bool{}
+	p.list(func() {
+		assigned[p.assignedTable()] = true
+		p.terms(func() bool { return p.at(",") || p.atClause() })
+	})
+	for _, s := range block.sources {
+		if assigned[s.name] || assigned[""] { // a bare column may be any table's
+			s.written(routing.EventUpdate)
+		}
+	}
+	p.terms(p.atReturning)
+	p.returning()
+}
+
+// assignedTable reads the column before an = and returns the table or alias that qualifies it, if any.
+func (p *parser) assignedTable() string {
+	if !p.token.IsName() {
+		return ""
+	}
+	parts := p.dottedName()
+	if len(parts) == 1 {
+		return ""
+	}
+	p.column(parts)
+	return p.text(parts[len(parts)-2])
+}
+
+func (s *source) written(event routing.Event) {
+	if s.table != nil {
+		s.table.Role, s.table.Events = Write, []routing.Event{event}
+	}
+}
+
+func (p *parser) delete() {
+	p.openBlock()
+	p.next()
+	p.acceptAll("LOW_PRIORITY", "QUICK", "IGNORE")
+	if p.at("HISTORY", "FROM") && p.dialect.Flavor == lex.MariaDB {
+		p.next()
+	}
+	from := p.accept("FROM")
+	var targets []*Object
+	p.list(func() {
+		targets = append(targets, p.qualifiedName(routing.KindTable))
+		p.accept(".", "*")
+	})
+	switch {
+	case from && p.accept("USING"), !from && p.accept("FROM"):
+		p.tableReferences()
+		p.deletedTables(targets)
+	case from && len(targets) == 1:
+		p.singleTable(p.record(targets[0], Write, routing.EventDelete))
+	default:
+		p.unexpected()
+	}
+	p.terms(p.atReturning)
+	p.returning()
+}
+
+// deletedTables settles the targets of a multi-table DELETE: each is an alias if there is one, else a table.
+func (p *parser) deletedTables(targets []*Object) {
+	for _, target := range targets {
+		sources := p.scope.visible(target.Name.Table)
+		alias := slices.IndexFunc(sources, func(s *source) bool { return s.aliased })
+		if alias >= 0 && target.SchemaSpan.Empty() {
+			sources[alias].written(routing.EventDelete)
+		} else {
+			p.record(target, Write, routing.EventDelete)
+		}
+	}
+}
+
+// load reads LOAD DATA, LOAD XML and LOAD INDEX INTO CACHE.
+func (p *parser) load() {
+	p.next()
+	if p.accept("INDEX", "INTO", "CACHE") {
+		p.cachedTables()
+		return
+	}
+	if !p.acceptAny("DATA", "XML") {
+		p.unexpected()
+	}
+	for !p.atEnd() && !p.at("INTO") {
+		p.next()
+	}
+	p.expect("INTO", "TABLE")
+	p.openBlock()
+	p.expose(p.table(Write, routing.EventInsert), "")
+	p.expressions()
+}
+
+// handler keeps the name of an open handler as an alias, so that READ and CLOSE need no change.
+func (p *parser) handler() {
+	p.next()
+	table := p.qualifiedName(routing.KindTable)
+	if !p.accept("OPEN") {
+		p.expressions()
+		return
+	}
+	p.record(table, Read)
+	if end := p.lastEnd; p.alias() == "" {
+		table.AliasAt = end
+	}
+}
+
+func (p *parser) call() {
+	p.next()
+	p.routineCall(p.qualifiedName(routing.KindProcedure))
+	if p.at("(") {
+		p.group()
+	}
+}

@@ -1,0 +1,104 @@
+package find
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/tableroute/tableroute/rewrite/internal/lex"
+	"github.com/tableroute/tableroute/routing"
+)
+
+// text returns an identifier as the server compares schema and table names.
+func (p *parser) text(token lex.Token) string {
+	name, ok := p.lexer.Name(token)
+	if !ok {
+		p.fail(fmt.Errorf("a name cannot be converted from charset %s", p.dialect.Charset.Name))
+	}
+	if p.dialect.FoldCase {
+		return strings.ToLower(name)
+	}
+	return name
+}
+
+// identifier reads one name.
+func (p *parser) identifier() (string, lex.Span) {
+	token := p.token
+	if !p.atName() {
+		p.unexpected()
+		return "", token.Span
+	}
+	p.next()
+	name := p.text(token)
+	if name == "" {
+		p.fail(errors.New("a name is empty"))
+	}
+	return name, token.Span
+}
+
+// qualifiedName reads [schema.]name without recording it as an object.
+func (p *parser) qualifiedName(kind routing.Kind) *Object {
+	o := &Object{Kind: kind, Within: p.program, Deferred: p.inBody}
+	o.Name.Table, o.NameSpan = p.identifier()
+	if p.at(".") && p.peek(1).IsName() {
+		p.next()
+		o.Name.Schema, o.SchemaSpan = o.Name.Table, o.NameSpan
+		p.token.Kind = lex.Identifier // no keyword follows a dot
+		o.Name.Table, o.NameSpan = p.identifier()
+	}
+	p.found.written[o.Name.Fold()] = true
+	return o
+}
+
+func (p *parser) record(o *Object, role Role, events ...routing.Event) *Object {
+	o.Role, o.Events = role, events
+	p.found.Objects = append(p.found.Objects, o)
+	return o
+}
+
+func (p *parser) object(kind routing.Kind, role Role, events ...routing.Event) *Object {
+	return p.record(p.qualifiedName(kind), role, events...)
+}
+
+func (p *parser) table(role Role, events ...routing.Event) *Object {
+	return p.object(routing.KindTable, role, events...)
+}
+
+func (p *parser) schema(role Role, events ...routing.Event) *Object {
+	o := &Object{Deferred: p.inBody}
+	o.Name.Schema, o.SchemaSpan = p.identifier()
+	return p.record(o, role, events...)
+}
+
+// defaultSchema records a schema that the statement leaves unsaid.
+func (p *parser) defaultSchema(role Role, events ...routing.Event) *Object {
+	return p.record(&Object{Within: p.program, Deferred: p.inBody}, role, events...)
+}
+
+// members reads a list whose items can each be left out.
+func (p *parser) members(item func() *Object) {
+	p.list(func() {
+		start := p.token.Start
+		o := item()
+		o.Member = p.spanFrom(start)
+	})
+}
+
+func (p *parser) ifExists() bool { return p.accept("IF", "EXISTS") }
+
+func (p *parser) ifNotExists() bool { return p.accept("IF", "NOT", "EXISTS") }
+
+// oceanBasePackages look like schemas in a call, but belong to the server.
+var oceanBasePackages = lex.NewWords(`
+	DBMS_BALANCE DBMS_MVIEW DBMS_MVIEW_STATS DBMS_PARTITION DBMS_RESOURCE_MANAGER DBMS_SCHEDULER DBMS_SPM
+	DBMS_STATS DBMS_UDR DBMS_VECTOR DBMS_WORKLOAD_REPOSITORY DBMS_XPLAN`)
+
+// mariaDBPackages choose between the dialects' versions of a type or function.
+var mariaDBPackages = lex.NewWords(`MARIADB_SCHEMA MAXDB_SCHEMA ORACLE_SCHEMA`)
+
+func (p *parser) isSystemPackage(schema string) bool {
+	upper := strings.ToUpper(schema)
+	return oceanBasePackages[upper] ||
+		p.dialect.Flavor == lex.OceanBase && strings.HasPrefix(upper, "DBMS_") ||
+		p.dialect.Flavor == lex.MariaDB && mariaDBPackages[upper]
+}

@@ -1,0 +1,146 @@
+package find
+
+import (
+	"github.com/tableroute/tableroute/rewrite/internal/lex"
+	"github.com/tableroute/tableroute/routing"
+)
+
+var programKinds = map[string]routing.Kind{
+	"TRIGGER": routing.KindTrigger, "PROCEDURE": routing.KindProcedure,
+	"FUNCTION": routing.KindFunction, "EVENT": routing.KindEvent,
+}
+
+var programEvents = map[routing.Kind]routing.Event{
+	routing.KindTrigger: routing.EventTrigger, routing.KindProcedure: routing.EventRoutine,
+	routing.KindFunction: routing.EventRoutine, routing.KindEvent: routing.EventScheduled,
+}
+
+// programName reads the keyword and name of a trigger, routine or event that DDL acts on.
+func (p *parser) programName(role Role) *Object {
+	p.is(Definition)
+	kind := programKinds[p.token.Text]
+	p.next()
+	conditional := p.ifExists() || p.ifNotExists()
+	program := p.qualifiedName(kind)
+	program.Conditional = conditional
+	if kind == routing.KindFunction && role == Create && p.at("RETURNS") { // a loadable function has no schema
+		return program
+	}
+	return p.record(program, role, programEvents[kind])
+}
+
+func (p *parser) dropProgram() { p.programName(Drop) }
+
+func (p *parser) alterRoutine() {
+	p.programName(Write)
+	p.nameless()
+}
+
+func (p *parser) createTrigger() {
+	trigger := p.programName(Create)
+	p.termsUntil("ON")
+	p.expect("ON")
+	trigger.Table = p.table(Read)
+	trigger.Table.Within = trigger
+	p.expect("FOR", "EACH", "ROW")
+	if p.acceptAny("FOLLOWS", "PRECEDES") {
+		p.siblingTrigger(trigger)
+	}
+	p.body(trigger)
+}
+
+// siblingTrigger reads the name after FOLLOWS or PRECEDES, which cannot take a schema.
+func (p *parser) siblingTrigger(trigger *Object) {
+	if p.token.Kind == lex.String {
+		p.next()
+		return
+	}
+	sibling := p.object(routing.KindTrigger, Read)
+	sibling.Within, sibling.Table = trigger, trigger.Table
+}
+
+func (p *parser) createRoutine() {
+	routine := p.programName(Create)
+	if !p.at("(") {
+		p.administration()
+		return
+	}
+	p.inProgram(routine, func() {
+		p.next()
+		for !p.atEnd() && !p.at(")") {
+			p.typeTerm()
+		}
+		p.expect(")")
+		if p.accept("RETURNS") {
+			for !p.atEnd() && !p.atAny("RETURN", "BEGIN", "AS") && !p.atCompound() {
+				p.typeTerm()
+			}
+		}
+		p.characteristics()
+	})
+	if p.at("AS") && p.peek(1).Kind == lex.String { // a body in another language
+		p.found.DynamicSQL = true
+		p.nameless()
+		return
+	}
+	p.body(routine)
+}
+
+// typeTerm is term for declarations, where MariaDB can take a type from a table.
+func (p *parser) typeTerm() {
+	switch {
+	case p.accept("ROW", "TYPE", "OF"):
+		if table := p.qualifiedName(routing.KindTable); !p.cursors[table.Name.Fold()] {
+			p.record(table, Read)
+		}
+	case p.accept("TYPE", "OF"):
+		if parts := p.dottedName(); len(parts) > 1 {
+			p.record(p.objectAt(routing.KindTable, parts[:len(parts)-1]), Read)
+		}
+	default:
+		p.term()
+	}
+}
+
+func (p *parser) characteristics() {
+	for !p.atLabel() {
+		switch {
+		case p.accept("COMMENT"), p.accept("LANGUAGE"), p.accept("SQL", "SECURITY"):
+			p.next()
+		case p.accept("DETERMINISTIC"), p.accept("NOT", "DETERMINISTIC"), p.accept("CONTAINS", "SQL"),
+			p.accept("NO", "SQL"), p.accept("READS", "SQL", "DATA"), p.accept("MODIFIES", "SQL", "DATA"):
+		default:
+			return
+		}
+	}
+}
+
+// defineEvent reads CREATE EVENT and ALTER EVENT.
+func (p *parser) defineEvent(role Role) {
+	event := p.programName(role)
+	p.termsUntil("RENAME", "DO")
+	if p.accept("RENAME", "TO") {
+		event.Role, event.To = RenameFrom, p.object(routing.KindEvent, RenameTo)
+		event = event.To
+		p.termsUntil("DO")
+	}
+	if p.accept("DO") {
+		p.body(event)
+	}
+}
+
+func (p *parser) body(program *Object) {
+	start := p.token.Start
+	p.inProgram(program, p.programStatement)
+	if !p.inBody {
+		p.found.Body = p.spanFrom(start)
+	}
+}
+
+// inProgram runs read where bare names are in the program's schema and nothing happens yet.
+func (p *parser) inProgram(program *Object, read func()) {
+	outer, inBody := p.program, p.inBody
+	p.program, p.inBody = program, true
+	read()
+	p.program, p.inBody = outer, inBody
+}

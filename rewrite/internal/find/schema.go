@@ -1,0 +1,74 @@
+package find
+
+import (
+	"github.com/tableroute/tableroute/rewrite/internal/lex"
+	"github.com/tableroute/tableroute/routing"
+)
+
+func (p *parser) use() {
+	p.is(Use)
+	p.next()
+	p.schema(Read)
+}
+
+func (p *parser) createSchema() {
+	p.is(CreateSchema)
+	p.next()
+	conditional := p.ifNotExists()
+	p.schema(Create, routing.EventCreateSchema).Conditional = conditional
+	p.schemaOptions()
+}
+
+func (p *parser) alterSchema() {
+	p.is(AlterSchema)
+	p.next()
+	next := p.peek(1)
+	atOption := p.atAny("CHARSET", "ENCRYPTION", "COMMENT") &&
+		(next.Text == "=" || next.Kind == lex.String || p.at("CHARSET") && p.peek(2).Kind == lex.EOF)
+	if p.atName() && !atOption {
+		p.schema(Write, routing.EventAlterSchema)
+	} else {
+		p.defaultSchema(Write, routing.EventAlterSchema)
+		p.found.Schema.NameAt = p.lastEnd
+	}
+	p.schemaOptions()
+}
+
+func (p *parser) schemaOptions() {
+	options := &p.found.Schema
+	for !p.atEnd() {
+		switch {
+		case p.accept("DEFAULT"):
+		case p.accept("CHARACTER", "SET"), p.accept("CHAR", "SET"), p.accept("CHARSET"):
+			options.Charset = p.optionValue()
+		case p.accept("COLLATE"):
+			options.Collation = p.optionValue()
+		case p.accept("ENCRYPTION"): // dumps always say 'N'
+			options.Other = options.Other || p.found.Kind == AlterSchema
+			p.optionValue()
+		default:
+			options.Other = true
+			p.term()
+		}
+	}
+}
+
+func (p *parser) optionValue() lex.Span {
+	p.accept("=")
+	value := p.token
+	if p.atEnd() {
+		p.unexpected()
+	}
+	p.next()
+	if value.Text == "DEFAULT" {
+		return lex.Span{}
+	}
+	return value.Span
+}
+
+func (p *parser) dropSchema() {
+	p.is(DropSchema)
+	p.next()
+	conditional := p.ifExists()
+	p.schema(Drop, routing.EventDropSchema).Conditional = conditional
+}

@@ -1,0 +1,168 @@
+// Package find locates the names in a statement and says what each one means.
+//
+// It is a small grammar over a statement's shape, with one file for each
+// family of statements. Wherever a table can be named it follows the server's
+// grammar and fails on anything else. Elsewhere it only passes over tokens,
+// watching for subqueries and qualified names, and leaves syntax errors to the
+// server. It knows nothing of rules.
+package find
+
+import (
+	"github.com/tableroute/tableroute/rewrite/internal/lex"
+	"github.com/tableroute/tableroute/routing"
+)
+
+// Kind sorts statements by what must happen besides changing their names.
+type Kind uint8
+
+// The kinds of statement.
+const (
+	Plain      Kind = iota // nothing: queries, DML, transactions, administration
+	Definition             // DDL on tables, views and stored programs
+	CreateSchema
+	AlterSchema
+	DropSchema
+	Use
+	Grant
+	Prepare
+	Execute
+	ExecuteImmediate
+	Deallocate
+	Binlog
+)
+
+// Statement is all that was found in one statement. Its spans count in the shape.
+type Statement struct {
+	Kind Kind
+	// Verb is the keyword that says what the statement does, such as INSERT.
+	Verb string
+	// Semicolons counts those inside the statement, in a program's body.
+	Semicolons int
+
+	Objects     []*Object
+	Qualifiers  []Qualifier
+	Labels      []Label
+	Constraints []Constraint
+	SchemaCalls []SchemaCall
+	// Aliases holds the aliases that qualify a column somewhere.
+	Aliases map[string]bool
+
+	// Body is the body of the stored program that is being defined.
+	Body lex.Span
+	// Options is the place for table options in a CREATE TABLE that names no charset or collation, or 0.
+	Options int
+	// Schema holds the options of CREATE and ALTER DATABASE.
+	Schema SchemaOptions
+	// Prepared is the statement name in PREPARE, EXECUTE and DEALLOCATE, in lower case.
+	Prepared string
+	// Argument is the text of PREPARE, EXECUTE IMMEDIATE and BINLOG.
+	Argument lex.Span
+	// Literal is set if Argument is a single string.
+	Literal bool
+
+	Replace     bool // CREATE OR REPLACE
+	Begins      bool // CREATE TABLE … START TRANSACTION
+	ChangesMode bool // it may change the SQL mode or the charset
+	SetsGTID    bool // it may set gtid_next
+	ServerWide  bool // it acts on the server, its accounts or its files
+	DynamicSQL  bool // its body runs SQL that is built at run time
+	HidesNames  bool // it acts at once on tables that its text does not show
+
+	written map[routing.Name]bool // every table-like name as spelled, in lower case
+}
+
+// Role is what a statement does to an object.
+type Role uint8
+
+// The roles.
+const (
+	Read    Role = iota
+	Mention      // a bare function call, which may well be a built-in one
+	Lock         // locks or maintains it, and changes no row
+	Write        // changes its rows or its definition
+	Create
+	Drop
+	RenameFrom
+	RenameTo
+	Privilege // GRANT or REVOKE on it
+)
+
+// Object is one place where a table, a stored program or a schema is named.
+type Object struct {
+	Kind routing.Kind
+	Role Role
+	// Name is the source name. Its Schema is empty if the name is bare and there is no default.
+	Name routing.Name
+	// SchemaSpan is empty for a bare name, and NameSpan for a schema.
+	SchemaSpan, NameSpan lex.Span
+	// Within is the object whose schema a bare name is in; nil means the default schema.
+	Within *Object
+	// Events are what filters see of this write.
+	Events []routing.Event
+	// Member is the object's place in a list that can do without it.
+	Member lex.Span
+
+	Table *Object // a trigger's table
+	To    *Object // the new name, for RenameFrom
+
+	// InScope is set if columns can be qualified by the table's own name.
+	InScope bool
+	// AliasAt is where an alias must keep the source name if the table is renamed, or 0.
+	AliasAt int
+
+	Deferred    bool // in a program's body, so not run now
+	Conditional bool // IF EXISTS or IF NOT EXISTS
+	Temporary   bool
+	View        bool
+
+	isCTE bool
+}
+
+// IsSchema reports whether the object is a schema.
+func (o *Object) IsSchema() bool { return o.Name.Table == "" }
+
+// Qualifier is the table part of a column reference, or a table named in a hint or a locking clause.
+type Qualifier struct {
+	SchemaSpan, NameSpan lex.Span
+	// Tables are those that it may mean. Only their columns could tell several apart.
+	Tables []*Object
+	// Alias is set if the name is, or may be, an alias, which stays as it is.
+	Alias bool
+	// InHint is set where a wrong name costs only a hint, and no schema may be added.
+	InHint bool
+}
+
+// Label is a select item that has no alias, and so is named after its own text.
+type Label struct {
+	lex.Span
+	// InView is set if the name must be fit for a view's column.
+	InView bool
+	// Position counts from 1 in the select list.
+	Position int
+}
+
+// Constraint is one place where a foreign key or a CHECK is named.
+type Constraint struct {
+	lex.Span
+	// Kinds holds both kinds after a mere CONSTRAINT.
+	Kinds []routing.Kind
+	Role  Role // Create, Drop or Write
+	Name  string
+	Table *Object
+}
+
+// SchemaCall is a call of DATABASE() or SCHEMA().
+type SchemaCall struct {
+	lex.Span
+	// Within is the program whose schema it returns; nil means the default schema.
+	Within *Object
+}
+
+// SchemaOptions are the options of CREATE and ALTER DATABASE.
+type SchemaOptions struct {
+	Charset, Collation lex.Span
+	// Other is set if there is any option besides those two.
+	Other bool
+	// NameAt is where a name would go in an ALTER DATABASE that has none.
+	NameAt int
+}

@@ -1,0 +1,184 @@
+package find
+
+import (
+	"strings"
+
+	"github.com/tableroute/tableroute/rewrite/internal/lex"
+	"github.com/tableroute/tableroute/routing"
+)
+
+// terms passes over tokens up to a closing parenthesis, the statement's end
+// or, if given, a place where stop says so.
+func (p *parser) terms(stop func() bool) {
+	for !p.atEnd() && !p.at(")") && (stop == nil || !stop()) {
+		if p.at("FROM") && !p.atWindowOrigin() {
+			p.unexpected()
+		}
+		p.term()
+	}
+}
+
+// termsUntil passes over tokens up to one of the given ones.
+func (p *parser) termsUntil(stops ...string) {
+	p.terms(func() bool { return p.atAny(stops...) })
+}
+
+// term reads one token, name or pair of parentheses of an expression or a
+// clause that holds no table. Keywords that lead up to a table fail here,
+// so a table is never passed over unseen.
+func (p *parser) term() {
+	switch {
+	case p.at("("):
+		p.group()
+	case p.atAny("SELECT", "TABLE", "JOIN", "STRAIGHT_JOIN", "REFERENCES"):
+		p.unexpected()
+	case p.at(`\`): // \N is NULL, and a keyword may follow it without a space
+		p.expect(`\`, "N")
+	case p.sequence():
+	case p.token.IsName():
+		p.columnOrCall()
+	default:
+		p.next()
+	}
+}
+
+// group reads a pair of parentheses. If they hold a query it returns that query's scope.
+func (p *parser) group() (query *scope) {
+	p.enter()
+	defer p.leave()
+	p.expect("(")
+	if p.atQuery() {
+		query = p.queryExpression(unnamed)
+	} else if p.at("(") {
+		if query = p.group(); query != nil && (p.atSetOperator() || p.atAny("ORDER", "LIMIT", ")")) {
+			query = p.queryRest(query)
+		} else {
+			query = nil
+		}
+	}
+	for !p.atEnd() && !p.at(")") {
+		if p.atSetOperator() { // after MariaDB's VALUES (…), which looks like a function
+			p.queryRest(p.scope)
+			continue
+		}
+		p.term()
+	}
+	p.expect(")")
+	return query
+}
+
+// columnOrCall reads a keyword, a column with its qualifiers, or a function's name.
+func (p *parser) columnOrCall() {
+	first := p.token
+	if p.dialect.Reserved(first) {
+		p.found.ServerWide = p.found.ServerWide || p.at("INTO", "OUTFILE") || p.at("INTO", "DUMPFILE")
+		p.next()
+		return
+	}
+	parts := p.dottedName()
+	switch isCall := p.at("("); {
+	case isCall && len(parts) == 1:
+		p.bareCall(first)
+	case isCall && len(parts) == 2:
+		p.routineCall(p.objectAt(routing.KindFunction, parts))
+	case len(parts) > 1 && p.dialect.Mode&lex.Oracle != 0 && p.isSequenceValue(parts[len(parts)-1]):
+		p.record(p.objectAt(routing.KindTable, parts[:len(parts)-1]), Read)
+	case len(parts) > 1:
+		p.column(parts)
+	}
+}
+
+// dottedName reads up to three parts. The last may be a star.
+func (p *parser) dottedName() []lex.Token {
+	parts := []lex.Token{p.token}
+	for p.next(); len(parts) < 3 && p.at(".") && (p.peek(1).IsName() || p.peek(1).Text == "*"); p.next() {
+		p.next()
+		parts = append(parts, p.token)
+	}
+	return parts
+}
+
+func (p *parser) objectAt(kind routing.Kind, parts []lex.Token) *Object {
+	name := parts[len(parts)-1]
+	o := &Object{Kind: kind, NameSpan: name.Span, Within: p.program, Deferred: p.inBody}
+	if o.Name.Table = p.text(name); len(parts) > 1 {
+		o.Name.Schema, o.SchemaSpan = p.text(parts[0]), parts[0].Span
+	}
+	if p.view != nil && kind == routing.KindFunction {
+		o.Within = p.view
+	}
+	return o
+}
+
+// tableReference returns the reference to a table made by [schema.]name.
+func (p *parser) tableReference(parts []lex.Token) reference {
+	o := p.objectAt(routing.KindTable, parts)
+	return reference{o.Name.Schema, o.Name.Table, o.SchemaSpan, o.NameSpan, p.scope}
+}
+
+func (p *parser) column(parts []lex.Token) {
+	r := p.tableReference(parts[:len(parts)-1])
+	inTrigger := p.program != nil && p.program.Kind == routing.KindTrigger
+	if inTrigger && r.schema == "" && (strings.EqualFold(r.name, "NEW") || strings.EqualFold(r.name, "OLD")) {
+		return
+	}
+	p.references = append(p.references, r)
+}
+
+func (p *parser) routineCall(o *Object) {
+	if o.Name.Table != "" && !p.isSystemPackage(o.Name.Schema) {
+		p.record(o, Read)
+	}
+}
+
+func (p *parser) bareCall(name lex.Token) {
+	switch {
+	case p.inTable:
+	case name.Text == "DATABASE" || name.Text == "SCHEMA":
+		// In a view it is the default schema of whoever reads the view, which is not known yet.
+		if p.accept("(", ")") && p.view == nil {
+			p.found.SchemaCalls = append(p.found.SchemaCalls, SchemaCall{p.spanFrom(name.Start), p.program})
+		}
+	default:
+		o := p.objectAt(routing.KindFunction, []lex.Token{name})
+		// Only a view or a program can need each call qualified; elsewhere one mention does.
+		if o.Name.Table != "" && (o.Within != nil || !p.mentioned[o.Name.Table]) {
+			p.mentioned[o.Name.Table] = true
+			p.record(o, Mention)
+		}
+	}
+}
+
+// sequence reads a use of a sequence, if one comes next.
+func (p *parser) sequence() bool {
+	if p.accept("NEXT", "VALUE", "FOR") || p.accept("PREVIOUS", "VALUE", "FOR") {
+		p.table(Read)
+		return true
+	}
+	hasSequences := p.dialect.Flavor == lex.MariaDB || p.dialect.Flavor == lex.TiDB
+	if !hasSequences || !p.atAny("NEXTVAL", "LASTVAL", "SETVAL") || p.peek(1).Text != "(" {
+		return false
+	}
+	p.next()
+	p.next()
+	p.table(Read)
+	for !p.atEnd() && !p.at(")") { // SETVAL's numbers
+		p.next()
+	}
+	p.expect(")")
+	return true
+}
+
+func (p *parser) isSequenceValue(token lex.Token) bool {
+	word := p.lexer.Upper(token.Span)
+	return word == "NEXTVAL" || word == "CURRVAL"
+}
+
+// atWindowOrigin recognises the FROM of NTH_VALUE(…) FROM FIRST OVER w.
+func (p *parser) atWindowOrigin() bool {
+	if !p.at("FROM", "FIRST") && !p.at("FROM", "LAST") {
+		return false
+	}
+	after := p.peek(2).Text
+	return after == "OVER" || p.peek(3).Text == "NULLS" && (after == "RESPECT" || after == "IGNORE")
+}
