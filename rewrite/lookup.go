@@ -1,0 +1,191 @@
+package rewrite
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/tableroute/tableroute/internal/sqltext"
+	"github.com/tableroute/tableroute/routing"
+)
+
+// Look-ups run on the client's connection, just before a statement of the
+// client's that replaces their warnings and row count with its own.
+
+// ask runs a statement that was written here, in UTF-8.
+func (s *Session) ask(sql string) ([][]string, error) {
+	encoded, err := s.encode(sql)
+	if err != nil {
+		return nil, err
+	}
+	return s.target.Query(string(encoded))
+}
+
+// lookUp selects columns in a way that no session setting converts or cuts short.
+func (s *Session) lookUp(from string, columns ...string) ([][]string, error) {
+	for i, column := range columns {
+		columns[i] = "CAST(" + column + " AS BINARY)"
+	}
+	rows, err := s.ask("SELECT " + strings.Join(columns, ", ") + " " + from + " LIMIT 18446744073709551615")
+	if err == nil && slices.ContainsFunc(rows, func(row []string) bool { return len(row) != len(columns) }) {
+		return nil, errOddAnswer
+	}
+	return rows, err
+}
+
+var errOddAnswer = fmt.Errorf("%w: the target gave a malformed answer to a look-up", routing.ErrTableRoutingFailed)
+
+// values evaluates expressions.
+func (s *Session) values(expressions ...string) ([]string, error) {
+	rows, err := s.lookUp("", expressions...)
+	if err != nil {
+		return nil, err
+	}
+	if len(rows) != 1 {
+		return nil, errOddAnswer
+	}
+	return rows[0], nil
+}
+
+// run runs an extra statement, in the client's charset. Offline it is left to the caller.
+func (s *Session) run(sql string) error {
+	if s.target == nil {
+		s.step.Before = append(s.step.Before, sql)
+		return nil
+	}
+	_, err := s.target.Query(sql)
+	return err
+}
+
+// inSequence runs all statements but the last, and returns that one for the client's answer.
+func (s *Session) inSequence(statements []Text) (Text, error) {
+	if len(statements) == 0 {
+		return nil, nil
+	}
+	last := len(statements) - 1
+	for _, statement := range statements[:last] {
+		if err := s.run(statement.String()); err != nil {
+			return nil, err
+		}
+		if err := s.leaveGTID(); err != nil {
+			return nil, err
+		}
+	}
+	return statements[last], nil
+}
+
+// leaveGTID lets more DDL follow a statement that has used up the client's GTID.
+func (s *Session) leaveGTID() error {
+	if !s.gtidMayBeSet || s.target == nil {
+		return nil
+	}
+	if assigned, _, err := s.gtid(); err != nil || !assigned {
+		return err
+	}
+	return s.run("SET gtid_next = 'AUTOMATIC'")
+}
+
+// gtid reports whether the client has assigned a GTID to its next statement,
+// and whether the target has executed it already and so will ignore the statement.
+func (s *Session) gtid() (assigned, executed bool, err error) {
+	if !s.gtidMayBeSet || s.target == nil {
+		return false, false, nil
+	}
+	row, err := s.values("@@session.gtid_next", "@@session.gtid_owned")
+	if hasCode(err, mysql.ER_UNKNOWN_SYSTEM_VARIABLE) {
+		s.gtidMayBeSet = false
+		return false, false, nil
+	}
+	if err != nil {
+		return false, false, err
+	}
+	assigned = strings.Contains(row[0], "-") // it starts with a UUID
+	s.gtidMayBeSet = assigned
+	return assigned, assigned && row[1] == "", nil
+}
+
+func hasCode(err error, codes ...uint16) bool {
+	refusal, ok := errors.AsType[*mysql.MyError](err)
+	return ok && slices.Contains(codes, refusal.Code)
+}
+
+func isRefusal(err error) bool {
+	_, ok := errors.AsType[*mysql.MyError](err)
+	return ok
+}
+
+// mayExist is false only if the target says that a table is not there. What
+// grants hide is not absent, and for a program the two cannot be told apart.
+func (s *Session) mayExist(entry routing.Entry) (bool, error) {
+	if s.target == nil || entry.Kind != routing.KindTable {
+		return true, nil
+	}
+	query, err := s.encode("SELECT 1 FROM " + sqltext.Qualified(entry.Target.Schema, entry.Target.Table))
+	if err != nil {
+		return true, routing.ErrHidden
+	}
+	// Preparing waits for DDL on the table, yet keeps no lock and opens no transaction.
+	err = s.run(string(s.dialect.AppendString([]byte("PREPARE tableroute_probe FROM "), query)))
+	switch {
+	case err == nil:
+		return true, s.run("DEALLOCATE PREPARE tableroute_probe")
+	case hasCode(err, mysql.ER_NO_SUCH_TABLE, mysql.ER_BAD_DB_ERROR):
+		return false, nil
+	case hasCode(err, mysql.ER_VIEW_INVALID):
+		return true, nil
+	case isRefusal(err):
+		return true, routing.ErrHidden
+	}
+	return true, err
+}
+
+// schemaCollation returns a target schema's default collation, or "" if the client sees no such schema.
+func (s *Session) schemaCollation(schema string) (string, error) {
+	rows, err := s.lookUp("FROM information_schema.SCHEMATA WHERE SCHEMA_NAME = "+sqltext.String(schema),
+		"SCHEMA_NAME", "DEFAULT_COLLATION_NAME")
+	for _, row := range rows {
+		if row[0] == schema || s.dialect.FoldCase {
+			return row[1], nil
+		}
+	}
+	return "", err
+}
+
+// catalogs says where information_schema lists each kind of object. A detail
+// tells views from tables, or gives the table that an object belongs to.
+var catalogs = map[routing.Kind]struct{ table, schema, name, detail, only string }{
+	routing.KindTable:      {"TABLES", "TABLE_SCHEMA", "TABLE_NAME", "TABLE_TYPE", "TABLE_TYPE <> 'TEMPORARY'"},
+	routing.KindTrigger:    {"TRIGGERS", "TRIGGER_SCHEMA", "TRIGGER_NAME", "EVENT_OBJECT_TABLE", "TRUE"},
+	routing.KindProcedure:  {"ROUTINES", "ROUTINE_SCHEMA", "ROUTINE_NAME", "NULL", "ROUTINE_TYPE = 'PROCEDURE'"},
+	routing.KindFunction:   {"ROUTINES", "ROUTINE_SCHEMA", "ROUTINE_NAME", "NULL", "ROUTINE_TYPE = 'FUNCTION'"},
+	routing.KindEvent:      {"EVENTS", "EVENT_SCHEMA", "EVENT_NAME", "NULL", "TRUE"},
+	routing.KindForeignKey: {"REFERENTIAL_CONSTRAINTS", "CONSTRAINT_SCHEMA", "CONSTRAINT_NAME", "TABLE_NAME", "TRUE"},
+	routing.KindCheck:      {"TABLE_CONSTRAINTS", "CONSTRAINT_SCHEMA", "CONSTRAINT_NAME", "TABLE_NAME", "CONSTRAINT_TYPE = 'CHECK'"},
+}
+
+// listed is an object that the target's catalog shows.
+type listed struct {
+	name   routing.Name
+	detail string
+}
+
+// list returns the objects of one kind in a target schema: all of them, or the one with the given name.
+func (s *Session) list(kind routing.Kind, in routing.Name) ([]listed, error) {
+	c := catalogs[kind]
+	from := fmt.Sprintf("FROM information_schema.%s WHERE %s AND %s = %s", c.table, c.only, c.schema, sqltext.String(in.Schema))
+	if in.Table != "" {
+		from += fmt.Sprintf(" AND %s = %s", c.name, sqltext.String(in.Table))
+	}
+	rows, err := s.lookUp(from, c.schema, c.name, c.detail)
+	var objects []listed
+	for _, row := range rows {
+		name := routing.Name{Schema: row[0], Table: row[1]}
+		if name = s.fold(name); name.Schema == in.Schema { // MariaDB compares without case
+			objects = append(objects, listed{name, row[2]})
+		}
+	}
+	return objects, err
+}

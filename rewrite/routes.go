@@ -1,0 +1,220 @@
+package rewrite
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/tableroute/tableroute/internal/sqltext"
+	"github.com/tableroute/tableroute/rewrite/internal/find"
+	"github.com/tableroute/tableroute/rewrite/internal/lex"
+	"github.com/tableroute/tableroute/routing"
+)
+
+// routes says where the names of one statement go, and how its text must change for that.
+type routes struct {
+	bindings    []*binding
+	constraints []constraintBinding
+	edits       []edit // in order
+	rules       []int  // those that applied, each once
+
+	skip     bool           // a filter drops the whole statement
+	filtered []routing.Name // what filters drop, of the whole or of a list
+	nonASCII bool           // an edit depends on the client's charset
+}
+
+// binding is an object with its target.
+type binding struct {
+	*find.Object
+	target routing.Name
+	rule   int
+	// guarded is set for a program in a schema that also holds production's.
+	guarded bool
+}
+
+// subject returns the first name in the statement, for messages.
+func (r *routes) subject() string {
+	if len(r.bindings) == 0 {
+		return "the statement"
+	}
+	return r.bindings[0].Name.String()
+}
+
+// errUnstable ends the search for routes that could be cached.
+var errUnstable = errors.New("the routes depend on more than the shape")
+
+// planner works out the routes of the statement in its session's shape. It keeps its first error.
+type planner struct {
+	*Session
+	found  *find.Statement
+	routes *routes
+	bound  map[*find.Object]*binding
+	left   map[*find.Object]bool // out of a list, by a filter
+	// stable is set if the result is to be cached, so that nothing may be asked of the ledger or the target.
+	stable bool
+	err    error
+}
+
+// stableRoutes returns nil unless the routes follow from the shape and the rules alone.
+func (s *Session) stableRoutes(found *find.Statement) *routes {
+	r, err := s.resolve(found, nil, true)
+	if err != nil {
+		return nil
+	}
+	return r
+}
+
+func (s *Session) routesOf(p *plan, sql []byte) (*routes, error) {
+	if p.routes != nil {
+		return p.routes, nil
+	}
+	if p.found.Kind != find.Plain && p.found.Kind != find.Execute && p.found.Kind != find.Binlog {
+		if err := s.rewriter.ledger.Refresh(); err != nil {
+			return nil, err
+		}
+	}
+	return s.resolve(p.found, sql[:s.shape.End], false)
+}
+
+func (s *Session) resolve(found *find.Statement, sql []byte, stable bool) (*routes, error) {
+	pl := &planner{Session: s, found: found, routes: &routes{}, bound: map[*find.Object]*binding{}, stable: stable}
+	if pl.filter(sql); pl.routes.skip || pl.err != nil {
+		return pl.routes, pl.err
+	}
+	for _, o := range found.Objects {
+		if b := pl.bind(o); b != nil && pl.err == nil {
+			pl.routes.bindings = append(pl.routes.bindings, b)
+			pl.rename(b)
+		}
+	}
+	for _, stage := range []func(){pl.checkDistinct, pl.qualifiers, pl.schemaCalls, pl.definitions, pl.labels} {
+		if pl.err == nil {
+			stage()
+		}
+	}
+	sortEdits(pl.routes.edits)
+	return pl.routes, pl.err
+}
+
+func (pl *planner) fail(err error) {
+	if pl.err == nil {
+		pl.err = err
+	}
+}
+
+// mayConsult reports whether the ledger and the target may be asked.
+func (pl *planner) mayConsult() bool {
+	if pl.stable {
+		pl.fail(errUnstable)
+	}
+	return pl.err == nil
+}
+
+// bind returns an object with its target, or nil if there is nothing to route.
+func (pl *planner) bind(o *find.Object) *binding {
+	if b, ok := pl.bound[o]; ok || pl.left[o] {
+		return b
+	}
+	if o.Name.Schema == "" {
+		if pl.realSchema != "" && o.Role != find.Mention { // else the target says this itself
+			pl.fail(errNoSchema())
+		}
+		return nil
+	}
+	b := &binding{Object: o}
+	pl.bound[o] = b
+	var err error
+	switch {
+	case o.IsSchema():
+		b.target.Schema, err = pl.schemaTarget(o)
+	case o.Kind == routing.KindTable:
+		b.target, b.rule, err = pl.router().Route(o.Name)
+	case o.Kind == routing.KindTrigger:
+		b.target, err = pl.triggerTarget(o)
+	default:
+		b.target, b.guarded, err = pl.routineTarget(o)
+	}
+	pl.fail(err)
+	if b.rule != 0 && !slices.Contains(pl.routes.rules, b.rule) {
+		pl.routes.rules = append(pl.routes.rules, b.rule)
+	}
+	return b
+}
+
+// realBase returns the schema in which the target will look for a bare name.
+func (pl *planner) realBase(within *find.Object) string {
+	if within == nil {
+		return pl.realSchema
+	}
+	if b := pl.bind(within); b != nil {
+		return b.target.Schema
+	}
+	return ""
+}
+
+// rename adds the edits that make an object's name mean its target.
+func (pl *planner) rename(b *binding) {
+	source, target := b.Name, b.target
+	isSibling := b.Table != nil && b.Role == find.Read // FOLLOWS takes no schema
+	isRoutedTable := b.Kind == routing.KindTable && source != target
+	switch {
+	case b.IsSchema() && b.SchemaSpan.Empty():
+	case b.Role == find.Mention && !pl.needsSchema(b):
+	case !b.SchemaSpan.Empty() || isSibling:
+		pl.replaceName(b.SchemaSpan, source.Schema, target.Schema)
+		pl.replaceName(b.NameSpan, source.Table, target.Table)
+	case isRoutedTable || target.Schema != pl.realBase(b.Within):
+		pl.replace(b.NameSpan, sqltext.Qualified(target.Schema, target.Table))
+	default:
+		pl.replaceName(b.NameSpan, source.Table, target.Table)
+	}
+	if b.AliasAt != 0 && source.Table != target.Table {
+		pl.insert(b.AliasAt, " AS "+sqltext.Identifier(source.Table)+" ")
+	}
+}
+
+func (pl *planner) replaceName(span lex.Span, source, target string) {
+	if source != target && !span.Empty() {
+		pl.replace(span, sqltext.Identifier(target))
+	}
+}
+
+// checkDistinct refuses two sources of one target in a statement, even if the ledger knows neither.
+func (pl *planner) checkDistinct() {
+	sources := map[routing.Name]routing.Name{}
+	for _, b := range pl.routes.bindings {
+		if b.Kind != routing.KindTable || b.IsSchema() || b.Role == find.RenameFrom || b.Role == find.RenameTo {
+			continue
+		}
+		if other, ok := sources[b.target]; ok && other != b.Name {
+			pl.fail(errSameTarget(other, b.Name, b.target))
+		}
+		sources[b.target] = b.Name
+	}
+}
+
+func errSameTarget(first, second, target routing.Name) error {
+	return fmt.Errorf("%w: %s and %s both route to %s; add {schema} to target-table",
+		routing.ErrTableRouteConflict, second, first, target)
+}
+
+// schemaCalls makes DATABASE() return the source's name.
+func (pl *planner) schemaCalls() {
+	for _, call := range pl.found.SchemaCalls {
+		source := pl.schema
+		if call.Within != nil {
+			source = call.Within.Name.Schema
+		}
+		switch {
+		case source == pl.realBase(call.Within):
+		case source == "":
+			pl.replace(call.Span, "CONVERT(NULL USING utf8mb4)")
+		default:
+			pl.replace(call.Span, "("+sqltext.String(source)+")")
+		}
+	}
+}
+
+func errNoSchema() error { return mysql.NewDefaultError(mysql.ER_NO_DB_ERROR) }

@@ -1,0 +1,194 @@
+package rewrite
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tableroute/tableroute/internal/sqltext"
+	"github.com/tableroute/tableroute/rewrite/internal/find"
+	"github.com/tableroute/tableroute/routing"
+)
+
+// schemaDDL is a CREATE, ALTER or DROP DATABASE, and the schemas that it acts on.
+type schemaDDL struct {
+	*Session
+	found   *find.Statement
+	object  *find.Object
+	sql     []byte
+	source  string
+	route   routing.SchemaRoute
+	targets []string // the home last, so that its answer is the client's
+	record  routing.SchemaRecord
+	known   bool // the ledger has seen the source
+}
+
+// schemaStatement carries out database DDL.
+func (s *Session) schemaStatement(found *find.Statement, sql []byte) (Text, error) {
+	d := &schemaDDL{Session: s, found: found, object: found.Objects[0], sql: sql, source: found.Objects[0].Name.Schema}
+	if d.source == "" || s.router().IsExempt(d.source) {
+		if found.Kind == find.DropSchema {
+			s.step.then(func() { s.schemasDropped(d.source, d.source) })
+		}
+		return s.splice(nil, sql, nil), nil
+	}
+	if _, executed, err := s.gtid(); executed || err != nil {
+		return s.nothing(), err
+	}
+	var err error
+	if d.route, err = s.router().Schema(d.source); err != nil {
+		return nil, err
+	}
+	if d.targets, err = s.ddlTargets(d.source, d.route); err != nil {
+		return nil, err
+	}
+	slices.Reverse(d.targets)
+	d.record, d.known = s.rewriter.ledger.Schema(d.source)
+	d.known = d.known || slices.ContainsFunc(d.targets, func(t string) bool { return slices.Contains(s.rewriter.ledger.Users(t), d.source) })
+
+	build := map[find.Kind]func() ([]Text, error){find.CreateSchema: d.create, find.AlterSchema: d.alter, find.DropSchema: d.drop}
+	statements, err := build[found.Kind]()
+	if err != nil {
+		return nil, err
+	}
+	return s.inSequence(statements)
+}
+
+// on returns the client's statement for one target, with prefix before its name.
+func (d *schemaDDL) on(target, prefix string) (Text, error) {
+	span := d.object.SchemaSpan
+	if prefix == "" && (span.Empty() && target == d.realSchema || !span.Empty() && target == d.source) {
+		return d.splice(nil, d.sql, nil), nil
+	}
+	name := prefix + sqltext.Identifier(target)
+	if span.Empty() {
+		span.Start, span.End, name = d.found.Schema.NameAt, d.found.Schema.NameAt, " "+name
+	}
+	e, err := d.edit(span, name)
+	return d.splice(nil, d.sql, []edit{e}), err
+}
+
+// own returns a statement that was written here.
+func (d *schemaDDL) own(sql string) (Text, error) {
+	encoded, err := d.encode(sql)
+	return Text{encoded}, err
+}
+
+func (d *schemaDDL) create() ([]Text, error) {
+	if d.found.Replace && (isRouted(d.route) || d.mayBeShared(d.source, d.source)) {
+		return nil, fmt.Errorf("%w: CREATE OR REPLACE would drop the target of %s unchecked; send DROP DATABASE and CREATE DATABASE",
+			routing.ErrTableRoutingFailed, d.source)
+	}
+	var statements []Text
+	for i, target := range d.targets {
+		statement, err := d.createOne(target, i == len(d.targets)-1)
+		if err != nil {
+			return nil, err
+		}
+		if statement != nil {
+			statements = append(statements, statement)
+		}
+	}
+	if d.known && d.object.Conditional {
+		return statements, nil
+	}
+	d.record = routing.SchemaRecord{}
+	if err := d.readDefaults(); err != nil && !isRefusal(err) { // the statement gets that error itself
+		return nil, err
+	}
+	return statements, d.remember()
+}
+
+// createOne lets the target exist already, unless that means that the source does.
+func (d *schemaDDL) createOne(target string, isHome bool) (Text, error) {
+	shared := d.mayBeShared(d.source, target)
+	switch {
+	case d.target != nil || d.known && isHome:
+	case !isHome && len(d.rewriter.ledger.Users(target)) > 0:
+		return nil, nil
+	case shared: // with no target to ask, new tables must be able to count on the server's defaults
+		return d.own("CREATE DATABASE IF NOT EXISTS " + sqltext.Identifier(target))
+	}
+	standsForSource := isHome && (d.known && d.target != nil || target == d.source && !shared)
+	if standsForSource || d.object.Conditional {
+		return d.on(target, "")
+	}
+	return d.on(target, "IF NOT EXISTS ")
+}
+
+func (d *schemaDDL) remember() error {
+	d.record.Source, d.record.Targets = d.source, d.targets
+	c := &change{Change: routing.Change{PutSchema: &d.record}}
+	if d.found.Replace {
+		c.Release = d.rewriter.ledger.OwnedBy(d.source)
+	}
+	return d.reserve(func() (*change, error) { return c, nil })
+}
+
+// readDefaults puts the statement's charset and collation in the record. The
+// target supplies what is left unsaid, and objects to what it does not know.
+func (d *schemaDDL) readDefaults() error {
+	options := d.found.Schema
+	charset := strings.ToLower(string(d.dialect.Unquote(d.shape.Source(options.Charset))))
+	collation := strings.ToLower(string(d.dialect.Unquote(d.shape.Source(options.Collation))))
+	if charset == "" && collation == "" && d.found.Kind == find.AlterSchema {
+		return nil
+	}
+	d.record.Charset, d.record.Collation = charset, collation
+	if d.target == nil || !isRouted(d.route) && !d.mayBeShared(d.source, d.source) {
+		return nil
+	}
+	expressions := []string{"@@session.character_set_server", "@@session.collation_server"}
+	if implied, _, _ := strings.Cut(collation, "_"); charset != "" || collation != "" {
+		value := "CONVERT(0 USING " + sqltext.Identifier(cmp.Or(charset, implied)) + ")"
+		if collation != "" {
+			value += " COLLATE " + sqltext.Identifier(collation)
+		}
+		expressions = []string{"CHARSET(" + value + ")", "COLLATION(" + value + ")"}
+	}
+	row, err := d.values(expressions...)
+	if err == nil {
+		d.record.Charset, d.record.Collation = row[0], row[1]
+	}
+	return err
+}
+
+// alter passes ALTER DATABASE on to the targets that are the source's alone.
+// For the others the ledger keeps the new defaults, and new tables get them from there.
+func (d *schemaDDL) alter() ([]Text, error) {
+	invalid := d.readDefaults()
+	var statements []Text
+	for _, target := range d.targets {
+		statement, err := d.alterOne(target, invalid)
+		if err != nil {
+			return nil, err
+		}
+		if statement != nil {
+			statements = append(statements, statement)
+		}
+	}
+	return statements, d.remember()
+}
+
+func (d *schemaDDL) alterOne(target string, invalid error) (Text, error) {
+	isSoleUser := d.target != nil && d.known && !d.route.InPlace && !d.othersUse(d.source, target)
+	switch {
+	case !d.mayBeShared(d.source, target) || isSoleUser && d.found.Schema.Other:
+		return d.on(target, "")
+	case d.found.Schema.Other:
+		return nil, fmt.Errorf("%w: this ALTER DATABASE of %s would also affect the other tables in %s, where only a charset "+
+			"and collation can be kept apart; run it directly on the target", routing.ErrTableRoutingFailed, d.source, target)
+	case d.target == nil || invalid != nil:
+		return nil, invalid
+	}
+	// Setting the present collation again changes nothing, and the target still checks privileges.
+	collation, err := d.schemaCollation(target)
+	if err != nil {
+		return nil, err
+	}
+	if collation == "" { // there is no such schema, as the target will say
+		return d.on(target, "")
+	}
+	return d.own("ALTER DATABASE " + sqltext.Identifier(target) + " COLLATE " + sqltext.Identifier(collation))
+}
