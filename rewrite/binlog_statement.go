@@ -1,15 +1,138 @@
 package rewrite
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
+	"regexp"
+	"slices"
 
+	"github.com/tableroute/tableroute/rewrite/internal/event"
 	"github.com/tableroute/tableroute/rewrite/internal/find"
+	"github.com/tableroute/tableroute/rewrite/internal/rowevents"
+	"github.com/tableroute/tableroute/routing"
 )
 
+// noEvents stands in for filtered rows. Unlike other harmless statements it is allowed inside CREATE TABLE … START TRANSACTION.
+const noEvents = "BINLOG ' '"
+
+// fragments is MariaDB's form for events that do not fit in one packet.
+var fragments = regexp.MustCompile(`^(@\w+)\s*,\s*(@\w+)$`)
+
 // binlog routes the row events in a BINLOG statement.
-func (s *Session) binlog(_ *find.Statement, sql []byte) (Text, error) {
-	if !s.rewriter.changesNothing() {
-		return nil, fmt.Errorf("%w: row events cannot be routed", ErrStatementNotUnderstood)
+func (s *Session) binlog(found *find.Statement, sql []byte) (Text, error) {
+	original := s.splice(nil, sql, nil)
+	if s.rewriter.changesNothing() {
+		return original, nil
 	}
-	return s.splice(nil, sql, nil), nil
+	start, end := s.shape.Offset(found.Argument.Start), s.shape.Offset(found.Argument.End)
+	encoded, variables, err := s.binlogArgument(sql[start:end], found.Literal)
+	if err != nil {
+		return nil, err
+	}
+	routed, changed, err := s.routeEvents(encoded)
+	switch {
+	case err != nil || !changed:
+		return original, err
+	case len(routed) == 0:
+		if s.step.Skipped = true; s.target == nil {
+			return nil, nil
+		}
+		return Text{[]byte(noEvents)}, nil
+	case variables == nil:
+		return Text{sql[:start], []byte("'\n"), routed, []byte("'"), sql[end:s.shape.End]}, nil
+	}
+	argument, err := s.storeFragments(routed, variables)
+	return Text{sql[:start], argument, sql[end:s.shape.End]}, err
+}
+
+// binlogArgument returns the statement's base64 text, and the variables that held it, if any.
+func (s *Session) binlogArgument(argument []byte, literal bool) (encoded []byte, variables [][]byte, err error) {
+	if literal && s.dialect.IsTerminated(argument) {
+		return s.dialect.Unquote(argument), nil, nil
+	}
+	match := fragments.FindSubmatch(argument)
+	if match == nil || s.target == nil {
+		return nil, nil, fmt.Errorf("%w: BINLOG takes one string or, on a MariaDB target, two variables", ErrStatementNotUnderstood)
+	}
+	for _, variable := range match[1:] {
+		value, err := s.values(string(variable))
+		if err != nil {
+			return nil, nil, err
+		}
+		encoded = append(encoded, value[0]...)
+	}
+	return encoded, match[1:], nil
+}
+
+// storeFragments puts routed events in variables of their own, so that they can never be routed
+// twice, and returns their names. The client's are cleared, as BINLOG would have done.
+func (s *Session) storeFragments(routed []byte, variables [][]byte) ([]byte, error) {
+	half := len(routed) / 2
+	for i, fragment := range [][]byte{routed[:half], routed[half:]} {
+		if err := s.run(fmt.Sprintf("SET %s = NULL, @tableroute_fragment_%d = '%s'", variables[i], i, fragment)); err != nil {
+			return nil, err
+		}
+	}
+	return []byte(" @tableroute_fragment_0, @tableroute_fragment_1"), nil
+}
+
+// routeEvents returns the base64 text to send in place of encoded, and begins the claims of its tables.
+func (s *Session) routeEvents(encoded []byte) (routed []byte, changed bool, err error) {
+	var writes []*binding
+	translator := rowevents.Translator{
+		Router: s.rewriter.router,
+		Write: func(source routing.Name, change routing.Event) (routing.Name, error) {
+			target, _, err := s.routeRows(&writes, source, change)
+			return target, err
+		},
+		Skip: func(source routing.Name, _ routing.Event) { s.noteFiltered([]routing.Name{s.fold(source)}) },
+	}
+	before, after, err := translateEvents(&translator, encoded)
+	if errors.Is(err, event.ErrMalformed) {
+		err = fmt.Errorf("%w: %w; send BINLOG statements as mysqlbinlog prints them", rowevents.ErrUnroutableEvent, err)
+	}
+	if err == nil {
+		err = s.reserveWrites(writes)
+	}
+	if err != nil || slices.EqualFunc(before, after, func(a, b event.Event) bool { return bytes.Equal(a.Bytes(), b.Bytes()) }) {
+		return nil, false, err
+	}
+	routed = make([]byte, 0, len(encoded))
+	for _, e := range after {
+		routed = e.AppendBase64(routed)
+	}
+	return routed, true, nil
+}
+
+// translateEvents needs no memory of the format description. An event that ends in its
+// checksum gets a new one; the last bytes of any other are copied, and a server does not verify them here.
+func translateEvents(translator *rowevents.Translator, encoded []byte) (before, after []event.Event, err error) {
+	run, err := event.DecodeBase64(encoded)
+	for err == nil && len(run) > 0 {
+		var e event.Event
+		if e, run, err = event.Cut(run); err == nil {
+			before = append(before, e)
+			after, err = translateEvent(translator, after, e)
+		}
+	}
+	if err == nil {
+		after, err = translator.Flush(after)
+	}
+	return before, after, err
+}
+
+func translateEvent(translator *rowevents.Translator, out []event.Event, e event.Event) ([]event.Event, error) {
+	switch e.Type().Class() {
+	case event.ClassAnnotation, event.ClassTableMap, event.ClassRows:
+		return translator.Translate(out, e)
+	case event.ClassFormat:
+		if _, err := e.Format(); err != nil {
+			return nil, err
+		}
+		out, err := translator.Flush(out)
+		return append(out, e), err
+	}
+	return nil, fmt.Errorf("%w: a BINLOG statement holds an event of type %d, and only row events can be routed there; "+
+		"replicate this log through tableroute relay", rowevents.ErrUnroutableEvent, e.Type())
 }

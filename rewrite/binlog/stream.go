@@ -1,0 +1,188 @@
+// Package binlog translates a replication stream, so that a replica or a binlog
+// reader sees routed names. It reads MySQL's and MariaDB's binary log events.
+//
+// Events keep the source's end positions although their lengths change. That
+// suits GTID replicas, and readers that take positions from event headers. A
+// replica that finds its position by adding up lengths would resume in the wrong place.
+package binlog
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/tableroute/tableroute/rewrite"
+	"github.com/tableroute/tableroute/rewrite/internal/event"
+	"github.com/tableroute/tableroute/rewrite/internal/rowevents"
+	"github.com/tableroute/tableroute/routing"
+)
+
+// Options describe one stream.
+type Options struct {
+	// Rewriter is asked for the rules in force at the start of each transaction.
+	Rewriter func() *rewrite.Rewriter
+	// Journal belongs to the Rewriter's ledger, and is shared by all its streams.
+	Journal *Journal
+	// ServerVersion is the source's, as in its greeting.
+	ServerVersion string
+	// ByPosition is set for a reader that resumes by file and position instead of by GTID.
+	ByPosition bool
+	// Notice, if set, receives what an operator should read in a log.
+	Notice func(text string)
+}
+
+// Stream translates the events of one binlog dump. It is not safe for concurrent use.
+type Stream struct {
+	options  Options
+	sessions *sessions
+	rows     rowevents.Translator
+	repacker event.Repacker
+
+	format      *event.Format // nil before the first format description
+	position    position
+	transaction transaction
+	// reached has the next sequence number of each origin that the stream has met.
+	reached marks
+	// context waits for its query, and is dropped if that is.
+	context []event.Event
+
+	events, inner []event.Event
+	output        [][]byte
+}
+
+// NewStream returns a stream that expects the first event of a dump.
+func NewStream(options Options) *Stream {
+	if options.Notice == nil {
+		options.Notice = func(string) {}
+	}
+	s := &Stream{options: options, reached: marks{}}
+	s.rows = rowevents.Translator{Write: s.writeRows, Skip: s.skipRows, Annotate: s.annotate}
+	s.followRules()
+	return s
+}
+
+// Translate takes the source's next event and returns the events to send on,
+// which are valid until the next call and may alias raw. There may be none or
+// several, but the event that ends a transaction always yields its last.
+//
+// An error wraps a [routing.Cause]. The stream must end there.
+func (s *Stream) Translate(raw []byte) ([][]byte, error) {
+	if err := s.translate(raw); err != nil {
+		return nil, s.refusal(err)
+	}
+	clear(s.output)
+	s.output = s.output[:0]
+	for _, e := range s.events {
+		s.position.sent(e)
+		s.output = append(s.output, e.Bytes())
+	}
+	return s.output, nil
+}
+
+// Position returns the source's own coordinates after the last event.
+func (s *Stream) Position() (file string, offset uint64) {
+	return s.position.file, s.position.source
+}
+
+func (s *Stream) translate(raw []byte) error {
+	clear(s.events)
+	s.events = s.events[:0]
+	e, err := s.parse(raw)
+	if err != nil {
+		return err
+	}
+	s.position.received(e)
+	switch e.Type().Class() {
+	case event.ClassFormat:
+		var format event.Format
+		format, err = e.Format()
+		s.format = &format
+	case event.ClassRotate:
+		err = s.position.rotate(e)
+	case event.ClassHeartbeat:
+		if !s.options.ByPosition {
+			e, err = s.position.heartbeat(e)
+		}
+	case event.ClassPayload:
+		e, err = s.repacker.Repack(e, s.routeInner)
+	default:
+		s.events, err = s.route(s.events, e)
+		return err
+	}
+	s.events = append(s.events, e)
+	return err
+}
+
+// parse verifies the checksum, because a new one would hide damage from the replica.
+func (s *Stream) parse(raw []byte) (event.Event, error) {
+	e, err := event.Parse(raw, false)
+	if err != nil {
+		return e, err
+	}
+	switch class := e.Type().Class(); {
+	case class == event.ClassFormat:
+		return e, nil
+	case class == event.ClassRotate || class == event.ClassHeartbeat:
+		// These can precede the format description that applies to them.
+		e, _, err = event.Cut(raw)
+		return e, err
+	case s.format == nil:
+		return e, fmt.Errorf("%w: type %d came before any format description", event.ErrMalformed, e.Type())
+	}
+	if e, err = event.Parse(raw, s.format.Checksummed); err != nil {
+		return e, err
+	}
+	return e, e.Verify()
+}
+
+func (s *Stream) routeInner(e event.Event) (_ []event.Event, err error) {
+	clear(s.inner)
+	s.inner, err = s.route(s.inner[:0], e)
+	return s.inner, err
+}
+
+// route handles the events that transactions are made of, whether compressed or not.
+func (s *Stream) route(out []event.Event, e event.Event) ([]event.Event, error) {
+	class := e.Type().Class()
+	switch {
+	case class == event.ClassAnnotation || class == event.ClassTableMap || class == event.ClassRows:
+		return s.rows.Translate(s.releaseContext(out), e)
+	case class == event.ClassUnknown && e.Ignorable():
+		return append(out, e), nil
+	}
+	out, err := s.rows.Flush(out)
+	if err != nil {
+		return nil, err
+	}
+	switch class {
+	case event.ClassContext:
+		s.context = append(s.context, e.Clone())
+		return out, nil
+	case event.ClassQuery:
+		return s.query(out, e)
+	case event.ClassGTID:
+		return append(s.releaseContext(out), e), s.begin(e)
+	case event.ClassNameless:
+		return append(s.releaseContext(out), e), nil
+	}
+	return nil, fmt.Errorf("event type %d is unknown here and may name a table; upgrade tableroute, "+
+		"or turn off the source's feature that writes it", e.Type())
+}
+
+func (s *Stream) releaseContext(out []event.Event) []event.Event {
+	out, s.context = append(out, s.context...), nil
+	return out
+}
+
+// refusal gives err a cause, if it has none, and says where the stream stopped.
+func (s *Stream) refusal(err error) error {
+	if _, named := errors.AsType[routing.Cause](err); !named {
+		err = fmt.Errorf("%w: %w", rowevents.ErrUnroutableEvent, err)
+	}
+	if errors.Is(err, routing.ErrTableRouteConflict) {
+		err = errors.Join(err, s.options.Journal.refuse(s.place()))
+	}
+	if errors.Is(err, errManualStep) {
+		return err
+	}
+	return fmt.Errorf("%w (at %s)", err, s.describePlace())
+}

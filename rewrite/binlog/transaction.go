@@ -1,0 +1,63 @@
+package binlog
+
+import (
+	"fmt"
+
+	"github.com/tableroute/tableroute/rewrite/internal/event"
+)
+
+// transaction is what the stream knows of the transaction that it is in.
+type transaction struct {
+	gtid   event.GTID // zero if it has none, or the dump began after it
+	origin string
+	// standalone is set while nothing but a single statement can complete the transaction.
+	standalone bool
+	// schema is the default schema at BEGIN, which MariaDB does not log.
+	schema string
+}
+
+// place is a point in the source's history. Places with the same origin are ordered.
+type place struct {
+	Origin   string
+	Sequence uint64
+}
+
+// marks holds a sequence number for each origin.
+type marks map[string]uint64
+
+func (s *Stream) begin(e event.Event) error {
+	gtid, opens, err := e.GTID()
+	if err != nil {
+		return err
+	}
+	previous := s.transaction
+	if previous.origin != "" {
+		s.reached[previous.origin] = previous.gtid.Sequence + 1
+	}
+	s.transaction = transaction{gtid: gtid, origin: previous.origin, standalone: !opens}
+	previous.gtid.Sequence = gtid.Sequence
+	switch {
+	case gtid == event.GTID{}:
+		s.transaction.origin = ""
+	case gtid != previous.gtid || previous.origin == "":
+		s.transaction.origin = gtid.Origin()
+	}
+	s.followRules()
+	return nil
+}
+
+// place returns the transaction's GTID, which survives a change of source, or else the coordinates.
+func (s *Stream) place() place {
+	if s.transaction.origin == "" {
+		return s.position.place()
+	}
+	return place{s.transaction.origin, s.transaction.gtid.Sequence}
+}
+
+func (s *Stream) describePlace() string {
+	coordinates := fmt.Sprintf("%s:%d", s.position.file, s.position.source)
+	if s.transaction.origin == "" {
+		return coordinates
+	}
+	return fmt.Sprintf("GTID %s, %s", s.transaction.gtid, coordinates)
+}
