@@ -31,6 +31,8 @@ func commands() []*cli.Command {
 	return []*cli.Command{
 		checkCommand(),
 		verifyCommand(),
+		eventsCommand(),
+		applyCommand(),
 		completionCommand(),
 	}
 }

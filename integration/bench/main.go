@@ -27,6 +27,7 @@ var scenarios = []scenario{
 	{"result", largeResult},
 	{"tables", manyTables},
 	{"memory", memory},
+	{"debezium", debezium},
 	{"micro", micro},
 }
 

@@ -1,0 +1,190 @@
+package apply
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/go-mysql-org/go-mysql/client"
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/tableroute/tableroute/rewrite"
+)
+
+// settings make the server refuse what it would otherwise adjust, and read timestamps as UTC.
+// Foreign keys are not checked, since events are in order only within a table.
+const settings = "SET NAMES utf8mb4, autocommit=1, foreign_key_checks=0, unique_checks=1, sql_safe_updates=0, time_zone='+00:00', " +
+	"sql_mode='STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION', wait_timeout=2147483, completion_type=0, sql_select_limit=18446744073709551615"
+
+// target is the run's one connection. It is never replaced, since it holds the run's locks.
+type target struct {
+	conn     *client.Conn
+	rewriter *rewrite.Rewriter
+	session  *rewrite.Session
+	dryRun   io.Writer
+	notice   func(string)
+
+	maxPacket  int // what the server accepts
+	packetSize int // what a batch aims for
+}
+
+func dial(ctx context.Context, o Options) (*target, error) {
+	o.Target.Database = ""
+	conn, err := o.Target.Dial(ctx, func(c *client.Conn) error {
+		return errors.Join(c.SetCapability(mysql.CLIENT_MULTI_STATEMENTS), c.SetCapability(mysql.CLIENT_MULTI_RESULTS), c.SetCapability(mysql.CLIENT_FOUND_ROWS))
+	})
+	if err != nil {
+		return nil, err
+	}
+	t := &target{conn: conn, dryRun: o.DryRun, notice: o.Notice}
+	if err := t.start(o); err != nil {
+		t.close()
+		return nil, err
+	}
+	return t, nil
+}
+
+func (t *target) start(o Options) error {
+	if _, err := t.exec(settings); err != nil {
+		return err
+	}
+	rows, err := t.Query("SELECT @@max_allowed_packet")
+	if err != nil {
+		return err
+	}
+	t.maxPacket = int(number(rows[0][0]))
+	t.packetSize = min(1<<20, t.maxPacket/4)
+	if t.rewriter, err = newRewriter(o); err != nil {
+		return err
+	}
+	return t.newSession()
+}
+
+func (t *target) close() { _ = t.conn.Close() } // all that was to be kept is committed
+
+// Query runs a statement whose names are the target's own.
+func (t *target) Query(sql string) ([][]string, error) {
+	result, err := t.conn.Execute(sql)
+	if err != nil {
+		return nil, classify(err)
+	}
+	defer result.Close()
+	if result.Resultset == nil {
+		return nil, nil
+	}
+	rows := make([][]string, len(result.RowDatas))
+	for i, row := range result.RowDatas {
+		for len(row) > 0 {
+			cell, _, n, err := mysql.LengthEncodedString(row)
+			if err != nil {
+				return nil, err
+			}
+			rows[i], row = append(rows[i], string(cell)), row[n:]
+		}
+	}
+	return rows, nil
+}
+
+// InTransaction completes rewrite.Target.
+func (t *target) InTransaction() bool { return t.conn.IsInTransaction() }
+
+// exec runs statements up to the first that fails, and returns how many rows each matched.
+func (t *target) exec(sql string) (matched []uint64, refusal error) {
+	_, err := t.conn.ExecuteMultiple(sql, func(result *mysql.Result, err error) {
+		if refusal = err; err == nil {
+			matched = append(matched, result.AffectedRows)
+		}
+	})
+	return matched, classify(cmp.Or(err, refusal))
+}
+
+var errNoRow = errors.New("no row matches the event's before image; the table differs from the source, so take a new snapshot of it")
+
+// transaction commits statements. If there is a refusal, none of them has had an effect.
+func (t *target) transaction(statements []statement) (refusal, err error) {
+	if t.dryRun != nil {
+		for _, s := range statements {
+			if err := t.print(s.sql); err != nil {
+				return nil, err
+			}
+		}
+		return nil, nil
+	}
+	if refusal = t.send(slices.Insert(statements, 0, statement{sql: "BEGIN"})); refusal == nil {
+		_, err = t.exec("COMMIT")
+		return nil, err
+	}
+	if errors.Is(refusal, errConnection) {
+		return nil, refusal
+	}
+	if _, err := t.exec("ROLLBACK"); err != nil {
+		return nil, fmt.Errorf("%w, after %w", err, refusal)
+	}
+	return refusal, nil
+}
+
+func (t *target) send(statements []statement) error {
+	for len(statements) > 0 {
+		var packet strings.Builder
+		n := 0
+		for ; n < len(statements) && (n == 0 || packet.Len()+len(statements[n].sql) < 2*t.packetSize); n++ {
+			if n > 0 {
+				packet.WriteByte(';')
+			}
+			packet.WriteString(statements[n].sql)
+		}
+		if packet.Len()+1 >= t.maxPacket {
+			return fmt.Errorf("the statement takes %d bytes; raise the target's max_allowed_packet above that", packet.Len()+1)
+		}
+		matched, err := t.exec(packet.String())
+		if err != nil {
+			return withoutValues(err)
+		}
+		for i, rows := range matched {
+			if statements[i].mustMatch && rows != 1 {
+				return errNoRow
+			}
+		}
+		statements = statements[n:]
+	}
+	return nil
+}
+
+func (t *target) print(statements ...string) error {
+	_, err := io.WriteString(t.dryRun, strings.Join(statements, ";\n")+";\n")
+	return err
+}
+
+var errConnection = errors.New("the connection to the target is lost")
+
+// classify returns the server's error bare, and marks any other as a lost connection.
+func classify(err error) error {
+	if refusal, ok := errors.AsType[*mysql.MyError](err); ok {
+		return refusal
+	} else if err != nil {
+		return fmt.Errorf("%w: %w", errConnection, err)
+	}
+	return nil
+}
+
+func hasCode(err error, codes ...uint16) bool {
+	refusal, ok := errors.AsType[*mysql.MyError](err)
+	return ok && slices.Contains(codes, refusal.Code)
+}
+
+func isAbsent(err error) bool { return hasCode(err, mysql.ER_NO_SUCH_TABLE, mysql.ER_BAD_DB_ERROR) }
+
+var quotedValue = regexp.MustCompile(`(?s)(value:? |entry |near )'.*?'( for (?:key|column|function) | at line |$)`)
+
+// withoutValues keeps row data out of the server's messages, which end up in logs.
+func withoutValues(err error) error {
+	if refusal, ok := errors.AsType[*mysql.MyError](err); ok {
+		return &mysql.MyError{Code: refusal.Code, State: refusal.State, Message: quotedValue.ReplaceAllString(refusal.Message, "$1'...'$2")}
+	}
+	return err
+}

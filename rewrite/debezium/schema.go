@@ -1,0 +1,127 @@
+package debezium
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tableroute/tableroute/internal/changeevent"
+	"github.com/tableroute/tableroute/internal/jsonspan"
+	"github.com/tableroute/tableroute/rewrite"
+	"github.com/tableroute/tableroute/routing"
+)
+
+func (r *renamer) schemaChange(e *changeevent.Event) (keep bool, err error) {
+	if err := r.changedTables(e); err != nil {
+		return false, err
+	}
+	r.edits.SetText(e.Database, r.assume(e.DefaultSchema()))
+	ddl, keep, err := rewriteAll(r.session, e.DDL.Text())
+	if err != nil {
+		return false, fmt.Errorf("field ddl: %w", err)
+	}
+	if !keep {
+		return false, nil
+	}
+	if ddl == "" && len(e.DDL.Text()) > 0 {
+		ddl = "/* nothing to do on the target */" // a server refuses an empty statement
+	}
+	r.edits.SetText(e.DDL, ddl)
+	return true, r.query(e.Query, e.DefaultSchema())
+}
+
+// assume makes a source schema the default, and returns the default that its routed statements need.
+func (r *renamer) assume(schema string) string {
+	r.session.Assume(rewrite.Context{Schema: schema})
+	return r.session.TargetSchema()
+}
+
+// rewriteAll routes every statement of sql. It reports false if a filter took them all.
+func rewriteAll(session *rewrite.Session, sql []byte) (routed string, keep bool, err error) {
+	var out []byte
+	for keep = len(sql) == 0; len(sql) > 0; {
+		step, err := session.Query(sql, true)
+		if err != nil {
+			return "", false, err
+		}
+		for _, statement := range step.Before {
+			out = append(append(out, statement...), ";\n"...)
+		}
+		out, sql, keep = step.SQL.AppendTo(out), step.Rest, keep || !step.Skipped
+		if len(step.SQL) > 0 && len(sql) > 0 {
+			out = append(out, ';')
+		}
+		if err := step.Done(nil); err != nil {
+			return "", false, err
+		}
+	}
+	return string(out), keep, nil
+}
+
+var changeTypes = map[string]routing.Event{
+	"CREATE": routing.EventCreateTable,
+	"ALTER":  routing.EventAlterTable,
+	"DROP":   routing.EventDropTable,
+}
+
+// changedTables routes tableChanges and the names in source.
+func (r *renamer) changedTables(e *changeevent.Event) (err error) {
+	var named []routing.Name
+	r.edits.Retain(e.TableChanges, func(change jsonspan.Value) bool {
+		id := change.Get("id")
+		names, ok := changeevent.ParseTableIDs(string(id.Text()))
+		if !ok {
+			err = changeevent.BadField("tableChanges.id", `expected "db"."table"`)
+			return true
+		}
+		named = append(named, names...)
+		// A list of tables loses its filtered members, and so does its description.
+		if len(names) == 1 && r.router.Ignores(names[0], changeTypes[string(change.Get("type").Text())]) {
+			return false
+		}
+		targets, failure := r.routeAll(names)
+		err = cmp.Or(err, failure)
+		r.edits.SetText(id, changeevent.FormatTableIDs(targets))
+		return true
+	})
+	return cmp.Or(err, r.sourceNames(e, named))
+}
+
+// sourceNames routes source.db and source.table, which may list several tables with commas.
+func (r *renamer) sourceNames(e *changeevent.Event, named []routing.Name) error {
+	source := e.Name()
+	if source.Table == "" {
+		r.edits.SetText(e.DB, r.assume(source.Schema))
+		return nil
+	}
+	source.Schema = cmp.Or(source.Schema, e.DefaultSchema())
+	sources := []routing.Name{source}
+	if !slices.Contains(named, source) {
+		sources = nil
+		for table := range strings.SplitSeq(source.Table, ",") {
+			sources = append(sources, routing.Name{Schema: source.Schema, Table: table})
+		}
+	}
+	targets, err := r.routeAll(sources)
+	if err != nil {
+		return err
+	}
+	tables := make([]string, len(targets))
+	for i, target := range targets {
+		tables[i] = target.Table
+	}
+	r.edits.SetText(e.DB, targets[0].Schema)
+	r.edits.SetText(e.Table, strings.Join(tables, ","))
+	return nil
+}
+
+func (r *renamer) routeAll(sources []routing.Name) (targets []routing.Name, err error) {
+	targets = make([]routing.Name, len(sources))
+	for i, source := range sources {
+		if targets[i], _, err = r.router.Route(source); err != nil {
+			break
+		}
+	}
+	return targets, err
+}
