@@ -1,0 +1,133 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+
+	"github.com/urfave/cli/v2"
+	"go.uber.org/zap"
+
+	"github.com/tableroute/tableroute/internal/config"
+	"github.com/tableroute/tableroute/internal/dburl"
+	"github.com/tableroute/tableroute/proxy"
+	"github.com/tableroute/tableroute/routing"
+	"github.com/tableroute/tableroute/session"
+)
+
+// listenerFlags returns a command's own flags among those of every command that takes clients.
+func listenerFlags(own ...cli.Flag) []cli.Flag {
+	return withSharedFlags(slices.Concat(own, []cli.Flag{
+		setting("listen", "take clients on `ADDR`: host:port, or the path of a Unix socket"),
+		setting("admin", "serve metrics, health checks and status over HTTP on `ADDR`"),
+	}, stateFlags(), []cli.Flag{
+		setting("tls-mode", "TLS for clients is `MODE`: optional, required or disabled"),
+		setting("tls-cert", "offer clients the certificate in `FILE`, not a self-signed one"),
+		setting("tls-key", "the private key of that certificate is in `FILE`"),
+		setting("tls-client-ca", "take only clients with a certificate that the authority in `FILE` signed"),
+		setting("lend-identity", "let every client pass at the server for having the proxy's `TRAIT`: socket, certificate or tls"),
+		setting("max-connections", "refuse clients beyond `N`; 0 is no limit"),
+		setting("max-packet-bytes", "end a connection that sends a command above `SIZE`"),
+		setting("cache-bytes", "keep up to `SIZE` of rewriting plans"),
+		setting("login-timeout", "allow `TIME` to reach the server, and again to log in"),
+		setting("client-stall-timeout", "end a client that stops for `TIME` within a command or its reply; 0 is never"),
+		setting("target-stall-timeout", "end a connection whose server is silent for `TIME` during a command; 0 is never"),
+		setting("drain-timeout", "on SIGTERM, give open transactions `TIME` to finish"),
+	})...)
+}
+
+// listener is a command that stands between clients and a server.
+type listener struct {
+	invocation
+	flag     string // the one that names the server
+	upstream func(*config.Config) dburl.URL
+	// options may hold additions to the admin port, and adapt may add to the settings at the start and at each reload.
+	options proxy.Options
+	adapt   func(*config.Config, *proxy.Settings) error
+}
+
+func (l listener) run() error {
+	// Signals are caught before the port opens: whoever sees it open may send one.
+	ctx, stop := signal.NotifyContext(l.Context.Context, syscall.SIGTERM, os.Interrupt)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal does not wait for the drain
+	hangUps := make(chan os.Signal, 1)
+	signal.Notify(hangUps, syscall.SIGHUP)
+	defer signal.Stop(hangUps)
+
+	if l.upstream(l.config).IsZero() {
+		return usagef("%s needs a server; give --%s host:port", l.Command.Name, l.flag)
+	}
+	ledger, err := l.openLedger()
+	if err != nil {
+		return err
+	}
+	settings, err := l.settings(l.config, l.router)
+	if err != nil {
+		return errors.Join(usageError{err}, ledger.Close())
+	}
+	l.options.Listen, l.options.Admin, l.options.Ledger, l.options.Logger = l.config.Listen, l.config.Admin, ledger, l.log
+	p, err := proxy.Listen(l.options, settings)
+	if err != nil {
+		return errors.Join(err, ledger.Close())
+	}
+	go l.reloadOn(ctx, hangUps, p)
+	p.Serve(ctx)
+	return ledger.Close()
+}
+
+func (l listener) reloadOn(ctx context.Context, hangUps <-chan os.Signal, p *proxy.Proxy) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-hangUps:
+		}
+		if err := p.Reload(l.reloadSettings); err != nil {
+			l.log.Error("reload failed; the old settings stay", zap.Error(err))
+		} else {
+			l.log.Info("reloaded")
+		}
+	}
+}
+
+func (l listener) reloadSettings() (proxy.Settings, error) {
+	next, router, err := loadConfig(l.Context)
+	if err != nil {
+		return proxy.Settings{}, err
+	}
+	if old := l.config; next.Listen != old.Listen || next.Admin != old.Admin || next.State != old.State ||
+		l.upstream(next).Address != l.upstream(old).Address {
+		return proxy.Settings{}, errors.New("a reload cannot change listen, admin, state or the address of the " + l.flag + "; restart for that")
+	}
+	return l.settings(next, router)
+}
+
+func (l listener) settings(c *config.Config, router *routing.Router) (proxy.Settings, error) {
+	target, err := secureTarget(l.upstream(c), c.LendIdentity)
+	if err != nil {
+		return proxy.Settings{}, err
+	}
+	clientTLS, err := secureClients(c.TLS, c.State.Dir)
+	if err != nil {
+		return proxy.Settings{}, err
+	}
+	settings := proxy.Settings{
+		Router: router,
+		Session: session.Options{
+			Target: target, TLS: clientTLS, RequireTLS: c.TLS.Mode == "required" || c.TLS.ClientCA != "",
+			Limits: session.Limits{
+				LoginTimeout: c.Limits.LoginTimeout, PacketBytes: int(c.Limits.MaxPacketBytes),
+				ClientStall: c.Limits.ClientStallTimeout, TargetStall: c.Limits.TargetStallTimeout,
+			},
+		},
+		CacheBytes: int(c.Limits.CacheBytes), MaxConnections: c.Limits.MaxConnections, DrainTimeout: c.Limits.DrainTimeout,
+	}
+	if l.adapt != nil {
+		err = l.adapt(c, &settings)
+	}
+	return settings, err
+}

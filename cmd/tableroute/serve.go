@@ -1,0 +1,27 @@
+package main
+
+import (
+	"github.com/urfave/cli/v2"
+
+	"github.com/tableroute/tableroute/internal/config"
+	"github.com/tableroute/tableroute/internal/dburl"
+)
+
+func serveCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "serve",
+		Usage: "run the proxy",
+		Description: "Clients log in with the target's own accounts. SIGHUP reloads; SIGTERM drains.\n\nExample:\n" +
+			"   tableroute serve --route 'sales.*=archive.{table}' --target 127.0.0.1:3306 --state-dir state",
+		Flags: listenerFlags(
+			setting("target", "pass statements on to the server at `ADDR`: host:port, or a mysql:// URL with TLS options"),
+			setting("source", "before starting, check the rules against the tables at `URL`"),
+		),
+		Action: action(func(in invocation) error {
+			if err := in.checkSource(); err != nil {
+				return err
+			}
+			return listener{invocation: in, flag: "target", upstream: func(c *config.Config) dburl.URL { return c.Target }}.run()
+		}),
+	}
+}

@@ -1,0 +1,98 @@
+package session
+
+import (
+	"errors"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+	"go.uber.org/zap"
+
+	"github.com/tableroute/tableroute/internal/wire"
+	"github.com/tableroute/tableroute/routing"
+)
+
+const (
+	// ErrTargetUnavailable is a target that cannot be reached, or not as securely as configured.
+	ErrTargetUnavailable routing.Cause = "ErrTargetUnavailable"
+	// ErrTLSRequired is a client that must use TLS and did not.
+	ErrTLSRequired routing.Cause = "ErrTLSRequired"
+	// ErrPasswordExchange is a password that cannot be carried between a secure leg and a plain one.
+	ErrPasswordExchange routing.Cause = "ErrPasswordExchange"
+	// ErrUnsupportedCommand is a protocol command that cannot be routed.
+	ErrUnsupportedCommand routing.Cause = "ErrUnsupportedCommand"
+	// ErrBadPacket is a packet that is malformed, out of order or too large.
+	ErrBadPacket routing.Cause = "ErrBadPacket"
+	// ErrInternal is a fault in the proxy itself.
+	ErrInternal routing.Cause = "ErrInternal"
+)
+
+// Ending says how a session ended. There are few of them, so that they can label a metric.
+type Ending string
+
+// The ways in which a session ends.
+const (
+	Closed      Ending = "closed"       // the client left between commands
+	Drained     Ending = "drained"      // the proxy is shutting down
+	Probed      Ending = "probe"        // the client left without a word, as a health check does
+	Denied      Ending = "denied"       // the target or the proxy refused the login
+	ClientFault Ending = "client_fault" // the client vanished, stalled or broke the protocol
+	TargetFault Ending = "target_fault" // the target did
+	ProxyFault  Ending = "proxy_fault"  // a panic, or a resource that ran out
+)
+
+var (
+	errQuit    = errors.New("the client quit")
+	errProbe   = errors.New("the client left before logging in")
+	errDenied  = errors.New("login refused")
+	errDrained = errors.New("the proxy is shutting down")
+	errHungUp  = errors.New("closed the connection")
+)
+
+func endingOf(err error) Ending {
+	fault, blamed := errors.AsType[*wire.PeerError](err)
+	switch {
+	case errors.Is(err, errQuit):
+		return Closed
+	case errors.Is(err, errDrained):
+		return Drained
+	case errors.Is(err, errProbe):
+		return Probed
+	case errors.Is(err, errDenied):
+		return Denied
+	case !blamed:
+		return ProxyFault
+	case fault.Peer == wire.Client:
+		return ClientFault
+	}
+	return TargetFault
+}
+
+func isBadPacket(err error) bool {
+	return errors.Is(err, wire.ErrMalformed) || errors.Is(err, wire.ErrOutOfOrder) || errors.Is(err, wire.ErrTooLarge)
+}
+
+// refusal turns an error of the proxy's own into what the client is sent, and records it.
+func (s *Session) refusal(err error) *mysql.MyError {
+	message := err.Error()
+	cause, named := errors.AsType[routing.Cause](err)
+	if !named {
+		cause, message = ErrInternal, ErrInternal.Error()+": "+message
+	}
+	if s.options.Observer != nil {
+		s.options.Observer.Refusal(cause)
+	}
+	s.log().Warn("refused", zap.String("cause", string(cause)), zap.String("reason", message))
+	return &mysql.MyError{Code: mysql.ER_UNKNOWN_ERROR, State: mysql.DEFAULT_MYSQL_STATE, Message: "tableroute: " + message}
+}
+
+func (s *Session) writeError(e *mysql.MyError) error {
+	s.scratch = wire.AppendErr(s.scratch[:0], e)
+	return s.client.WritePacket(s.scratch)
+}
+
+// sayLast sends the error with which a connection ends, if the client is still there to take it.
+func (s *Session) sayLast(e *mysql.MyError) {
+	_ = s.client.Socket().SetWriteDeadline(graceFromNow())
+	if s.writeError(e) == nil {
+		_ = s.client.Flush()
+	}
+}

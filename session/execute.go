@@ -1,0 +1,79 @@
+package session
+
+import (
+	"fmt"
+
+	"github.com/tableroute/tableroute/internal/wire"
+)
+
+// execution is the COM_STMT_EXECUTE in hand. It lives in the renamer so that
+// the callback for its values is allocated once, not for every execution.
+type execution struct {
+	wire.Execute
+	statement *statement
+	values    func() [][]byte
+}
+
+func (e *execution) strings() [][]byte {
+	return e.Strings(e.statement.parameters, e.statement.types, e.statement.hasLongData)
+}
+
+func (r *renamer) execute(st *statement, command []byte) (err error) {
+	e := &r.execution
+	defer func() {
+		e.Execute, e.statement = wire.Execute{}, nil
+		r.statements.dropLongData(st)
+	}()
+	if e.Execute, err = wire.ParseExecute(command, st.parameters, r.capabilities); err != nil {
+		return r.client.Blame(err)
+	}
+	if e.statement = st; e.Types != nil {
+		st.types, st.typesUnsent = append(st.types[:0], e.Types...), true
+	}
+	if st.longDataLost {
+		return r.refuse(fmt.Errorf("%w: the statement's long data is more than the proxy may hold; raise --max-packet-bytes", ErrBadPacket))
+	}
+	step, err := r.names.Execute(st.prepared, e.values)
+	if err != nil {
+		return r.refuse(err)
+	}
+	r.begin(step)
+	if step.SQL.Len() > 0 {
+		st.replacement = step.SQL.AppendTo(nil)
+	}
+	end, err := r.runExecution(st, command)
+	if err != nil {
+		return err
+	}
+	return r.finish(&end)
+}
+
+func (r *renamer) runExecution(st *statement, command []byte) (ending, error) {
+	if st.replacement != nil {
+		if end, err := r.replace(st); err != nil || end.failure != nil {
+			return end, err
+		}
+		wire.SetStatementID(command, st.targetID)
+	}
+	for _, data := range st.longData {
+		wire.SetStatementID(data, st.targetID)
+		if err := r.post(data); err != nil {
+			return ending{}, err
+		}
+	}
+	e, format := &r.execution, binaryRows
+	if r.step.RestoresRows() {
+		e.DropCursor() // the step that knows the names in these rows is gone by the time of a fetch
+	} else if e.WantsCursor() {
+		format = cursorRows
+	}
+	r.pieces = append(r.pieces[:0], command)
+	if st.typesUnsent && e.Types == nil {
+		r.pieces = e.AppendWithTypes(r.pieces[:0], st.types)
+	}
+	st.typesUnsent = false
+	if err := r.sendPieces(); err != nil {
+		return ending{}, err
+	}
+	return r.relayResults(format)
+}
