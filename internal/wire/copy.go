@@ -3,7 +3,8 @@ package wire
 import "github.com/go-mysql-org/go-mysql/mysql"
 
 // CopyRows streams the rows of a result to dst in constant memory.
-// It leaves the packet that ends them unread.
+// It leaves the packet that ends them unread. After an error dst may be in the middle of a
+// frame, so nothing more may be written to it.
 func (c *Conn) CopyRows(dst *Conn) error { return c.copyUntil(dst, endsRows) }
 
 // CopyUpload streams the file of a LOAD DATA LOCAL to dst in constant memory.
@@ -69,7 +70,6 @@ func (c *Conn) fillFrameStart() error {
 func (c *Conn) copyBytes(dst *Conn, n int) error {
 	for n > 0 {
 		if err := c.fill(1); err != nil {
-			dst.tear()
 			return err
 		}
 		part := c.in.bytes[c.start:min(c.end, c.start+n)]
@@ -80,7 +80,3 @@ func (c *Conn) copyBytes(dst *Conn, n int) error {
 	}
 	return nil
 }
-
-// tear ends a connection that was left in the middle of a frame: whatever was
-// written to it next would be taken for the rest of a row or of a file.
-func (c *Conn) tear() { c.Abort(ErrMalformed) }

@@ -93,7 +93,7 @@ func (s *hangUpSet) dispatch(set syscall.RawConn) {
 	poll := func(fd uintptr) bool {
 		var err error
 		count, err = unix.EpollWait(int(fd), events[:], 0)
-		return count > 0 || err == unix.EINTR //nolint:errorlint // a bare errno
+		return count > 0 || err == unix.EINTR
 	}
 	for set.Read(poll) == nil {
 		for _, event := range events[:max(count, 0)] {

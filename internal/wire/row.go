@@ -56,7 +56,9 @@ func (r *BinaryRow) Parse(payload, types []byte) error {
 	for i, kind := range types {
 		value := rowValue{null: nulls.has(i + rowBitmapOffset)}
 		var text []byte
-		if mark, isString := c.rest, false; !value.null {
+		if !value.null {
+			mark := c.rest
+			var isString bool
 			if text, isString = c.binaryValue(kind); !isString {
 				value.encoded = c.since(mark)
 			}
