@@ -3,6 +3,7 @@ LDFLAGS   := -X main.version=$(VERSION)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST      ?= dist
 FUZZTIME  ?= 30s
+TIMEOUT   ?= 30m
 TESTFLAGS ?=
 BENCHFLAGS ?=
 
@@ -12,11 +13,13 @@ build:
 	go build -ldflags '$(LDFLAGS)' -o bin/tableroute ./cmd/tableroute
 
 # The integration tests build the binary themselves, which Go's test cache cannot see.
+# They note in SKIP_LOG each server or tool that they had to do without.
 test:
-	go test -count=1 -timeout 30m $(TESTFLAGS) ./...
+	@export SKIP_LOG=$$(mktemp); trap 'sort -u "$$SKIP_LOG"; rm -f "$$SKIP_LOG"' EXIT; \
+	go test -count=1 -timeout $(TIMEOUT) $(TESTFLAGS) ./...
 
 soak:
-	TABLEROUTE_SOAK=1 go test -count=1 -timeout 3h $(TESTFLAGS) ./...
+	@TABLEROUTE_SOAK=1 $(MAKE) test TIMEOUT=3h
 
 lint:
 	go vet ./...

@@ -53,17 +53,29 @@ var located sync.Map // of string to func() (string, error)
 // locate calls find once per run for each name, so that a failed installation is not tried for every test.
 func locate(t T, name string, find func() (string, error)) string {
 	t.Helper()
-	stored, _ := located.LoadOrStore(name, sync.OnceValues(find))
+	stored, known := located.LoadOrStore(name, sync.OnceValues(find))
 	once, _ := stored.(func() (string, error))
 	path, err := once()
-	switch {
-	case err == nil:
-	case os.Getenv("CI") == "true":
-		t.Fatalf("%s is missing: %v", name, err)
-	default:
-		t.Skipf("%s is missing: %v", name, err)
+	if err == nil {
+		return path
 	}
-	return path
+	message := fmt.Sprintf("%s is missing: %v", name, err)
+	if os.Getenv("CI") == "true" {
+		t.Fatalf("%s", message)
+	}
+	if !known {
+		logSkip(message)
+	}
+	t.Skipf("%s", message)
+	return ""
+}
+
+// logSkip tells "make test" what is missing, since "go test" shows a skip only with -v.
+func logSkip(message string) {
+	if log, err := os.OpenFile(os.Getenv("SKIP_LOG"), os.O_WRONLY|os.O_APPEND, 0); err == nil {
+		_, _ = fmt.Fprintln(log, "Tests were skipped because", message)
+		_ = log.Close()
+	}
 }
 
 func findTool(name string) (string, error) {
