@@ -86,6 +86,9 @@ func Listen(options Options, settings Settings) (*Proxy, error) {
 	if err := p.adopt(settings); err != nil {
 		return nil, err
 	}
+	if settings.Session.Relay != nil {
+		p.metrics.watchRelay(settings.Session.Relay)
+	}
 	if options.Admin != "" {
 		if p.admin, err = listen(options.Admin); err != nil {
 			return nil, fmt.Errorf("cannot open the admin port: %w", err)

@@ -21,6 +21,11 @@ type Options struct {
 	RequireTLS bool
 	Limits     Limits
 
+	// Relay, if set, makes sessions hand out Target's binary log instead of routing SQL.
+	Relay *Relay
+	// AllowFilePosition lets a relay serve readers that take positions from event headers.
+	AllowFilePosition bool
+
 	Logger   *zap.Logger // may be nil
 	Observer Observer    // may be nil
 	Tap      tap.Opener  // may be nil

@@ -139,6 +139,9 @@ func (s *Session) converse(ctx context.Context) error {
 }
 
 func (s *Session) newService() service {
+	if s.options.Relay != nil {
+		return relayer{s}
+	}
 	return newRenamer(s)
 }
 

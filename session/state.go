@@ -8,10 +8,11 @@ const (
 	busy
 	idle
 	idleInTransaction
+	streaming
 	leaving
 )
 
-var stateNames = [...]string{"logging in", "busy", "idle", "idle in transaction", "closing"}
+var stateNames = [...]string{"logging in", "busy", "idle", "idle in transaction", "sending a binary log", "closing"}
 
 // Drain ends the session as soon as it is between commands and outside a transaction.
 // It may be called from any goroutine.
@@ -19,6 +20,9 @@ func (s *Session) Drain() {
 	s.draining.Store(true)
 	if s.state.CompareAndSwap(idle, leaving) {
 		s.client.Interrupt(errDrained)
+	}
+	if s.state.CompareAndSwap(streaming, leaving) { // a dump never ends by itself, and its replica can resume
+		s.target.Interrupt(errDrained)
 	}
 }
 

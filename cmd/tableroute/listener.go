@@ -47,6 +47,8 @@ type listener struct {
 	// options may hold additions to the admin port, and adapt may add to the settings at the start and at each reload.
 	options proxy.Options
 	adapt   func(*config.Config, *proxy.Settings) error
+	// ledger, if set, opens the ledger in another way than usual.
+	ledger func() (*routing.Ledger, error)
 }
 
 func (l listener) run() error {
@@ -61,7 +63,10 @@ func (l listener) run() error {
 	if l.upstream(l.config).IsZero() {
 		return usagef("%s needs a server; give --%s host:port", l.Command.Name, l.flag)
 	}
-	ledger, err := l.openLedger()
+	if l.ledger == nil {
+		l.ledger = l.openLedger
+	}
+	ledger, err := l.ledger()
 	if err != nil {
 		return err
 	}

@@ -30,6 +30,7 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 func commands() []*cli.Command {
 	return []*cli.Command{
 		serveCommand(),
+		relayCommand(),
 		checkCommand(),
 		verifyCommand(),
 		eventsCommand(),

@@ -28,6 +28,7 @@ var scenarios = []scenario{
 	{"tables", manyTables},
 	{"memory", memory},
 	{"debezium", debezium},
+	{"relay", relay},
 	{"micro", micro},
 }
 

@@ -42,6 +42,8 @@ type Config struct {
 
 	Apply Apply `toml:"apply"`
 
+	Relay Relay `toml:"relay"`
+
 	Shadow Shadow `toml:"shadow"`
 
 	file    document
@@ -117,6 +119,11 @@ type Verify struct {
 	Workers        int      `toml:"workers" flag:"workers"`
 	ChunkRows      int      `toml:"chunk-rows" flag:"chunk-rows"`
 	ShowRows       int      `toml:"show-rows" flag:"show-rows"`
+}
+
+// Relay holds the settings of the relay command.
+type Relay struct {
+	AllowFilePosition bool `toml:"allow-file-position" flag:"allow-file-position"`
 }
 
 // Explain holds the settings of the explain command.

@@ -17,6 +17,9 @@ type Cutter struct {
 	refusing bool
 	frozen   bool
 	trap     *trap
+	// allowance is how many more bytes the server may send; spent is closed when they run out.
+	allowance int
+	spent     chan struct{}
 }
 
 // trap cuts the first link whose client sends text.
@@ -94,6 +97,30 @@ func (c *Cutter) LoseRequest(text string) <-chan struct{} { return c.setTrap(tex
 // LoseReply is like LoseRequest, but cuts when the server has got the request and begins to answer.
 func (c *Cutter) LoseReply(text string) <-chan struct{} { return c.setTrap(text, true) }
 
+// CutAfter lets n more bytes from the server through, and then cuts the connection that carries the next.
+// The channel is closed then.
+func (c *Cutter) CutAfter(n int) <-chan struct{} {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.allowance, c.spent = n, make(chan struct{})
+	return c.spent
+}
+
+// afford reports whether all of reply may pass. If not, it delivers the part that may.
+func (c *Cutter) afford(l *link, reply []byte) bool {
+	c.mu.Lock()
+	allowance, spent := c.allowance, c.spent
+	if c.allowance -= len(reply); spent == nil || c.allowance >= 0 {
+		c.mu.Unlock()
+		return true
+	}
+	c.spent = nil
+	c.mu.Unlock()
+	_, _ = l.client.Write(reply[:allowance])
+	close(spent)
+	return false
+}
+
 func (c *Cutter) setTrap(text string, deliver bool) <-chan struct{} {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -115,7 +142,9 @@ func (c *Cutter) serve(client net.Conn, addr string) {
 	c.mu.Unlock()
 
 	var replies sync.WaitGroup
-	replies.Go(func() { c.pump(l, client, server, func([]byte) bool { return l.doomed.Load() == nil }) })
+	replies.Go(func() {
+		c.pump(l, client, server, func(reply []byte) bool { return l.doomed.Load() == nil && c.afford(l, reply) })
+	})
 	c.pump(l, server, client, func(request []byte) bool { return c.admit(l, request) })
 	replies.Wait()
 	if trap := l.doomed.Load(); trap != nil {

@@ -1,0 +1,55 @@
+package main
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/tableroute/tableroute/integration/internal/harness"
+)
+
+// relay times a replica as it catches up on a backlog of sysbench writes, and
+// measures the relay's memory on a transaction far larger than its events.
+func relay(b *bench) {
+	source := harness.Start(b.t, harness.MySQL, harness.Options{Binlog: true, GTID: true})
+	replica := harness.Replica{Server: harness.Start(b.t, harness.MySQL, harness.Options{GTID: true, Args: []string{"--innodb-buffer-pool-size=1G"}})}
+	transactions := b.scaled(10_000)
+	source.Exec(b.t, "CREATE DATABASE "+sourceSchema)
+	for _, step := range []string{"prepare", "run"} {
+		source.Sysbench(b.t, "--mysql-db="+sourceSchema, "--tables=4", "--table-size=10000", "--threads=4", "--time=0",
+			fmt.Sprint("--events=", transactions), "oltp_write_only", step).Output()
+	}
+	proxy := harness.Relay(b.t, source.Endpoint, "", "--route", route)
+	direct := path{Endpoint: source.Endpoint, name: "direct"}
+	paths := []path{direct, {Endpoint: proxy.Endpoint, name: "tableroute relay", process: proxy.Process}, direct.named("direct again (A/A)")}
+
+	const title = "A replica catching up"
+	results := b.compare(title, "transactions", paths, func(p path) sample {
+		replica.Forget(b.t)
+		start := time.Now()
+		replica.Follow(b.t, p.Endpoint)
+		replica.CatchUp(b.t, source)
+		return sample{work: float64(transactions), statements: transactions, elapsed: time.Since(start)}
+	})
+	ratio, control := median(results[1].over(results[0])), median(results[2].over(results[0]))
+	b.verdict(title, fmt.Sprintf("%.2f× direct (A/A %.2f×)", ratio, control), "≥ 0.9×", ratio >= 0.9)
+
+	replica.Forget(b.t)
+	replica.Follow(b.t, proxy.Endpoint)
+	replica.CatchUp(b.t, source)
+	relayMemory(b, source, replica, proxy)
+}
+
+func relayMemory(b *bench, source *harness.Server, replica harness.Replica, proxy *harness.Proxy) {
+	rows := b.scaled(500)
+	before := b.resident(proxy.Process, now)
+	source.Exec(b.t, "CREATE TABLE sales.large (body LONGBLOB)")
+	writer := source.Connect(b.t, "")
+	writer.Exec("BEGIN")
+	for range rows {
+		writer.Exec("INSERT INTO sales.large VALUES (REPEAT('x', ?))", mebibyte)
+	}
+	writer.Exec("COMMIT")
+	replica.CatchUp(b.t, source)
+	growth := (b.resident(proxy.Process, peak) - before) / mebibyte
+	b.verdict(fmt.Sprintf("Relay's growth on a transaction of %d events of 1 MiB", rows), fmt.Sprintf("%.0f MiB", growth), "≤ 32 MiB", growth <= 32)
+}

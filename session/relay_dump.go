@@ -1,0 +1,121 @@
+package session
+
+import (
+	"errors"
+	"io"
+	"syscall"
+
+	"go.uber.org/zap"
+
+	"github.com/tableroute/tableroute/internal/wire"
+	"github.com/tableroute/tableroute/rewrite"
+	"github.com/tableroute/tableroute/rewrite/binlog"
+)
+
+// largeEvent is the size from which an event's memory is given back once the source pauses.
+const largeEvent = 1 << 20
+
+// dump is a binary log on its way from the source to one replica.
+type dump struct {
+	relayer
+	stream *binlog.Stream
+	acks   *acknowledger // nil unless the dump is semi-synchronous
+}
+
+// dump relays events until either side stops. As on a server, the connection ends with the dump.
+func (r relayer) dump(command []byte, byPosition bool) error {
+	log := r.log()
+	d := dump{relayer: r, stream: binlog.NewStream(binlog.Options{
+		Rewriter: func() *rewrite.Rewriter { return r.current().Rewriter },
+		Journal:  r.options.Relay.Journal, ServerVersion: r.greeting.ServerVersion, ByPosition: byPosition,
+		Notice: func(text string) { log.Warn(text) },
+	})}
+	if r.state.Store(streaming); r.draining.Load() {
+		return r.quit(errDrained)
+	}
+	if err := r.send(command); err != nil {
+		return err
+	}
+	r.options.Relay.streams.Add(1)
+	defer r.options.Relay.streams.Add(-1)
+	log.Info("dump started", zap.Bool("by_gtid", !byPosition))
+
+	err := d.run()
+	if err == nil {
+		err = r.client.Flush()
+	}
+	file, position := d.stream.Position()
+	log.Info("dump ended", zap.String("file", file), zap.Uint64("position", position))
+	if err == nil || replicaLeft(err) {
+		return errQuit
+	}
+	return err
+}
+
+// replicaLeft recognises a hang-up, which is the only way for a replica to stop a dump.
+func replicaLeft(err error) bool {
+	return endingOf(err) == ClientFault && (errors.Is(err, errHungUp) || errors.Is(err, io.EOF) ||
+		errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET))
+}
+
+// run returns nil once it has queued the packet that ends the dump: the source's EOF or error, or a refusal.
+func (d *dump) run() error {
+	payload, err := d.next()
+	if err == nil && !wire.EndsRows(payload) && wire.IsSemiSync(payload) {
+		d.acks = startAcknowledger(d.Session)
+		defer d.acks.stop()
+	}
+	for large := false; err == nil; payload, err = d.next() {
+		if wire.EndsRows(payload) {
+			return d.client.WritePacket(payload)
+		}
+		if refusal, err := d.relayEvent(payload); refusal != nil {
+			return d.refuse(refusal)
+		} else if err != nil {
+			return err
+		}
+		if large = large || len(payload) > largeEvent; large && d.target.Buffered() == 0 {
+			d.target.Trim()
+			large = false
+		}
+	}
+	return err
+}
+
+// next waits without a limit, since a source without heartbeats is silent while nobody writes.
+func (d *dump) next() ([]byte, error) {
+	if err := d.target.Await(); err != nil {
+		return nil, err
+	}
+	return d.target.ReadPacket()
+}
+
+func (d *dump) relayEvent(payload []byte) (refusal, err error) {
+	received, err := wire.ParseBinlogPacket(payload, d.acks != nil)
+	if err != nil {
+		return nil, d.target.Blame(err)
+	}
+	d.options.Relay.events.Add(1)
+	events, refusal := d.stream.Translate(received.Event)
+	if refusal != nil {
+		return refusal, nil
+	}
+	if received.WantsAck {
+		d.target.SetSequence(1)
+	}
+	for i, event := range events {
+		sent := wire.BinlogPacket{SemiSync: received.SemiSync, WantsAck: received.WantsAck && i == len(events)-1}
+		if sent.WantsAck {
+			if err := d.acks.expect(d.stream.Position()); err != nil {
+				return nil, err
+			}
+		}
+		if err := d.client.WritePacket(sent.Header(), event); err != nil {
+			return nil, err
+		}
+		if sent.WantsAck {
+			d.client.SetSequence(1)
+		}
+	}
+	return nil, nil
+}
