@@ -209,11 +209,13 @@ func TestCheckComparesNamesAsTheTargetDoes(t *testing.T) {
 	harness.Contains(t, checkRun(t, 1, routes, "--source", source.URL(), "--target", target.URL()).Stdout, "Sales.ORDERS and Sales.Orders both route to")
 
 	source.Exec(t, "DROP TABLE Sales.ORDERS", "ALTER DATABASE Sales CHARACTER SET latin1")
-	target.Exec(t, "CREATE DATABASE Archive CHARACTER SET latin1", "CREATE TABLE Archive.T_Orders (id INT)")
+	target.Exec(t, "CREATE DATABASE Archive CHARACTER SET latin1", "CREATE TABLE Archive.T_Orders (id INT)",
+		"CREATE TRIGGER Archive.Audit BEFORE INSERT ON Archive.T_Orders FOR EACH ROW DO 1")
 	for _, args := range [][]string{nil, {"--source", source.URL()}} {
 		a := checkAdopter{t, target.Endpoint, harness.Dir(t)}
 		a.run(0, routes, args...)
-		a.want("table sales.orders archive.t_orders", "schema sales [archive] latin1")
+		a.run(0, routes, args...)
+		a.want("table sales.orders archive.t_orders", "trigger sales.audit archive.audit orders", "schema sales [archive] latin1")
 	}
 }
 

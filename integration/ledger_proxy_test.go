@@ -75,6 +75,26 @@ func TestLedgerKeepsAClaimThatGrantsHide(t *testing.T) {
 	proxy.Exec(t, "INSERT INTO sales.orders VALUES (1)")
 }
 
+func TestLedgerFreesTheNameOfAProgramThatIsGone(t *testing.T) {
+	t.Parallel()
+	harness.EachFlavor(t, func(t *testing.T, flavor harness.Flavor) {
+		server := harness.Shared(t, flavor)
+		proxy := ledgerServe(t, server)
+		server.Exec(t, "CREATE USER writer IDENTIFIED BY 'p'", "GRANT INSERT ON archive.* TO writer")
+		admin, writer := proxy.Connect(t, ""), proxy.As("writer", "p").Connect(t, "")
+		for kind, rest := range map[string]string{
+			"PROCEDURE": "() DO 1", "FUNCTION": "() RETURNS INT DETERMINISTIC RETURN 1", "EVENT": " ON SCHEDULE EVERY 1 YEAR DISABLE DO DO 1",
+		} {
+			admin.Exec("CREATE " + kind + " sales.p" + rest)
+			rival := "CREATE " + kind + " crm.P" + rest
+			ledgerWantConflict(t, writer, rival)
+			ledgerWantConflict(t, admin, rival)
+			server.Exec(t, "DROP "+kind+" archive.p")
+			admin.Exec(rival)
+		}
+	})
+}
+
 func TestLedgerRaceBetweenTwoProxies(t *testing.T) {
 	t.Parallel()
 	server := harness.Shared(t, harness.MySQL)

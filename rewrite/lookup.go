@@ -117,22 +117,41 @@ func isRefusal(err error) bool {
 	return ok
 }
 
-// mayExist is false only if the target says that a table is not there. What
-// grants hide is not absent, and for a program the two cannot be told apart.
+// mayExist is false only if the target says that an object is not there. What grants hide is not absent.
 func (s *Session) mayExist(entry routing.Entry) (bool, error) {
-	if s.target == nil || entry.Kind != routing.KindTable {
+	name := sqltext.Qualified(entry.Target.Schema, entry.Target.Table)
+	switch {
+	case s.target == nil || entry.Parent != "": // a trigger or constraint in the way gets another name
 		return true, nil
+	case entry.Kind == routing.KindTable:
+		return s.canPrepare("SELECT 1 FROM " + name)
+	case entry.Kind == routing.KindEvent:
+		_, err := s.ask("SHOW CREATE EVENT " + name)
+		return presence(err)
 	}
-	query, err := s.encode("SELECT 1 FROM " + sqltext.Qualified(entry.Target.Schema, entry.Target.Table))
+	if found, err := s.list(entry.Kind, entry.Target); len(found) > 0 || err != nil {
+		return true, err
+	}
+	// Only an account that can see all routines of a schema is told that one does not exist.
+	return s.canPrepare("SELECT " + sqltext.Qualified(entry.Target.Schema, "tableroute: no such function") + "()")
+}
+
+// canPrepare waits for DDL on a statement's objects, yet keeps no lock and opens no transaction.
+func (s *Session) canPrepare(sql string) (bool, error) {
+	query, err := s.encode(sql)
 	if err != nil {
 		return true, routing.ErrHidden
 	}
-	// Preparing waits for DDL on the table, yet keeps no lock and opens no transaction.
-	err = s.run(string(s.dialect.AppendString([]byte("PREPARE tableroute_probe FROM "), query)))
+	if err := s.run(string(s.dialect.AppendString([]byte("PREPARE tableroute_probe FROM "), query))); err != nil {
+		return presence(err)
+	}
+	return true, s.run("DEALLOCATE PREPARE tableroute_probe")
+}
+
+// presence reads the outcome of a statement that names one object.
+func presence(err error) (bool, error) {
 	switch {
-	case err == nil:
-		return true, s.run("DEALLOCATE PREPARE tableroute_probe")
-	case hasCode(err, mysql.ER_NO_SUCH_TABLE, mysql.ER_BAD_DB_ERROR):
+	case hasCode(err, mysql.ER_NO_SUCH_TABLE, mysql.ER_BAD_DB_ERROR, mysql.ER_SP_DOES_NOT_EXIST, mysql.ER_EVENT_DOES_NOT_EXIST):
 		return false, nil
 	case hasCode(err, mysql.ER_VIEW_INVALID):
 		return true, nil

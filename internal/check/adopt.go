@@ -117,7 +117,7 @@ func (a *adoption) claimObjects() error {
 			if (o.parent != "") != children {
 				continue
 			}
-			held, _ := a.ledger.Owner(o.kind, a.fold(o.kind, o.name))
+			held, _ := a.ledger.Owner(o.kind, a.fold(o.name))
 			if e, found := a.entryFor(o, held); found && e != held {
 				claims = append(claims, e)
 			}

@@ -26,28 +26,22 @@ type key struct {
 }
 
 func (n naming) key(kind routing.Kind, name routing.Name) key {
-	if name = n.fold(kind, name); kind != routing.KindTable && kind != routing.KindTrigger {
+	if name = n.fold(name); kind != routing.KindTable && kind != routing.KindTrigger {
 		name.Table = strings.ToLower(name.Table)
 	}
 	return key{kind, name}
 }
 
 // fold returns a name as the ledger holds it.
-func (n naming) fold(kind routing.Kind, name routing.Name) routing.Name {
-	switch {
-	case !n.folds:
-		return name
-	case kind == routing.KindTable:
+func (n naming) fold(name routing.Name) routing.Name {
+	if n.folds {
 		return name.Fold()
 	}
-	return routing.Name{Schema: n.schema(name.Schema), Table: name.Table}
+	return name
 }
 
 func (n naming) schema(name string) string {
-	if n.folds {
-		return strings.ToLower(name)
-	}
-	return name
+	return n.fold(routing.Name{Schema: name}).Schema
 }
 
 // schemas returns a server's schemas under the names that the ledger holds.

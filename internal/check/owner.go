@@ -12,7 +12,7 @@ import (
 func (a *adoption) entryFor(o object, held routing.Entry) (e routing.Entry, found bool) {
 	if e = held; e == (routing.Entry{}) {
 		e = a.former[a.key(o.kind, o.name)]
-		e.Kind, e.Target = o.kind, a.fold(o.kind, o.name)
+		e.Kind, e.Target = o.kind, a.fold(o.name)
 	}
 	e.View = o.view
 	switch {
@@ -25,18 +25,18 @@ func (a *adoption) entryFor(o object, held routing.Entry) (e routing.Entry, foun
 	default:
 		e.Source, found = a.programOwner(o.kind, e.Target)
 	}
-	e.Source = a.fold(o.kind, e.Source)
+	e.Source = a.fold(e.Source)
 	return e, found
 }
 
 // childEntry gives a trigger or constraint to the owner of its table.
 func (a *adoption) childEntry(o object, e routing.Entry) (routing.Entry, bool) {
-	table, owned := a.ledger.Owner(routing.KindTable, a.fold(routing.KindTable, routing.Name{Schema: o.name.Schema, Table: o.parent}))
+	table, owned := a.ledger.Owner(routing.KindTable, a.fold(routing.Name{Schema: o.name.Schema, Table: o.parent}))
 	switch {
 	case !owned || isGenerated(o):
 		return e, false
 	case e.Source == routing.Name{}:
-		e.Source = routing.Name{Schema: table.Source.Schema, Table: o.name.Table}
+		e.Source = routing.Name{Schema: table.Source.Schema, Table: e.Target.Table}
 	case e.Source.Schema != table.Source.Schema:
 		return e, false
 	}
