@@ -30,9 +30,10 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 func commands() []*cli.Command {
 	return []*cli.Command{
 		serveCommand(),
-		relayCommand(),
+		explainCommand(),
 		checkCommand(),
 		verifyCommand(),
+		relayCommand(),
 		eventsCommand(),
 		applyCommand(),
 		completionCommand(),

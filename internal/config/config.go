@@ -128,8 +128,9 @@ type Relay struct {
 
 // Explain holds the settings of the explain command.
 type Explain struct {
-	Database string `toml:"database" flag:"database"`
-	Verbose  bool   `toml:"verbose" flag:"verbose"`
+	Database      string `toml:"database" flag:"database"`
+	ServerVersion string `toml:"server-version" flag:"server-version"`
+	Verbose       bool   `toml:"verbose" flag:"verbose"`
 }
 
 // Shadow is a second server, or set of names, that gets a copy of the traffic.

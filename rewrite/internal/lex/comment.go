@@ -7,7 +7,7 @@ import "bytes"
 func (s *Shape) comment(i int) int {
 	sql := s.source
 	switch c, next := sql[i], at(sql, i+1); {
-	case c == '#', c == '-' && next == '-' && (at(sql, i+2) <= ' ' || sql[i+2] == 0x7F):
+	case startsLineComment(sql, i):
 		return s.cut(i, endOf(sql, i, "\n"), ' ')
 	case c == '*' && next == '/' && s.inVersionComment:
 		s.inVersionComment = false
@@ -78,4 +78,19 @@ func skippedCommentEnd(sql []byte, i int) int {
 		}
 		i = endOf(sql, i+nested+2, "*/")
 	}
+}
+
+// commentEnd returns the index after the plain comment at i, or i if none starts there.
+func commentEnd(sql []byte, i int) int {
+	switch {
+	case startsLineComment(sql, i):
+		return endOf(sql, i, "\n")
+	case sql[i] == '/' && at(sql, i+1) == '*' && at(sql, i+2) != '!' && at(sql, i+3) != '!':
+		return endOf(sql, i+2, "*/")
+	}
+	return i
+}
+
+func startsLineComment(sql []byte, i int) bool {
+	return sql[i] == '#' || sql[i] == '-' && at(sql, i+1) == '-' && (at(sql, i+2) <= ' ' || sql[i+2] == 0x7F)
 }

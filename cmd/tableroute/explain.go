@@ -1,0 +1,83 @@
+package main
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/tableroute/tableroute/rewrite"
+)
+
+func explainCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "explain",
+		Usage:     "print SQL as the target would receive it, with no server",
+		ArgsUsage: "[SQL]",
+		Description: "Without SQL it reads a script from standard input. Exits 1 if a statement would be refused.\n\nExamples:\n" +
+			"   tableroute explain --route 'sales.*=archive.{schema}_{table}' 'SELECT orders.id FROM sales.orders'\n" +
+			"   tableroute explain --config routes.toml --database sales -v < schema.sql",
+		Flags: withSharedFlags(
+			setting("database", "read bare names as tables of `SCHEMA`"),
+			setting("server-version", "read SQL as the server with this `VERSION` does, such as 10.11.6-MariaDB (default: 8.4)"),
+			setting("verbose", "list each name and the rule that took it, on standard error", "v"),
+		),
+		Action: action(runExplain),
+	}
+}
+
+func runExplain(in invocation) error {
+	script, err := explainInput(in)
+	if err != nil {
+		return err
+	}
+	options := in.config.Explain
+	session := rewrite.New(in.router, rewrite.Options{}).NewSession(options.ServerVersion, nil)
+	session.Assume(rewrite.Context{Schema: options.Database})
+
+	routed, refusal := session.Script(script, func(step *rewrite.Step) {
+		for _, notice := range step.Notices {
+			in.log.Warn(notice)
+		}
+		if options.Verbose {
+			printRoutes(in.App.ErrWriter, step.Routes())
+		}
+	})
+	if len(routed) > 0 && !bytes.HasSuffix(routed, []byte("\n")) {
+		routed = append(routed, '\n')
+	}
+	_, err = in.App.Writer.Write(routed)
+	return errors.Join(refusal, err)
+}
+
+func explainInput(in invocation) ([]byte, error) {
+	switch arguments := in.Args().Slice(); {
+	case len(arguments) > 1 && strings.HasPrefix(arguments[1], "-"):
+		return nil, usagef("flags go before the SQL")
+	case len(arguments) > 1:
+		return nil, usagef("explain takes its SQL as one argument; put it in quotes")
+	case len(arguments) == 1 && arguments[0] != "-":
+		return []byte(arguments[0]), nil
+	}
+	script, err := io.ReadAll(in.App.Reader)
+	if bytes.HasPrefix(script, []byte("\xFF\xFE")) || bytes.HasPrefix(script, []byte("\xFE\xFF")) {
+		return nil, usagef("the script is UTF-16, which no server reads; save it as UTF-8")
+	}
+	return bytes.TrimPrefix(script, []byte("\uFEFF")), err
+}
+
+func printRoutes(w io.Writer, routes []rewrite.Route) {
+	for _, route := range routes {
+		why := fmt.Sprintf("rule %d", route.Rule)
+		switch {
+		case route.Source == route.Target && route.Rule == 0:
+			why = "no rule"
+		case route.Rule == 0:
+			why = "follows its schema or table"
+		}
+		_, _ = fmt.Fprintf(w, "%s -> %s (%s)\n", route.Source, route.Target, why)
+	}
+}
