@@ -56,6 +56,8 @@ func init() {
 		"ANALYZE": (*parser).analyze, "OPTIMIZE": (*parser).maintain, "REPAIR": (*parser).maintain,
 		"CHECK": (*parser).maintain, "CHECKSUM": (*parser).maintain,
 
+		"RECOVER": (*parser).recoverTable, "FLASHBACK": (*parser).recoverTable, "SPLIT": (*parser).splitTable,
+
 		"GRANT": (*parser).grant, "REVOKE": (*parser).grant,
 		"SHOW": (*parser).show, "START": (*parser).start, "KILL": (*parser).kill,
 		"EXPLAIN": (*parser).explain, "DESCRIBE": (*parser).explain, "DESC": (*parser).explain,

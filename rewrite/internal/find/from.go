@@ -105,7 +105,7 @@ func (p *parser) singleTable(table *Object) {
 	p.sources = append(p.sources, p.expose(table, p.alias()))
 	for p.atAny("USE", "IGNORE", "FORCE") {
 		p.next()
-		p.termsUntil("(")
+		p.acceptAll("INDEX", "KEY", "FOR", "JOIN", "ORDER", "GROUP", "BY")
 		p.group()
 	}
 	if p.accept("TABLESAMPLE") {
