@@ -1,14 +1,21 @@
 package integration
 
 import (
+	"bytes"
+	"crypto/rsa"
+	"crypto/x509"
 	"encoding/json"
+	"encoding/pem"
 	"fmt"
 	"net"
 	"os"
+	"os/user"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/tableroute/tableroute/integration/internal/harness"
 )
@@ -78,6 +85,51 @@ func TestEveryPairOfLegsLogsInWithAColdCache(t *testing.T) {
 			t.Error("a password is in the log")
 		}
 	}
+}
+
+// No stock command-line client changes user, so this one is spelled out: it is a plain client, and the target leg has TLS.
+func TestChangeUserCarriesAPasswordAcrossLegs(t *testing.T) {
+	server := harness.Shared(t, harness.MySQL)
+	createRawUser(t, server)
+	proxy := serveVia(t, server, "tls=required", "--lend-identity", "tls", "--route", protocolRoute)
+	proxy.Exec(t, "CREATE DATABASE shop", "CREATE TABLE shop.item SELECT 'routed' AS name")
+	changeUser := func(password string) (*rawClient, []byte) {
+		server.Exec(t, "FLUSH PRIVILEGES")
+		c := rawConnect(t, proxy.Addr, rawBasic)
+		c.start(rawJoin("\x11", harness.User, "\x00\x00shop\x00\x2d\x00mysql_native_password\x00"))
+		_, nonce, _ := bytes.Cut(c.read(), []byte("caching_sha2_password\x00"))
+		c.write(mysql.CalcCachingSha2Password(nonce[:20], []byte(password)))
+		harness.Equal(t, string(c.read()), "\x01\x04")
+		c.write([]byte{2})
+		block, _ := pem.Decode(c.read()[1:])
+		key, err := x509.ParsePKIXPublicKey(block.Bytes)
+		harness.Check(t, err)
+		encrypted, err := mysql.EncryptPassword(password, nonce[:20], key.(*rsa.PublicKey))
+		harness.Check(t, err)
+		c.write(encrypted)
+		return c, c.read()
+	}
+	c, verdict := changeUser(harness.Password)
+	c.wantOK(verdict)
+	harness.Contains(t, string(bytes.Join(c.query("SELECT CONCAT(CURRENT_USER(), ' ', name) FROM item"), nil)), harness.User+"@% routed")
+	c, verdict = changeUser("wrong")
+	harness.Contains(t, string(verdict), "Access denied")
+	c.awaitClose()
+}
+
+// auth_socket is the only plugin in a stock server that can be a second factor.
+func TestASecondFactor(t *testing.T) {
+	system, err := user.Current()
+	harness.Check(t, err)
+	server := harness.Start(t, harness.MySQL, harness.Options{Args: []string{"--plugin-load-add=auth_socket.so"}})
+	for name, owner := range map[string]string{"passes": system.Username, "fails": "somebody else"} {
+		server.Exec(t, fmt.Sprintf("CREATE USER %s IDENTIFIED BY 'first' AND IDENTIFIED WITH auth_socket AS '%s'", name, owner))
+	}
+	behindSocket := server.Endpoint
+	behindSocket.Addr = server.Socket
+	proxy := harness.Serve(t, behindSocket, "", "--lend-identity", "socket")
+	harness.Equal(t, proxy.As("passes", "first").Client(t, "mysql", "-Ne", "SELECT CURRENT_USER()").Output(), "passes@%\n")
+	harness.Contains(t, proxy.As("fails", "first").Client(t, "mysql", "-e", "DO 1").Run().Stderr, "Access denied")
 }
 
 func TestStockClientsLogInWithTheirDefaults(t *testing.T) {

@@ -3,6 +3,7 @@ package integration
 import (
 	"database/sql"
 	"fmt"
+	"io"
 	"net"
 	"sync/atomic"
 	"testing"
@@ -84,6 +85,36 @@ func TestConnectionsLeakNothing(t *testing.T) {
 		after = settledUse(t, p, 0)
 		return after.goroutines <= before.goroutines && after.descriptors <= before.descriptors && after.heap <= before.heap+3<<20
 	})
+}
+
+func TestStatementsAllocateNothingInSteadyState(t *testing.T) {
+	server := harness.Shared(t, harness.MySQL)
+	createRawUser(t, server)
+	c := rawConnect(t, embedProxy(t, server, nil, nil), protocolStyles["modern"])
+	c.exec("CREATE DATABASE shop", "CREATE TABLE shop.item (id INT)", "INSERT INTO shop.item VALUES (1)")
+	update, query := c.prepare("UPDATE shop.item SET id = ?"), c.prepare("SELECT id FROM shop.item WHERE id > ?")
+	for name, command := range map[string][]byte{
+		"update":          c.queryCommand("UPDATE shop.item SET id = 2"),
+		"batch":           c.queryCommand("BEGIN; UPDATE shop.item SET id = 3; COMMIT"),
+		"query":           c.queryCommand("SELECT id FROM shop.item"),
+		"prepared update": c.executeCommand(update, 0, true, "4"),
+		"prepared query":  c.executeCommand(query, 0, true, "0"),
+	} {
+		c.exchange(command)
+		request, reply := rawJoin(rawHeader(len(command), 0), string(command)), []byte{}
+		for _, packet := range c.exchange(command) {
+			reply = append(append(reply, rawHeader(0, 0)...), packet...)
+		}
+		allocations := testing.AllocsPerRun(100, func() {
+			_, err := c.conn.Write(request)
+			harness.Check(t, err)
+			_, err = io.ReadFull(c.reader, reply)
+			harness.Check(t, err)
+		})
+		if allocations > 0 {
+			t.Errorf("%s: %v allocations each", name, allocations)
+		}
+	}
 }
 
 func TestASlowReaderCausesBackPressure(t *testing.T) {

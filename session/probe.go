@@ -20,7 +20,7 @@ var noPassword = []byte{0}
 
 // Probe reports whether the target greets a new connection. It needs no account.
 func (t Target) Probe(ctx context.Context) error {
-	conn, err := t.dial(ctx, grace)
+	conn, err := t.dial(ctx, DefaultLoginTimeout)
 	if err != nil {
 		return err
 	}
