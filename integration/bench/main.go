@@ -46,7 +46,7 @@ func main() {
 	}
 	var s settings
 	only := flag.String("only", strings.Join(names, ","), "the `scenarios` to run")
-	flag.IntVar(&s.rounds, "rounds", 5, "runs of each contender; the dump restore takes at most 3")
+	flag.IntVar(&s.rounds, "rounds", 4, "runs of each contender; the dump restore and the Go benchmarks take half as many")
 	flag.DurationVar(&s.duration, "duration", 2*time.Second, "length of each timed run")
 	flag.Float64Var(&s.scale, "scale", 1, "factor for sizes and counts; the targets are stated for 1")
 	flag.Parse()

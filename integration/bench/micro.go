@@ -27,7 +27,7 @@ type microResult struct{ nanoseconds, allocations []float64 }
 func micro(b *bench) {
 	var names []string
 	results := map[string]microResult{}
-	for range min(b.rounds, 3) {
+	for range (b.rounds + 1) / 2 {
 		cmd := harness.Command(b.t, "go", "test", "-run=^$", "-bench=.", "-benchmem", fmt.Sprint("-benchtime=", b.duration/8), "./rewrite", "./routing")
 		cmd.Dir = harness.Root(b.t)
 		for _, match := range benchmarkLine.FindAllStringSubmatch(cmd.Output(), -1) {

@@ -24,7 +24,7 @@ func restore(b *bench) {
 	dumper.Output()
 	statements := bytes.Count(dump.Bytes(), []byte(";\n"))
 
-	b.rounds = min(b.rounds, 3)
+	b.rounds = (b.rounds + 1) / 2
 	megabytes := float64(dump.Len()) / 1e6
 	b.againstHAProxy(fmt.Sprintf("Restoring a %.0f MB dump", megabytes), "MB", b.hops(server), func(p path) sample {
 		server.Exec(b.t, "TRUNCATE "+targetSchema+".events")
