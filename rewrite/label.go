@@ -3,6 +3,7 @@ package rewrite
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -16,34 +17,61 @@ import (
 func (pl *planner) labels() {
 	edits := pl.routes.edits
 	sortEdits(edits)
-	for i := range pl.found.Labels {
-		label := &pl.found.Labels[i]
+	seen := map[viewColumn]int{}
+	for _, label := range pl.found.Labels {
 		first, _ := slices.BinarySearchFunc(edits, label.Start, func(e edit, start int) int { return e.Start - start })
-		if first < len(edits) && edits[first].Start < label.End {
-			pl.routes.edits = append(pl.routes.edits, edit{Span: lex.Span{Start: label.End, End: label.End}, label: label})
+		switch {
+		case first == len(edits) || edits[first].Start >= label.End:
+		case label.InView:
+			pl.insert(label.End, " AS "+sqltext.Identifier(pl.viewColumnName(label, seen)))
+		default:
+			pl.routes.edits = append(pl.routes.edits, edit{Span: lex.Span{Start: label.End, End: label.End}, label: label.Span})
 		}
 	}
+}
+
+// viewColumn is a column's name in one select list.
+type viewColumn struct {
+	list int
+	name string
+}
+
+// viewColumnName follows the server where an item's text is too long for a name, or is there twice.
+func (s *Session) viewColumnName(label find.Label, seen map[viewColumn]int) string {
+	name, prefix := s.labelText(label.Span), "Name_exp_"
+	if utf8.RuneCountInString(name) > routing.MaxNameLength {
+		return prefix + strconv.Itoa(label.Position)
+	}
+	column := viewColumn{label.List, strings.ToLower(name)}
+	repeats := seen[column]
+	seen[column]++
+	if repeats == 0 {
+		return name
+	}
+	if s.dialect.Flavor == lex.MariaDB {
+		prefix = "My_exp_"
+	}
+	if repeats > 1 {
+		prefix += strconv.Itoa(repeats-1) + "_"
+	}
+	return fmt.Sprintf("%.*s", routing.MaxNameLength, prefix+name)
+}
+
+// alias returns the AS clause that gives a select item the name it would have had.
+func (s *Session) alias(item lex.Span) []byte {
+	// The text came in the client's charset, so it can be written in it.
+	e, _ := s.edit(lex.Span{Start: item.End, End: item.End}, " AS "+sqltext.Identifier(s.labelText(item)))
+	return e.text
 }
 
 // maxLabelBytes is where the server cuts the name of a result's column.
 const maxLabelBytes = 256
 
-// alias returns the AS clause that gives a select item the name it would have had.
-func (s *Session) alias(label *find.Label) []byte {
-	source := s.shape.Source(label.Span)
-	name := s.labelText(source[:min(len(source), maxLabelBytes)], len(source) > maxLabelBytes)
-	if label.InView && utf8.RuneCountInString(name) > routing.MaxNameLength {
-		name = fmt.Sprintf("Name_exp_%d", label.Position) // as the server names what does not fit
-	}
-	clause, _ := s.dialect.Charset.Encode(" AS " + sqltext.Identifier(name))
-	if next := s.shape.Text()[label.End:]; len(next) > 0 && next[0] == '`' {
-		clause = append(clause, ' ')
-	}
-	return clause
-}
-
 // labelText converts the text of a select item as the server would, with ? for what no name can hold.
-func (s *Session) labelText(source []byte, cut bool) string {
+func (s *Session) labelText(item lex.Span) string {
+	source := s.shape.Source(item)
+	cut := len(source) > maxLabelBytes
+	source = source[:min(len(source), maxLabelBytes)]
 	text, ok := s.dialect.Charset.Decode(source)
 	if !ok {
 		text = strings.Map(func(r rune) rune { return replaceUnless(r < utf8.RuneSelf, r) }, string(source))

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/tableroute/tableroute/rewrite/internal/find"
 	"github.com/tableroute/tableroute/rewrite/internal/lex"
 )
 
@@ -14,8 +13,8 @@ import (
 type edit struct {
 	lex.Span
 	text []byte
-	// label is set in place of text for an alias that spells out a select item, values and all.
-	label *find.Label
+	// label is a select item to spell out, values and all, as an alias. It takes the place of text.
+	label lex.Span
 }
 
 func sortEdits(edits []edit) {
@@ -34,7 +33,7 @@ func (s *Session) spliceRange(text Text, sql []byte, edits []edit, from, to int)
 	for i := range edits {
 		e := &edits[i]
 		replacement := e.text
-		if e.label != nil {
+		if !e.label.Empty() {
 			replacement = s.alias(e.label)
 		}
 		text = append(text, sql[from:s.shape.Offset(e.Start)], replacement)

@@ -117,7 +117,7 @@ func (p *parser) querySpecification(columns naming) {
 }
 
 func (p *parser) selectList(columns naming) {
-	position := 0
+	list, position := p.token.Start, 0
 	p.list(func() {
 		position++
 		start, names := p.token, p.nameCount()
@@ -125,7 +125,7 @@ func (p *parser) selectList(columns naming) {
 		span := p.spanFrom(start.Start)
 		endsItem := func() bool { return p.at(",") || p.atClause() }
 		if columns == named && p.nameCount() > names && endsItem() && !p.isColumn(span) {
-			p.found.Labels = append(p.found.Labels, Label{span, p.view != nil, position})
+			p.found.Labels = append(p.found.Labels, Label{span, p.view != nil, list, position})
 		}
 		p.terms(endsItem)
 	})

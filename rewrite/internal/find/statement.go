@@ -137,8 +137,8 @@ type Label struct {
 	lex.Span
 	// InView is set if the name must be fit for a view's column.
 	InView bool
-	// Position counts from 1 in the select list.
-	Position int
+	// List is where its select list starts, and Position counts from 1 in that list.
+	List, Position int
 }
 
 // Constraint is one place where a foreign key or a CHECK is named.

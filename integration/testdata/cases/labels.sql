@@ -1,0 +1,21 @@
+-- Columns keep the names that their text gives them, with and without an alias.
+CREATE DATABASE sales; USE sales;
+CREATE TABLE t (a INT, s VARCHAR(20), d DATE, j JSON, end INT, FULLTEXT (s));
+INSERT INTO t VALUES (1, 'x', '2020-01-01', '{"k": 1}', 2);
+CREATE TABLE c1 AS SELECT t.a + 1, t.a + 1 one, t.a + 2 'two', (t.a), t.d + INTERVAL 1 DAY, t.d + INTERVAL t.a DAY day, t.a IS UNKNOWN FROM t;
+CREATE TABLE c2 AS SELECT CASE t.a WHEN 1 THEN end END, CASE WHEN t.a THEN t.end END e, t.s COLLATE utf8mb4_bin, t.s NOT LIKE 'x' ESCAPE '!', t.d = DATE '2020-01-01' FROM t;
+CREATE TABLE c3 AS SELECT t.s = 'a' 'b', t.s = _utf8mb4 'x', t.a NOT BETWEEN 1 AND 2, t.a NOT IN (1, 2, 3), t.a <=> NULL, -t.a, NOT t.a, t.s SOUNDS LIKE 'x', t.a DIV 2 FROM t;
+CREATE TABLE c4 AS SELECT t.j->>'$.k', 1 MEMBER OF (t.j), CONCAT(t.s, '`', "q""") FROM t;
+CREATE TABLE c5 AS SELECT DISTINCT t.a /* note */ * 2, (SELECT MAX(u.a) FROM t u), EXISTS (SELECT 1 FROM t), +t.a FROM t;
+CREATE TABLE c6 AS SELECT MATCH (t.s) AGAINST ('x'), MATCH t.s AGAINST ('y' IN BOOLEAN MODE), {fn ABS(t.a)}, @v := t.a FROM t;
+CREATE VIEW long_names AS SELECT t.a, t.a + 1000000000 + 1000000000 + 1000000000 + 1000000000 + 1000000000 FROM t;
+CREATE VIEW just_fits AS SELECT t.a + 1000000000 + 1000000000 + 1000000000 + 1000000000 + 100000 FROM t;
+CREATE VIEW nested AS SELECT * FROM (SELECT t.a, t.a * 3 FROM t) d;
+CREATE VIEW repeated AS SELECT t.a + 1, t.a + 1, t.a + 1 FROM t;
+CREATE VIEW listed (x) AS SELECT t.a + 1 FROM t;
+SELECT * FROM (SELECT t.a + 1000000000 + 1000000000 + 1000000000 + 1000000000 + 1000000000 FROM t) d;
+SELECT CONCAT(t.s, 'aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa') FROM t;
+SELECT CONCAT(t.s, '😀é') FROM t;
+SELECT t.a /*!50000 + 1 */ + 2, t.a /*!99999 + 1 */ + 3 FROM t;
+SELECT DATABASE(), SCHEMA() 's', CONCAT(DATABASE(), '.', t.s) FROM t;
+INSERT INTO t (s) VALUES (DATABASE());

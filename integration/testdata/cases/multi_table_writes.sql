@@ -1,0 +1,25 @@
+-- Multi-table UPDATE and DELETE, and INSERT with every source of rows.
+CREATE DATABASE sales; CREATE DATABASE crm; USE sales;
+CREATE TABLE a (id INT PRIMARY KEY, v INT); CREATE TABLE b (id INT PRIMARY KEY, w INT); CREATE TABLE crm.a (id INT PRIMARY KEY, v INT);
+INSERT a VALUES (1,1),(2,2),(3,3),(4,4),(5,5),(6,6),(7,7),(8,(SELECT COUNT(*) FROM crm.a)),(9,-9);
+INSERT INTO b (b.id, sales.b.w) SELECT a.id, a.v FROM a;
+INSERT INTO crm.a (SELECT * FROM a WHERE a.id < 4) UNION (SELECT * FROM b WHERE b.id = 4);
+INSERT INTO b SELECT a.id, a.v FROM a JOIN crm.a c ON c.id = a.id ON DUPLICATE KEY UPDATE b.w = b.w + c.v + sales.a.v;
+INSERT INTO b WITH n AS (SELECT id + 10 AS id FROM a WHERE id < 3) SELECT id, 0 FROM n;
+INSERT IGNORE INTO b TABLE a;
+INSERT INTO b VALUES ROW(1, 1), ROW(30, 1) AS new (x, y) ON DUPLICATE KEY UPDATE w = b.w + y;
+INSERT INTO b SET id = 2, w = (SELECT MAX(a.v) FROM a) AS a ON DUPLICATE KEY UPDATE w = a.w;
+INSERT INTO b () VALUES ();
+REPLACE INTO b (id, w) (SELECT a.id, 99 FROM crm.a WHERE a.id = 3);
+UPDATE a, b SET v = w + 1, b.w = 0 WHERE a.id = b.id AND a.id = 1;
+UPDATE (a JOIN b USING (id)) LEFT JOIN (SELECT id FROM crm.a) d ON d.id = b.id SET a.v = IF(d.id IS NULL, 100, 200) WHERE b.id IN (4, 5);
+UPDATE sales.a, crm.a SET sales.a.v = crm.a.v, crm.a.v = 0 WHERE sales.a.id = 2 AND crm.a.id = 3;
+UPDATE a AS b SET b.v = 66 WHERE b.id = 6 ORDER BY b.id LIMIT 1;
+DELETE FROM a AS b WHERE b.id = 9;
+DELETE a FROM b AS a JOIN crm.a c ON c.id = a.id WHERE a.id = 1;
+DELETE QUICK crm.a, b.* FROM crm.a, b WHERE crm.a.id = b.id AND b.id = 2;
+DELETE FROM sales.a.*, x USING sales.a JOIN b x ON x.id = a.id WHERE x.id = 7;
+DELETE a FROM crm.a WHERE id = 4;
+WITH gone AS (SELECT 8 AS id) DELETE a FROM a JOIN gone USING (id);
+EXPLAIN UPDATE a SET a.v = 0;
+EXPLAIN FORMAT = JSON DELETE FROM b;
