@@ -112,7 +112,10 @@ func TestApplySnapshotsInPieces(t *testing.T) {
 		{"other rows without a key", "", "1 2 3; 1 4", "1 2 3", "has other rows"},
 		{"overlap with a key", "PRIMARY KEY", "1 2 3; 3 4; 1 2 3 4 5", "1 2 3 4 5", ""},
 		{"started again with other rows", "PRIMARY KEY", "1 3 4 1 2 3 4 5; 1 3 4 1 2 3 4 5", "1 2 3 4 5", ""},
-		{"abandoned with a key", "PRIMARY KEY", "1 2 + 2 3", "2 3", ""},
+		{"abandoned with a key", "PRIMARY KEY", "1 2 + | 2 3", "2 3", ""},
+		{"abandoned, with the same first row", "PRIMARY KEY", "1 2 + 1 3", "1 3", ""},
+		{"parts at several positions", "PRIMARY KEY", "1 2 + 3 + 4", "1 2 3 4", ""},
+		{"such parts without a key", "", "1 + 2", "1", "they would be doubled"},
 		{"a finished one stays", "PRIMARY KEY", "1 2$ + 3$", "1 2 3", ""},
 	} {
 		t.Log(c.name)
@@ -200,6 +203,9 @@ func TestApplyDryRun(t *testing.T) {
 	s := new(eventStream).snapshot("s", "t (id INT)").read("s.t", numberedRows(1, 2)...)
 	harness.Contains(t, target.apply(s.String()+s.between(0, 6), "--dry-run"), "CREATE TABLE `archive`.`s_t`", "would apply 2 row changes and 4 schema changes")
 	harness.Equal(t, target.Column(t, harness.SchemasQuery), nil)
+	files, err := os.ReadDir(target.state)
+	harness.Check(t, err)
+	harness.Equal(t, len(files), 0)
 
 	harness.Contains(t, target.apply(s.String()), "Applied 2 row changes and 4 schema changes")
 	s.create("s.t", `{"id":3}`).truncate("s.t").ddl("s", "DROP TABLE t")

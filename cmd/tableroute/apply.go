@@ -15,6 +15,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/tableroute/tableroute/internal/apply"
+	"github.com/tableroute/tableroute/internal/config"
 )
 
 func applyCommand() *cli.Command {
@@ -57,7 +58,7 @@ func applyEvents(in invocation) error {
 		Modes:          apply.Modes{Decimal: settings.DecimalMode, Binary: settings.BinaryMode, Time: settings.TimeMode, BigintUnsigned: settings.BigintUnsignedMode},
 		Notice:         func(text string) { in.log.Warn(text) },
 	}
-	if in.config.State.IsSet() || !settings.DryRun {
+	if !settings.DryRun || hasLedger(in.config.State) {
 		if options.Ledger, err = in.openLedger(); err != nil {
 			return err
 		}
@@ -81,6 +82,12 @@ func applyEvents(in invocation) error {
 	_, failure := fmt.Fprintf(in.App.Writer, "%s %d row changes and %d schema changes; passed over %d repeats, %d filtered events and %d that change no table.\n",
 		heading, s.Rows, s.SchemaChanges, s.Repeats, s.Filtered, s.Other)
 	return errors.Join(err, failure)
+}
+
+// hasLedger keeps a dry run from creating a state folder.
+func hasLedger(state config.State) bool {
+	files, err := os.ReadDir(state.Dir)
+	return state.URL != "" || len(files) > 0 || err != nil && !errors.Is(err, os.ErrNotExist)
 }
 
 // eventSpinner counts events on a terminal, and is silent elsewhere.

@@ -37,7 +37,8 @@ func eachOrderChange(count int, use func(event, statement string)) {
 	random := rand.New(rand.NewPCG(1, 2))
 	var live []order
 	for n := range count {
-		op, before, after, statement := "c", "null", "null", ""
+		op, before, after := "c", "null", "null"
+		var statement string
 		if choice := random.IntN(10); choice < 6 || len(live) == 0 {
 			live = append(live, order{n, n})
 			after, statement = order{n, n}.json(), "INSERT INTO orders SET "+order{n, n}.assignments()

@@ -70,6 +70,7 @@ type applier struct {
 	store   *store
 	tables  map[routing.Name]*table
 	batch   batch
+	writer  writer
 	summary Summary
 
 	journal journal
@@ -129,7 +130,7 @@ func (a *applier) consume(reader *changeevent.Reader) error {
 }
 
 func (a *applier) tick(paused bool) error {
-	if paused || time.Since(a.batch.begun) > batchAge {
+	if paused || len(a.batch.changes) > 0 && time.Since(a.batch.begun) > batchAge {
 		if err := a.flush(); err != nil {
 			return err
 		}

@@ -2,7 +2,7 @@ package apply
 
 import (
 	"fmt"
-	"strings"
+	"sync"
 	"time"
 )
 
@@ -46,9 +46,17 @@ type batch struct {
 	begun   time.Time
 }
 
+// writer commits one batch while the next is being read.
+type writer struct {
+	busy sync.WaitGroup
+	// The rest belongs to the commit in progress, until busy is done.
+	rows, repeats int
+	err           error // once set, nothing more is written
+}
+
 func (a *applier) enqueue(c change) error {
 	if a.batch.size+c.size() > a.target.packetSize || len(a.batch.changes) == batchEvents {
-		if err := a.flush(); err != nil {
+		if err := a.startCommit(); err != nil {
 			return err
 		}
 	}
@@ -60,14 +68,31 @@ func (a *applier) enqueue(c change) error {
 	return nil
 }
 
+// flush returns once every change so far is committed.
 func (a *applier) flush() error {
-	changes := a.batch.changes
-	if len(changes) == 0 {
-		return nil
+	if err := a.startCommit(); err != nil {
+		return err
 	}
-	a.batch = batch{changes: changes[:0]}
-	defer clear(changes)
-	return a.commit(changes)
+	return a.awaitCommit()
+}
+
+func (a *applier) startCommit() error {
+	changes := a.batch.changes
+	if err := a.awaitCommit(); err != nil || len(changes) == 0 {
+		return err
+	}
+	a.batch = batch{changes: make([]change, 0, len(changes))}
+	a.writer.busy.Go(func() { a.writer.err = a.commit(changes) })
+	return nil
+}
+
+func (a *applier) awaitCommit() error {
+	w := &a.writer
+	w.busy.Wait()
+	a.summary.Rows += w.rows
+	a.summary.Repeats += w.repeats
+	w.rows, w.repeats = 0, 0
+	return w.err
 }
 
 // commit writes changes and their tables' progress in one transaction. If the target refuses it,
@@ -86,9 +111,9 @@ func (a *applier) commit(changes []change) error {
 	case refusal == nil:
 		for i := range changes {
 			if changes[i].repeat {
-				a.summary.Repeats++
+				a.writer.repeats++
 			} else {
-				a.summary.Rows++
+				a.writer.rows++
 			}
 		}
 		return nil
@@ -100,70 +125,4 @@ func (a *applier) commit(changes []change) error {
 		}
 		return a.commit(changes[half:])
 	}
-}
-
-// merge returns few statements that do what the changes do, and each table's last change.
-// Tables do not affect each other, since foreign keys are not checked.
-func merge(changes []change) (statements []statement, latest []*change) {
-	runs := map[*table]*run{}
-	var order []*run
-	for i := range changes {
-		c := &changes[i]
-		r := runs[c.table]
-		if r == nil {
-			r = &run{inserted: map[rowKey]bool{}}
-			runs[c.table], order = r, append(order, r)
-		}
-		r.add(c)
-	}
-	for _, r := range order {
-		r.close()
-		statements, latest = append(statements, r.statements...), append(latest, r.latest)
-	}
-	return statements, latest
-}
-
-// run gathers one table's changes into a DELETE followed by an INSERT. Deleting a row earlier
-// than its turn changes nothing unless the run inserts that row, and then a new pair begins.
-type run struct {
-	statements []statement
-	latest     *change
-
-	keyColumn string
-	removed   []string
-	layout    *layout
-	rows      []string
-	inserted  map[rowKey]bool
-}
-
-func (r *run) add(c *change) {
-	r.latest = c
-	if c.statement.sql != "" {
-		r.close()
-		r.statements = append(r.statements, c.statement)
-	}
-	for _, key := range c.remove {
-		if r.inserted[key] || r.keyColumn != key.column {
-			r.close()
-		}
-		r.keyColumn, r.removed = key.column, append(r.removed, key.text)
-	}
-	if c.values == "" {
-		return
-	}
-	if r.layout != c.layout && len(r.rows) > 0 {
-		r.close()
-	}
-	r.layout, r.rows, r.inserted[c.key] = c.layout, append(r.rows, c.values), true
-}
-
-func (r *run) close() {
-	if len(r.removed) > 0 {
-		r.statements = append(r.statements, statement{sql: "DELETE FROM " + quoted(r.latest.table.target) + " WHERE " + anyOf(r.keyColumn, r.removed...)})
-	}
-	if len(r.rows) > 0 {
-		r.statements = append(r.statements, statement{sql: r.layout.insert + "(" + strings.Join(r.rows, "),(") + ")" + r.layout.upsert})
-	}
-	r.removed, r.rows = r.removed[:0], r.rows[:0]
-	clear(r.inserted)
 }

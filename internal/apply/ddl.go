@@ -69,7 +69,7 @@ func (c *schemaChange) dispatch() (outcome, error) {
 	case c.Verb == "USE":
 		c.schema = c.Names[0].Schema
 	case serverCharset.MatchString(c.sql):
-		_, err := c.target.exec(c.sql)
+		err := c.target.exec(c.sql)
 		if !hasCode(err, mysql.ER_UNKNOWN_CHARACTER_SET, mysql.ER_UNKNOWN_COLLATION) {
 			return changedNothing, err
 		}

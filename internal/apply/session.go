@@ -60,7 +60,7 @@ func (t *target) use(schema string) error {
 		}
 	}
 	// A connection cannot be rid of its default, but nothing can be changed in this one.
-	if _, err := t.exec("USE information_schema"); err != nil {
+	if err := t.exec("USE information_schema"); err != nil {
 		return err
 	}
 	return t.newSession()
@@ -76,7 +76,7 @@ func (t *target) run(sql string) (skipped bool, err error) {
 		t.notice(notice)
 	}
 	if t.dryRun == nil {
-		_, err = t.exec(step.SQL.String())
+		err = t.exec(step.SQL.String())
 	} else if !step.Skipped {
 		err = t.print(append(step.Before, step.SQL.String())...)
 	}

@@ -74,7 +74,7 @@ func (t *table) beginSnapshot(s stamp, c contents) (verdict, error) {
 	case err != nil:
 		return repeat, err
 	case empty:
-	case t.snapshot && t.alone && (!t.finished || !keyed):
+	case t.supersedes(s, keyed):
 		v = replace
 	case !keyed && t.at.file != "":
 		return repeat, fmt.Errorf("%w: a new snapshot of %s begins, but %s has rows and no key, so they would be doubled; "+
@@ -86,8 +86,24 @@ func (t *table) beginSnapshot(s stamp, c contents) (verdict, error) {
 	return v, nil
 }
 
+// supersedes reports whether a row at a later position surely begins a snapshot that takes the place of all
+// that the table holds. With a key it may be a further part instead: of a snapshot with a condition, or of
+// an incremental one, which old connectors do not mark as such.
+func (t *table) supersedes(s stamp, keyed bool) bool {
+	switch {
+	case !t.snapshot || !t.alone:
+		return false
+	case keyed:
+		return !t.finished && (s.opens || t.beganWith(s))
+	default:
+		return s.opens || t.finished || t.ordinal > 1
+	}
+}
+
+func (t *table) beganWith(s stamp) bool { return len(t.trail) > 0 && t.trail[0] == mix(0, s.digest) }
+
 func (t *table) continueSnapshot(s stamp, c contents) (verdict, error) {
-	isFirstRow := len(t.trail) > 0 && t.trail[0] == mix(0, s.digest)
+	isFirstRow := t.beganWith(s)
 	// Only with a key is it certain that the first row comes once.
 	if s.opens || isFirstRow && t.shape.keyed() {
 		t.reading.rewind(true)

@@ -84,8 +84,7 @@ func (s *store) write(statements ...string) error {
 	if s.readOnly {
 		return nil
 	}
-	_, err := s.target.exec(strings.Join(statements, ";"))
-	return err
+	return s.target.exec(strings.Join(statements, ";"))
 }
 
 func (s *store) load(t *table) error {
@@ -152,14 +151,16 @@ func (s *store) lock(ctx context.Context, subject string) error {
 	}
 	deadline := time.Now().Add(lockPatience)
 	for attempt := 0; ctx.Err() == nil; attempt++ {
-		rows, err := s.target.Query("SELECT GET_LOCK(" + s.lockName(subject) + ", 1)")
+		rows, err := s.target.Query("SELECT GET_LOCK(" + s.lockName(subject) + ", 1), IS_USED_LOCK(" + s.lockName(subject) + ")")
 		switch {
 		case err != nil && !hasCode(err, mysql.ER_LOCK_DEADLOCK, errUserLockDeadlock):
 			return err
 		case err == nil && rows[0][0] == "1":
 			return nil
-		case err != nil || time.Now().After(deadline):
-			return fmt.Errorf("%w: another apply is writing %s, or the target is still running its last statement; let it end and run again", ErrBusy, subject)
+		case err != nil:
+			return fmt.Errorf("%w: another apply is writing %s and waits for a table of this run; give each run its own tables", ErrBusy, subject)
+		case time.Now().After(deadline):
+			return fmt.Errorf("%w: another apply is writing %s on the target's connection %s; let it end, or KILL that connection if its process is gone", ErrBusy, subject, rows[0][1])
 		case attempt == 0:
 			s.notice("waiting for another apply that is writing " + subject)
 		}

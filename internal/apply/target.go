@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/go-mysql-org/go-mysql/client"
 	"github.com/go-mysql-org/go-mysql/mysql"
@@ -23,6 +24,7 @@ const settings = "SET NAMES utf8mb4, autocommit=1, foreign_key_checks=0, unique_
 
 // target is the run's one connection. It is never replaced, since it holds the run's locks.
 type target struct {
+	mu       sync.Mutex // keeps look-ups out of a transaction that commits in the background
 	conn     *client.Conn
 	rewriter *rewrite.Rewriter
 	session  *rewrite.Session
@@ -50,7 +52,7 @@ func dial(ctx context.Context, o Options) (*target, error) {
 }
 
 func (t *target) start(o Options) error {
-	if _, err := t.exec(settings); err != nil {
+	if err := t.exec(settings); err != nil {
 		return err
 	}
 	rows, err := t.Query("SELECT @@max_allowed_packet")
@@ -69,6 +71,8 @@ func (t *target) close() { _ = t.conn.Close() } // all that was to be kept is co
 
 // Query runs a statement whose names are the target's own.
 func (t *target) Query(sql string) ([][]string, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	result, err := t.conn.Execute(sql)
 	if err != nil {
 		return nil, classify(err)
@@ -90,11 +94,19 @@ func (t *target) Query(sql string) ([][]string, error) {
 	return rows, nil
 }
 
-// InTransaction completes rewrite.Target.
-func (t *target) InTransaction() bool { return t.conn.IsInTransaction() }
+// InTransaction completes rewrite.Target. The session never has the connection during one.
+func (*target) InTransaction() bool { return false }
 
-// exec runs statements up to the first that fails, and returns how many rows each matched.
-func (t *target) exec(sql string) (matched []uint64, refusal error) {
+// exec runs statements up to the first that fails.
+func (t *target) exec(sql string) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	_, err := t.execLocked(sql)
+	return err
+}
+
+// execLocked also returns how many rows each statement matched.
+func (t *target) execLocked(sql string) (matched []uint64, refusal error) {
 	_, err := t.conn.ExecuteMultiple(sql, func(result *mysql.Result, err error) {
 		if refusal = err; err == nil {
 			matched = append(matched, result.AffectedRows)
@@ -115,14 +127,16 @@ func (t *target) transaction(statements []statement) (refusal, err error) {
 		}
 		return nil, nil
 	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	if refusal = t.send(slices.Insert(statements, 0, statement{sql: "BEGIN"})); refusal == nil {
-		_, err = t.exec("COMMIT")
+		_, err = t.execLocked("COMMIT")
 		return nil, err
 	}
 	if errors.Is(refusal, errConnection) {
 		return nil, refusal
 	}
-	if _, err := t.exec("ROLLBACK"); err != nil {
+	if _, err := t.execLocked("ROLLBACK"); err != nil {
 		return nil, fmt.Errorf("%w, after %w", err, refusal)
 	}
 	return refusal, nil
@@ -141,7 +155,7 @@ func (t *target) send(statements []statement) error {
 		if packet.Len()+1 >= t.maxPacket {
 			return fmt.Errorf("the statement takes %d bytes; raise the target's max_allowed_packet above that", packet.Len()+1)
 		}
-		matched, err := t.exec(packet.String())
+		matched, err := t.execLocked(packet.String())
 		if err != nil {
 			return withoutValues(err)
 		}
