@@ -64,7 +64,11 @@ func instant(c *Column, v jsonspan.Value, e Encoding) (string, error) {
 
 func parseInstant(c *Column, v jsonspan.Value, e Encoding) (time.Time, error) {
 	if v.Kind() == jsonspan.String {
-		return parseISO(v, time.RFC3339, "2006-01-02T15:04:05")
+		layouts := []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02 15:04:05Z07:00"}
+		if c.base == "datetime" { // a timestamp without its zone would be a guess
+			layouts = append(layouts, "2006-01-02T15:04:05", time.DateTime)
+		}
+		return parseISO(v, layouts...)
 	}
 	if c.base == "timestamp" && !e.temporal() {
 		return time.Time{}, expected("an ISO 8601 string", v)
