@@ -110,7 +110,8 @@ func (d *schemaDDL) createOne(target string, isHome bool) (Text, error) {
 	case shared: // with no target to ask, new tables must be able to count on the server's defaults
 		return d.own("CREATE DATABASE IF NOT EXISTS " + sqltext.Identifier(target))
 	}
-	standsForSource := isHome && (d.known && d.target != nil || target == d.source && !shared)
+	outlivesDrop := d.target == nil && isRouted(d.route) // see survey
+	standsForSource := isHome && !outlivesDrop && (d.known && d.target != nil || target == d.source && !shared)
 	if standsForSource || d.object.Conditional {
 		return d.on(target, "")
 	}
