@@ -3,6 +3,7 @@ package rewrite
 import (
 	"hash/maphash"
 	"math"
+	"math/bits"
 	"sync"
 	"sync/atomic"
 
@@ -10,7 +11,7 @@ import (
 )
 
 const (
-	indexSlots = 1 << 17
+	bytesPerSlot = 512 // about half of a small plan
 	// largestShare keeps one huge shape from emptying the cache.
 	largestShare = 64
 )
@@ -21,7 +22,7 @@ const (
 // as used, which spares it once when it comes up for eviction.
 type cache struct {
 	seed  maphash.Seed
-	index []atomic.Pointer[plan] // a key has two slots, side by side
+	index []atomic.Pointer[plan] // a power of two long; a key has two slots, side by side
 	limit int
 
 	mu    sync.Mutex
@@ -31,11 +32,11 @@ type cache struct {
 
 func newCache(limit int) *cache {
 	lru, _ := simplelru.NewLRU[string, *plan](math.MaxInt, nil) // fails only for a size below 1
-	return &cache{seed: maphash.MakeSeed(), index: make([]atomic.Pointer[plan], indexSlots), limit: limit, lru: lru}
+	return &cache{seed: maphash.MakeSeed(), index: make([]atomic.Pointer[plan], 2<<bits.Len(uint(limit/bytesPerSlot/4))), limit: limit, lru: lru}
 }
 
 func (c *cache) slots(hash uint64) []atomic.Pointer[plan] {
-	first := hash % indexSlots &^ 1
+	first := hash & uint64(len(c.index)-2)
 	return c.index[first : first+2]
 }
 

@@ -46,7 +46,7 @@ func (s *Session) prepare(sql []byte) (*Prepared, error) {
 	s.step.routes = append(s.step.routes, r)
 	text := s.splice(nil, sql, r.edits)
 	switch kind := p.found.Kind; {
-	case r.skip, kind == find.CreateSchema, kind == find.AlterSchema, kind == find.DropSchema, kind == find.Binlog:
+	case r.skip, kind == find.CreateSchema, kind == find.DropSchema, kind == find.Binlog:
 		text = s.nothing() // what to send is known only when it is executed
 	case kind == find.Plain:
 		err = s.reserve(func() (*change, error) {

@@ -118,9 +118,7 @@ func (pl *planner) bind(o *find.Object) *binding {
 		return b
 	}
 	if o.Name.Schema == "" {
-		if pl.realSchema != "" && o.Role != find.Mention { // else the target says this itself
-			pl.fail(errNoSchema())
-		}
+		pl.withoutSchema(o)
 		return nil
 	}
 	b := &binding{Object: o}
@@ -143,6 +141,18 @@ func (pl *planner) bind(o *find.Object) *binding {
 	return b
 }
 
+// withoutSchema deals with a bare name when the source has no default schema.
+func (pl *planner) withoutSchema(o *find.Object) {
+	switch {
+	case o.Role == find.Mention:
+	case pl.realSchema != "": // else the target says this itself
+		pl.fail(errNoSchema())
+	case pl.target == nil && !o.IsSchema() && pl.mayConsult():
+		pl.notice("%s has no schema and there is no default one, so it stays as it is", o.Name.Table)
+	}
+	pl.bound[o] = nil
+}
+
 // realBase returns the schema in which the target will look for a bare name.
 func (pl *planner) realBase(within *find.Object) string {
 	if within == nil {
@@ -162,6 +172,9 @@ func (pl *planner) rename(b *binding) {
 	switch {
 	case b.IsSchema() && b.SchemaSpan.Empty():
 	case b.Role == find.Mention && !pl.needsSchema(b):
+	case isRoutedTable && !b.SchemaSpan.Empty() && !b.IsSchema():
+		pl.replace(b.SchemaSpan, sqltext.Identifier(target.Schema))
+		pl.replace(b.NameSpan, sqltext.Identifier(target.Table))
 	case !b.SchemaSpan.Empty() || isSibling:
 		pl.replaceName(b.SchemaSpan, source.Schema, target.Schema)
 		pl.replaceName(b.NameSpan, source.Table, target.Table)
@@ -171,7 +184,7 @@ func (pl *planner) rename(b *binding) {
 		pl.replaceName(b.NameSpan, source.Table, target.Table)
 	}
 	if b.AliasAt != 0 && source.Table != target.Table {
-		pl.insert(b.AliasAt, " AS "+sqltext.Identifier(source.Table)+" ")
+		pl.insert(b.AliasAt, " AS "+sqltext.Identifier(source.Table))
 	}
 }
 

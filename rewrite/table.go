@@ -53,7 +53,7 @@ func (pl *planner) inheritDefaults(table *binding) {
 			return
 		}
 	}
-	pl.insert(pl.found.Options, defaultsClause(record)+" ")
+	pl.insert(pl.found.Options, defaultsClause(record))
 }
 
 func defaultsClause(record routing.SchemaRecord) string {

@@ -59,13 +59,13 @@ func init() {
 		"RECOVER": (*parser).recoverTable, "FLASHBACK": (*parser).recoverTable, "SPLIT": (*parser).splitTable,
 
 		"GRANT": (*parser).grant, "REVOKE": (*parser).grant,
-		"SHOW": (*parser).show, "START": (*parser).start, "KILL": (*parser).kill,
+		"SHOW": (*parser).show, "START": (*parser).start, "BEGIN": (*parser).begin, "KILL": (*parser).kill,
 		"EXPLAIN": (*parser).explain, "DESCRIBE": (*parser).explain, "DESC": (*parser).explain,
 	}
 	for verb := range lex.NewWords("DO GET RESIGNAL SIGNAL") {
 		productions[verb] = (*parser).expressions
 	}
-	for verb := range lex.NewWords("BEGIN COMMIT HELP RELEASE ROLLBACK SAVEPOINT UNLOCK XA") {
+	for verb := range lex.NewWords("COMMIT HELP RELEASE ROLLBACK SAVEPOINT UNLOCK XA") {
 		productions[verb] = (*parser).nameless
 	}
 	for verb := range lex.NewWords("CHANGE CLONE INSTALL PURGE RESET RESTART SHUTDOWN STOP UNINSTALL") {
@@ -106,6 +106,7 @@ func (p *parser) create() {
 	p.found.Replace = p.found.Replace || replace && !p.inBody
 	p.definerClauses()
 	p.acceptAny("ONLINE", "OFFLINE", "GLOBAL", "AGGREGATE")
+	p.acceptAll("JSON", "RELATIONAL", "DUALITY")
 	temporary := p.accept("TEMPORARY")
 	switch p.token.Text {
 	case "TABLE", "SEQUENCE":
@@ -134,7 +135,7 @@ func (p *parser) create() {
 func (p *parser) alter() {
 	p.next()
 	p.definerClauses()
-	p.acceptAll("ONLINE", "OFFLINE", "IGNORE")
+	p.acceptAll("ONLINE", "OFFLINE", "IGNORE", "JSON", "RELATIONAL", "DUALITY")
 	switch p.token.Text {
 	case "TABLE", "SEQUENCE":
 		p.alterTable()

@@ -11,11 +11,16 @@ import (
 // with no AS, and before the non-reserved keywords of compound statements.
 // Precedence moves no boundary, so it is ignored.
 func (p *parser) expression() {
-	p.enter()
-	defer p.leave()
 	for more := true; more; more = p.operator() {
 		p.operand()
 	}
+}
+
+// innerExpression reads an expression inside another, where no parenthesis counts the depth.
+func (p *parser) innerExpression() {
+	p.enter()
+	p.expression()
+	p.leave()
 }
 
 var (
@@ -41,13 +46,13 @@ func (p *parser) operand() {
 		p.expect("AGAINST")
 		p.group()
 	case p.accept("INTERVAL"):
-		p.expression()
+		p.innerExpression()
 		if intervalUnits[strings.TrimPrefix(p.token.Text, "SQL_TSI_")] {
 			p.next()
 		}
 	case p.accept("{"):
 		p.next()
-		p.expression()
+		p.innerExpression()
 		p.expect("}")
 	case p.literal():
 	case token.Kind == lex.Variable:
@@ -109,10 +114,10 @@ func (p *parser) callSuffixes() {
 func (p *parser) caseExpression() {
 	p.next()
 	if !p.at("WHEN") {
-		p.expression()
+		p.innerExpression()
 	}
 	for p.acceptAny("WHEN", "THEN", "ELSE") {
-		p.expression()
+		p.innerExpression()
 	}
 	p.expect("END")
 }

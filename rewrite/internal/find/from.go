@@ -46,13 +46,13 @@ func (p *parser) atJoin() bool {
 // tableFactor returns the scope of a query in parentheses with no alias, which
 // may yet turn out to be the start of a longer query: ((SELECT 1) UNION …) d.
 func (p *parser) tableFactor() *scope {
-	p.enter()
-	defer p.leave()
 	switch {
 	case p.accept("DUAL"):
 	case p.accept("{"): // ODBC's { OJ … }
 		p.next()
+		p.enter()
 		p.joinedTable()
+		p.leave()
 		p.expect("}")
 	case p.at("JSON_TABLE", "("):
 		p.next()
@@ -74,6 +74,8 @@ func (p *parser) tableFactor() *scope {
 
 // parenthesizedTables reads nested joins, or a derived table and returns its scope.
 func (p *parser) parenthesizedTables() (query *scope) {
+	p.enter()
+	defer p.leave()
 	p.expect("(")
 	outside := p.scope.parent // a derived table does not see its neighbours
 	if p.atQuery() || p.at("VALUES") {

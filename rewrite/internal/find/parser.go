@@ -12,6 +12,9 @@ import (
 // MaxDepth limits how deep parentheses, CASE expressions and blocks may nest.
 const MaxDepth = 10_000
 
+// statementDepth is not counted against that: a program, and a statement in it.
+const statementDepth = 2
+
 var (
 	// ErrIncomplete means that the text ends inside a compound statement, which may go on past the next semicolon.
 	ErrIncomplete = errors.New("it ends inside a compound statement")
@@ -145,7 +148,7 @@ func (p *parser) spanFrom(start int) lex.Span {
 
 // enter counts one level of nesting until leave.
 func (p *parser) enter() {
-	if p.depth++; p.depth > MaxDepth {
+	if p.depth++; p.depth > MaxDepth+statementDepth {
 		p.fail(ErrTooDeep)
 	}
 }

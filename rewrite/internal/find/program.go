@@ -1,6 +1,8 @@
 package find
 
 import (
+	"errors"
+
 	"github.com/tableroute/tableroute/rewrite/internal/lex"
 	"github.com/tableroute/tableroute/routing"
 )
@@ -61,12 +63,12 @@ func (p *parser) siblingTrigger(trigger *Object) {
 
 func (p *parser) createRoutine() {
 	routine := p.programName(Create)
-	if !p.at("(") {
+	if p.at("RETURNS") && p.peek(2).Text == "SONAME" {
 		p.administration()
 		return
 	}
 	p.inProgram(routine, func() {
-		p.next()
+		p.expect("(")
 		for !p.atEnd() && !p.at(")") {
 			p.typeTerm()
 		}
@@ -139,6 +141,9 @@ func (p *parser) body(program *Object) {
 
 // inProgram runs read where bare names are in the program's schema and nothing happens yet.
 func (p *parser) inProgram(program *Object, read func()) {
+	if p.dialect.Mode&lex.Oracle != 0 {
+		p.fail(errors.New("programs in sql_mode ORACLE have a grammar of their own"))
+	}
 	outer, inBody := p.program, p.inBody
 	p.program, p.inBody = program, true
 	read()

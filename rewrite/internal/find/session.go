@@ -31,6 +31,12 @@ func (p *parser) set() {
 	p.found.SetsGTID = p.found.SetsGTID || strings.Contains(text, "GTID_NEXT")
 }
 
+// begin takes nothing it does not know: in sql_mode ORACLE, statements may follow BEGIN.
+func (p *parser) begin() {
+	p.next()
+	p.acceptAny("WORK", "OPTIMISTIC", "PESSIMISTIC")
+}
+
 func (p *parser) start() {
 	if p.at("START", "TRANSACTION") {
 		p.nameless()

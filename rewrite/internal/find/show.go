@@ -67,7 +67,7 @@ var explainable = lex.NewWords(`DELETE INSERT REPLACE SELECT TABLE UPDATE VALUES
 func (p *parser) explain() {
 	verb := p.found.Verb
 	p.next()
-	for p.at("ANALYZE") || p.atAny("EXTENDED", "PARTITIONS") && p.dialect.Reserved(p.peek(1)) {
+	for p.at("ANALYZE") || p.atAny("EXTENDED", "PARTITIONS") && (explainable[p.peek(1).Text] || p.peek(1).Text == "(") {
 		p.next()
 	}
 	p.explainFormat()
@@ -86,7 +86,9 @@ func (p *parser) explain() {
 		p.explainedStatement()
 	default:
 		p.object(routing.KindTable, Read)
-		p.nameless()
+		if !p.atEnd() { // a column, or a pattern for columns
+			p.next()
+		}
 	}
 	p.found.Verb = verb
 }
