@@ -36,7 +36,9 @@ func (a checkAdopter) run(code int, routes string, args ...string) string {
 	return result.Stdout + result.Stderr
 }
 
-func (a checkAdopter) open() *testLedger { return openTestLedger(a.t, routing.LedgerOptions{Dir: a.dir}) }
+func (a checkAdopter) open() *testLedger {
+	return openTestLedger(a.t, routing.LedgerOptions{Dir: a.dir})
+}
 
 func (a checkAdopter) want(lines ...string) {
 	a.t.Helper()
@@ -73,7 +75,9 @@ OK: 3 rules, 3 source tables
 			"ErrTableRouteConflict: crm.orders and sales.orders both route to archive.orders (rules 1 and 2); add {schema} to target-table",
 			"crm.P and sales.p both route to the procedure archive.p", "longer than 64 characters", "hr has several targets (one, two)")
 		var report struct {
-			Tables   []struct{ Source, Target struct{ Schema, Table string } }
+			Tables []struct {
+				Source, Target struct{ Schema, Table string }
+			}
 			Problems []struct{ Kind string }
 		}
 		harness.Check(t, json.Unmarshal([]byte(checkRun(t, 1, routes, "--source", source.URL(), "--json").Stdout), &report))

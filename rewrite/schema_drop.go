@@ -46,7 +46,7 @@ func (d *schemaDDL) drop() ([]Text, error) {
 func (d *schemaDDL) survey(target string, owned []routing.Entry) (contents, error) {
 	c := contents{schema: target}
 	shared := d.mayBeShared(d.source, target)
-	if !isRouted(d.route) && !shared {
+	if !shared && (!isRouted(d.route) || d.target == nil && d.isNamesake(target)) {
 		c.whole = true
 		return c, nil
 	}
@@ -84,6 +84,14 @@ func (d *schemaDDL) survey(target string, owned []routing.Entry) (contents, erro
 			"record the owners with: tableroute check --adopt --target URL", ErrNotOwned, unowned[0], d.source, len(unowned))
 	}
 	return c, nil
+}
+
+// isNamesake reports whether the source's only target is named after it, and so exists for it alone.
+// With no server to ask, that is the one way to know that the schema holds nothing else.
+func (d *schemaDDL) isNamesake(target string) bool {
+	return len(d.targets) == 1 && slices.ContainsFunc(d.router().Rules(), func(rule routing.Rule) bool {
+		return rule.TargetSchema != target && strings.ReplaceAll(rule.TargetSchema, "{schema}", d.source) == target
+	})
 }
 
 func (d *schemaDDL) looksOurs(kind routing.Kind, name routing.Name, shared bool) bool {

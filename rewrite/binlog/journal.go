@@ -27,6 +27,7 @@ const (
 
 var (
 	recordsBucket = []byte("records")
+	xaBucket      = []byte("xa")
 	stateBucket   = []byte("state")
 	stateKey      = []byte("state")
 )
@@ -117,14 +118,13 @@ func (j *Journal) Ledger() *routing.Ledger { return j.ledger }
 func (j *Journal) Close() error { return errors.Join(j.ledger.Close(), j.db.Close()) }
 
 func (j *Journal) load(tx *bolt.Tx) error {
-	if _, err := tx.CreateBucketIfNotExists(recordsBucket); err != nil {
-		return err
+	for _, name := range [][]byte{recordsBucket, xaBucket, stateBucket} {
+		if _, err := tx.CreateBucketIfNotExists(name); err != nil {
+			return err
+		}
 	}
-	bucket, err := tx.CreateBucketIfNotExists(stateBucket)
-	if err != nil {
-		return err
-	}
-	if stored := bucket.Get(stateKey); stored != nil {
+	var err error
+	if stored := tx.Bucket(stateBucket).Get(stateKey); stored != nil {
 		err = json.Unmarshal(stored, &j.state)
 	}
 	if j.state.Version != journalVersion {
@@ -214,7 +214,7 @@ func (j *Journal) store(next journalState, e entry) error {
 	return j.failure(err)
 }
 
-func putJSON[V record | journalState](bucket *bolt.Bucket, key []byte, value V) error {
+func putJSON[V record | journalState | bool](bucket *bolt.Bucket, key []byte, value V) error {
 	encoded, err := json.Marshal(value)
 	if err != nil {
 		return err

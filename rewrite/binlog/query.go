@@ -19,9 +19,7 @@ func (s *Stream) query(out []event.Event, e event.Event) ([]event.Event, error) 
 		return nil, err
 	}
 	st := statement{rewrite.Context{Schema: string(q.Schema), SQLMode: q.SQLMode, Collation: q.Collation}, q.SQL}
-	if string(q.SQL) == "BEGIN" || bytes.HasPrefix(q.SQL, []byte("XA START ")) {
-		s.transaction.standalone, s.transaction.schema = false, st.context.Schema
-	}
+	s.follow(st)
 	routed, err := s.routeStatement(st, e.Timestamp())
 	switch {
 	case err != nil:
@@ -30,7 +28,7 @@ func (s *Stream) query(out []event.Event, e event.Event) ([]event.Event, error) 
 		return nil, s.manualStep(routed)
 	case len(routed.SQL) == 0:
 		s.context = nil
-		return append(out, q.Replaced(s.standIn()...)...), nil
+		return append(out, e.Replaced(s.standIn()...)...), nil
 	case routed.Schema != st.context.Schema || !bytes.Equal(routed.SQL, q.SQL):
 		e, err = q.With(routed.Schema, routed.SQL)
 	}
@@ -53,6 +51,9 @@ func (s *Stream) routeStatement(st statement, timestamp uint32) (routed outcome,
 	if sql := string(st.sql); sql == "BEGIN" || sql == "COMMIT" {
 		s.sessions.byRules.Assume(st.context)
 		return outcome{Schema: s.sessions.byRules.TargetSchema(), SQL: st.sql}, nil
+	}
+	if orphaned, err := s.endsEmptiedXA(st.sql); orphaned || err != nil {
+		return outcome{}, err
 	}
 	// What the rules alone refuse may still pass with the ledger, which has the last word.
 	byRules, defines, _ := s.sessions.preview(st)
@@ -82,7 +83,7 @@ func (s *Stream) manualStep(routed outcome) error {
 	if len(routed.SQL) > 0 {
 		statements += "; " + string(routed.SQL)
 	}
-	return fmt.Errorf("%w: the statement at %s becomes several, and a GTID holds one; "+
-		"run these on the replica (in full in the relay's log), then skip that transaction: %s",
+	return fmt.Errorf("%w: the DDL at %s becomes several statements; "+
+		"run them on the replica (see the relay's log), then skip it: %s",
 		errManualStep, s.describePlace(), statements)
 }

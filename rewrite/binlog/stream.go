@@ -9,6 +9,7 @@ package binlog
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/tableroute/tableroute/rewrite"
 	"github.com/tableroute/tableroute/rewrite/internal/event"
@@ -42,11 +43,14 @@ type Stream struct {
 	transaction transaction
 	// reached has the next sequence number of each origin that the stream has met.
 	reached marks
+	// opening is a transaction's GTID, BEGIN and savepoints, which wait for its first change.
+	// If that is refused, the replica holds no part of a transaction, for which STOP REPLICA would wait.
+	opening []event.Event
 	// context waits for its query, and is dropped if that is.
 	context []event.Event
 
-	events, inner []event.Event
-	output        [][]byte
+	events []event.Event
+	output [][]byte
 }
 
 // NewStream returns a stream that expects the first event of a dump.
@@ -103,9 +107,10 @@ func (s *Stream) translate(raw []byte) error {
 			e, err = s.position.heartbeat(e)
 		}
 	case event.ClassPayload:
-		e, err = s.repacker.Repack(e, s.routeInner)
+		s.events, s.opening = append(s.events, s.opening...), nil // the GTID stays outside
+		e, err = s.repack(e)
 	default:
-		s.events, err = s.route(s.events, e)
+		s.events, err = s.admit(s.events, e)
 		return err
 	}
 	s.events = append(s.events, e)
@@ -134,10 +139,37 @@ func (s *Stream) parse(raw []byte) (event.Event, error) {
 	return e, e.Verify()
 }
 
-func (s *Stream) routeInner(e event.Event) (_ []event.Event, err error) {
-	clear(s.inner)
-	s.inner, err = s.route(s.inner[:0], e)
-	return s.inner, err
+func (s *Stream) repack(payload event.Event) (event.Event, error) {
+	var out []event.Event
+	repacked, err := s.repacker.Repack(payload, func(inner event.Event) (_ []event.Event, err error) {
+		out, err = s.admit(out[:0], inner)
+		return out, err
+	})
+	if err == nil {
+		out, err = s.rows.Flush(nil)
+	}
+	if err == nil && len(out)+len(s.opening)+len(s.context) > 0 {
+		err = fmt.Errorf("%w: a compressed transaction ends before its commit", event.ErrMalformed)
+	}
+	return repacked, err
+}
+
+// admit fills an empty out with what e becomes, but holds back the opening of a transaction.
+func (s *Stream) admit(out []event.Event, e event.Event) ([]event.Event, error) {
+	s.transaction.opening = false
+	out, err := s.route(out, e)
+	switch {
+	case err != nil:
+		return nil, err
+	case s.transaction.opening:
+		for _, routed := range out {
+			s.opening = append(s.opening, routed.Clone())
+		}
+		return out[:0], nil
+	case len(out) > 0:
+		out, s.opening = slices.Insert(out, 0, s.opening...), s.opening[:0]
+	}
+	return out, nil
 }
 
 // route handles the events that transactions are made of, whether compressed or not.
@@ -162,6 +194,9 @@ func (s *Stream) route(out []event.Event, e event.Event) ([]event.Event, error) 
 	case event.ClassGTID:
 		return append(s.releaseContext(out), e), s.begin(e)
 	case event.ClassNameless:
+		if e.Type() == event.TypeXAPrepare {
+			return s.prepareXA(out, e)
+		}
 		return append(s.releaseContext(out), e), nil
 	}
 	return nil, fmt.Errorf("event type %d is unknown here and may name a table; upgrade tableroute, "+

@@ -197,7 +197,7 @@ func TestConflictIsRefusedAlsoInThePast(t *testing.T) {
 	refused := func() {
 		t.Helper()
 		out, err := translate(newStream(journal, archive), log...)
-		if !errors.Is(err, routing.ErrTableRouteConflict) || event.Type(out[len(out)-1][4]) != event.TypeQuery {
+		if !errors.Is(err, routing.ErrTableRouteConflict) || len(out) != 3 { // nothing of the second transaction
 			t.Fatalf("got %v after %d events", err, len(out))
 		}
 	}

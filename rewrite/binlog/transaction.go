@@ -1,6 +1,7 @@
 package binlog
 
 import (
+	"bytes"
 	"fmt"
 
 	"github.com/tableroute/tableroute/rewrite/internal/event"
@@ -12,6 +13,10 @@ type transaction struct {
 	origin string
 	// standalone is set while nothing but a single statement can complete the transaction.
 	standalone bool
+	// opening is set if the latest event belongs with the GTID, before any change.
+	opening bool
+	// xid is set in an XA transaction of MySQL, as its statements spell it.
+	xid string
 	// schema is the default schema at BEGIN, which MariaDB does not log.
 	schema string
 }
@@ -34,7 +39,7 @@ func (s *Stream) begin(e event.Event) error {
 	if previous.origin != "" {
 		s.reached[previous.origin] = previous.gtid.Sequence + 1
 	}
-	s.transaction = transaction{gtid: gtid, origin: previous.origin, standalone: !opens}
+	s.transaction = transaction{gtid: gtid, origin: previous.origin, standalone: !opens, opening: true}
 	previous.gtid.Sequence = gtid.Sequence
 	switch {
 	case gtid == event.GTID{}:
@@ -44,6 +49,20 @@ func (s *Stream) begin(e event.Event) error {
 	}
 	s.followRules()
 	return nil
+}
+
+// follow notes what a statement does to the transaction.
+func (s *Stream) follow(st statement) {
+	startsWith := func(prefix string) bool { return bytes.HasPrefix(st.sql, []byte(prefix)) }
+	t := &s.transaction
+	if xid, ok := bytes.CutPrefix(st.sql, []byte("XA START ")); ok || string(st.sql) == "BEGIN" {
+		t.standalone, t.opening, t.schema = false, true, st.context.Schema
+		if ok {
+			t.xid = string(xid)
+		}
+	} else if len(s.opening) > 0 {
+		t.opening = startsWith("SAVEPOINT ") || startsWith("ROLLBACK TO ") || startsWith("XA END ")
+	}
 }
 
 // place returns the transaction's GTID, which survives a change of source, or else the coordinates.

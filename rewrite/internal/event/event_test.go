@@ -144,7 +144,7 @@ func TestQueryWith(t *testing.T) {
 
 func TestReplacedQueryEndsWhereTheOriginalDid(t *testing.T) {
 	eachEvent(t, ClassQuery, func(e Event, oracle func(Event) replication.Event) {
-		events := must(e.Query()).Replaced("BEGIN", "COMMIT")
+		events := e.Replaced("BEGIN", "COMMIT")
 		if e.Type() == TypeExecuteLoadQuery {
 			equal(t, events[0].Type(), TypeDeleteFile)
 			events = events[1:]

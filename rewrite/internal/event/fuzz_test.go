@@ -80,7 +80,7 @@ func reencodeQuery(t *testing.T, e Event) []Event {
 	if string(again.Schema) != "other" || !bytes.Equal(again.SQL, q.SQL) || again.SQLMode != q.SQLMode || again.Collation != q.Collation {
 		t.Fatalf("%+v became %+v", q, again)
 	}
-	return append(q.Replaced("BEGIN", "COMMIT"), changed)
+	return append(e.Replaced("BEGIN", "COMMIT"), changed)
 }
 
 // FuzzBase64 checks the text of BINLOG statements.

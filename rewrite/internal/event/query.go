@@ -12,6 +12,7 @@ import (
 const (
 	queryPostHeader = 13
 	loadPostHeader  = 13 // what Execute_load_query adds: file id, two offsets, duplicate handling
+	fileIDSize      = 4
 
 	schemaSizeOffset = 8
 	statusSizeOffset = 11
@@ -39,7 +40,7 @@ func (e Event) Query() (Query, error) {
 	c.take(2) // error code
 	statusSize := c.fixed(2)
 	if e.Type() == TypeExecuteLoadQuery {
-		q.load = load{file: c.take(4), start: c.fixed(4), end: c.fixed(4), duplicates: c.take(1)}
+		q.load = load{file: c.take(fileIDSize), start: c.fixed(4), end: c.fixed(4), duplicates: c.take(1)}
 	}
 	variables := c.take(statusSize)
 	q.Schema = c.take(schemaSize)
@@ -78,21 +79,18 @@ func (q Query) With(schema string, sql []byte) (Event, error) {
 	return q.event.with(kind, head, variables, []byte(schema), []byte{0}, sql), nil
 }
 
-// Replaced returns events that run other statements, or none, in place of q. They have
-// no default schema and expect no error, whatever q had. Only the last has
-// q's end position, so that a reader cannot resume between them.
-func (q Query) Replaced(statements ...string) []Event {
+// Replaced returns events that run other statements, or none, in place of e. They have no default
+// schema and expect no error. Only the last has e's end position, so that a reader cannot resume between them.
+func (e Event) Replaced(statements ...string) []Event {
 	var events []Event
-	if q.event.Type() == TypeExecuteLoadQuery {
-		events = append(events, q.event.with(TypeDeleteFile, q.load.file))
+	if body := e.body(); e.Type() == TypeExecuteLoadQuery && len(body) >= queryPostHeader+loadPostHeader {
+		events = append(events, e.with(TypeDeleteFile, body[queryPostHeader:][:fileIDSize]))
 	}
-	head := make([]byte, queryPostHeader+1)
-	copy(head, q.event.body()[:schemaSizeOffset])
 	for _, sql := range statements {
-		events = append(events, q.event.with(TypeQuery, head, []byte(sql)))
+		events = append(events, e.with(TypeQuery, make([]byte, queryPostHeader+1), []byte(sql)))
 	}
-	for _, e := range events[:max(len(events)-1, 0)] {
-		e.setEnd(q.event.End() - min(q.event.End(), uint32(len(q.event.raw))))
+	for _, early := range events[:max(len(events)-1, 0)] {
+		early.setEnd(e.End() - min(e.End(), uint32(len(e.raw))))
 	}
 	return events
 }
