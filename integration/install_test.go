@@ -65,7 +65,7 @@ import (
 )
 
 func main() {
-	router, err := routing.New(routing.Config{Rules: []routing.Rule{{Matcher: []string{"sales.*"}, TargetSchema: "archive"}}})
+	router, err := routing.New(routing.Config{Rules: []routing.Rule{{Matcher: []string{"sales.*"}, TargetSchema: "archive", TargetTable: "old_{table}"}}})
 	if err != nil {
 		panic(err)
 	}
@@ -98,5 +98,5 @@ func TestAnotherModuleImportsFromALocalGitURL(t *testing.T) {
 	}
 	run("mod", "init", "example.test/importer")
 	run("get", module+"@"+head)
-	harness.Contains(t, run("run", "."), "SELECT 1 FROM `archive`.`orders`")
+	harness.Contains(t, run("run", "."), "SELECT 1 FROM `archive`.`old_orders`")
 }

@@ -14,9 +14,10 @@ import (
 
 // debianPackages gives the package of each tool, by the start of the tool's name. The first match wins.
 var debianPackages = []struct{ prefix, packages string }{
-	{"mariadb", "mariadb-server-core mariadb-client"},
+	{"mariadb", "mariadb-server mariadb-client"},
 	{"sysbench", "sysbench"},
 	{"haproxy", "haproxy"},
+	{"jq", "jq"},
 	{"jq", "jq"},
 	{"mydumper", "mydumper"},
 	{"myloader", "mydumper"},
