@@ -8,7 +8,7 @@ import (
 )
 
 // lingering is how long a statement may take to show at the target after its connection was lost.
-// One that has started holds a lock on its names, and a server drops one that waits for locks within a second.
+// Once it has arrived it holds or awaits locks on its names, so a look at them waits for it.
 const lingering = 2 * time.Second
 
 // ErrHidden is for the function that [Ledger.Resolve] asks, when grants keep it from telling whether an object exists.
@@ -112,6 +112,12 @@ func (l *Ledger) settle(in *intent, exists func(Entry) (bool, error)) (settled b
 	var happened bool
 	if len(removed) > 0 {
 		happened, err = l.confirm(in.noticed, func() (bool, error) {
+			// A RENAME that outlived its proxy may be queued on any of its names; opening each waits for it.
+			for _, e := range tablesNotIn(slices.Concat(in.Claim, removed), nil) {
+				if _, err := exists(e); err != nil {
+					return false, err
+				}
+			}
 			if gone, err := allAre(false, removed, exists); !gone {
 				return false, err
 			}
