@@ -209,29 +209,39 @@ func ledgerKillDuringDDL(t *testing.T, proxy *harness.Proxy, random *rand.Rand) 
 func TestLedgerWaitsForARenameThatOutlivesItsProxy(t *testing.T) {
 	t.Parallel()
 	harness.EachFlavor(t, func(t *testing.T, flavor harness.Flavor) {
-		server := harness.Shared(t, flavor)
-		proxy := ledgerServe(t, server)
-		proxy.Exec(t, "CREATE TABLE sales.t0 (id INT) COMMENT 'sales'", "CREATE TABLE crm.t2 (id INT) COMMENT 'crm'")
-		waiting := func(statement string) bool {
-			return server.Value(t, "SELECT COUNT(*) FROM information_schema.processlist WHERE state LIKE '%metadata lock' AND info LIKE ?", statement) != "0"
+		for name, rename := range map[string]string{
+			"plain":    "RENAME TABLE sales.t0 TO sales.t1",
+			"handover": "RENAME TABLE sales.t0 TO sales.t1, crm.t2 TO crm.t0",
+		} {
+			t.Run(name, func(t *testing.T) { ledgerKillWhileQueued(t, harness.Shared(t, flavor), rename) })
 		}
-		blocker, renamer := server.Connect(t, ""), proxy.Connect(t, "")
-		blocker.Exec("BEGIN")
-		blocker.Rows("SELECT * FROM archive.t0")
-		var running sync.WaitGroup
-		running.Go(func() { _ = renamer.Try("RENAME TABLE sales.t0 TO sales.t1, crm.t2 TO crm.t0") })
-		harness.Eventually(t, "the RENAME to wait", func() bool { return waiting("RENAME%") })
-		proxy.Restart(t)
-
-		reader := proxy.Connect(t, "")
-		running.Go(func() { _ = reader.Try("SELECT 1 FROM crm.t2") })
-		harness.Eventually(t, "the proxy to wait for the RENAME, or the server to drop it", func() bool {
-			return waiting("%SELECT 1%") || !waiting("RENAME%")
-		})
-		blocker.Exec("COMMIT")
-		running.Wait()
-		ledgerWantTrueOwners(t, server, proxy)
 	})
+}
+
+func ledgerKillWhileQueued(t *testing.T, server *harness.Server, rename string) {
+	proxy := ledgerServe(t, server)
+	proxy.Exec(t, "CREATE TABLE sales.t0 (id INT) COMMENT 'sales'", "CREATE TABLE crm.t2 (id INT) COMMENT 'crm'")
+	waiting := func(statement string) bool {
+		return server.Value(t, "SELECT COUNT(*) FROM information_schema.processlist WHERE state LIKE '%metadata lock' AND info LIKE ?", statement) != "0"
+	}
+	blocker, renamer := server.Connect(t, ""), proxy.Connect(t, "")
+	blocker.Exec("BEGIN")
+	blocker.Rows("SELECT * FROM archive.t0")
+	go func() { _ = renamer.Try(rename) }()
+	harness.Eventually(t, "the RENAME to wait", func() bool { return waiting("RENAME%") })
+	proxy.Restart(t)
+
+	reader, answer := proxy.Connect(t, ""), make(chan error, 1)
+	go func() { answer <- reader.Try("SELECT 1 FROM crm.t1") }()
+	harness.Eventually(t, "the proxy to wait for the RENAME, or the server to drop it", func() bool {
+		return waiting("PREPARE%") || !waiting("RENAME%") || len(answer) > 0
+	})
+	blocker.Exec("COMMIT")
+	<-answer
+	harness.Eventually(t, "the RENAME to end", func() bool {
+		return server.Value(t, "SELECT COUNT(*) FROM information_schema.processlist WHERE info LIKE 'RENAME%'") == "0"
+	})
+	ledgerWantTrueOwners(t, server, proxy)
 }
 
 func TestLedgerDropDatabaseTakesOnlyItsOwn(t *testing.T) {

@@ -31,6 +31,8 @@ type claim struct {
 	version uint64
 	// unsure is when we learnt that the statement behind the claim has no known outcome; zero if it succeeded.
 	unsure time.Time
+	// firstLock is, for an unsure claim, the table that its statement locks first.
+	firstLock Name
 }
 
 // mention is an entry that an intent claims or releases.
@@ -76,7 +78,7 @@ func (b *book) applyEntry(r record) {
 		return
 	}
 	if r.unsure {
-		c.unsure = time.Now()
+		c.unsure, c.firstLock = time.Now(), r.firstLock
 	}
 	b.add(c)
 }

@@ -76,6 +76,14 @@ func (c *Change) handovers() (claims []Entry) {
 	return claims
 }
 
+// firstLock returns the table that the change's statement locks first, if it has any: servers lock in name order.
+func (c *Change) firstLock() Name {
+	if tables := sortEntries(tablesNotIn(slices.Concat(c.Release, c.Claim), nil)); len(tables) > 0 {
+		return tables[0].Target
+	}
+	return Name{}
+}
+
 // userOf returns a source that the change puts in a target schema.
 func (c *Change) userOf(targetSchema string) (source string, found bool) {
 	if c.PutSchema != nil && slices.Contains(c.PutSchema.Targets, targetSchema) {
@@ -221,9 +229,10 @@ func (b *book) orphaned(in *intent) (records []record) {
 		doubted.holder = ""
 		return []record{{intent: &doubted}}
 	}
+	firstLock := in.firstLock()
 	for target, e := range byTarget(in.Claim) {
-		if c := b.claims[target]; c == nil {
-			records = append(records, record{entry: e, unsure: true})
+		if b.claims[target] == nil {
+			records = append(records, record{entry: e, unsure: true, firstLock: firstLock})
 		}
 	}
 	return append(records, in.ending())

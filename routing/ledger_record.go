@@ -10,10 +10,11 @@ import (
 
 // record is one item of a store. Exactly one of entry, schema and intent is set.
 type record struct {
-	entry  *Entry
-	unsure bool // the statement behind entry has no known outcome
-	schema *SchemaRecord
-	intent *intent
+	entry     *Entry
+	unsure    bool // the statement behind entry has no known outcome
+	firstLock Name // of that statement
+	schema    *SchemaRecord
+	intent    *intent
 
 	deleted bool
 	version uint64
@@ -33,10 +34,11 @@ func (r record) key() store.Key {
 // The stored types are the ledger's format. They are apart from the exported ones so that neither changes by accident.
 type (
 	storedRecord struct {
-		Entry  *storedEntry  `json:"entry,omitempty"`
-		Unsure bool          `json:"unsure,omitempty"`
-		Schema *storedSchema `json:"schema,omitempty"`
-		Intent *storedIntent `json:"intent,omitempty"`
+		Entry     *storedEntry  `json:"entry,omitempty"`
+		Unsure    bool          `json:"unsure,omitempty"`
+		FirstLock [2]string     `json:"first_lock,omitzero"`
+		Schema    *storedSchema `json:"schema,omitempty"`
+		Intent    *storedIntent `json:"intent,omitempty"`
 	}
 	storedEntry struct {
 		Kind       Kind      `json:"kind,omitempty"`
@@ -68,7 +70,7 @@ type (
 func encodeRecords(records []record) ([]store.Record, error) {
 	encoded := make([]store.Record, len(records))
 	for i, r := range records {
-		stored := storedRecord{Unsure: r.unsure, Schema: (*storedSchema)(r.schema)}
+		stored := storedRecord{Unsure: r.unsure, FirstLock: storeName(r.firstLock), Schema: (*storedSchema)(r.schema)}
 		if r.entry != nil {
 			stored.Entry = new(storeEntry(*r.entry))
 		}
@@ -94,7 +96,10 @@ func decodeRecords(encoded []store.Record) ([]record, error) {
 		if err := json.Unmarshal(e.Value, &stored); err != nil {
 			return nil, fmt.Errorf("a record cannot be read: %w", err)
 		}
-		r := record{unsure: stored.Unsure, schema: (*SchemaRecord)(stored.Schema), deleted: e.Deleted, version: e.Version}
+		r := record{
+			unsure: stored.Unsure, firstLock: loadName(stored.FirstLock), schema: (*SchemaRecord)(stored.Schema),
+			deleted: e.Deleted, version: e.Version,
+		}
 		switch in := stored.Intent; {
 		case stored.Entry != nil:
 			r.entry = new(loadEntry(*stored.Entry))
@@ -112,18 +117,15 @@ func decodeRecords(encoded []store.Record) ([]record, error) {
 	return records, nil
 }
 
+func storeName(n Name) [2]string { return [2]string{n.Schema, n.Table} }
+func loadName(n [2]string) Name  { return Name{n[0], n[1]} }
+
 func storeEntry(e Entry) storedEntry {
-	return storedEntry{
-		e.Kind, [2]string{e.Target.Schema, e.Target.Table}, [2]string{e.Source.Schema, e.Source.Table},
-		e.View, e.Parent, []byte(e.Body), []byte(e.RoutedBody),
-	}
+	return storedEntry{e.Kind, storeName(e.Target), storeName(e.Source), e.View, e.Parent, []byte(e.Body), []byte(e.RoutedBody)}
 }
 
 func loadEntry(e storedEntry) Entry {
-	return Entry{
-		e.Kind, Name{e.Target[0], e.Target[1]}, Name{e.Source[0], e.Source[1]},
-		e.View, e.Parent, string(e.Body), string(e.RoutedBody),
-	}
+	return Entry{e.Kind, loadName(e.Target), loadName(e.Source), e.View, e.Parent, string(e.Body), string(e.RoutedBody)}
 }
 
 func convert[From, To any](items []From, each func(From) To) []To {

@@ -58,11 +58,27 @@ func (l *Ledger) resolve(holder Entry, exists func(Entry) (bool, error)) (change
 	case c == nil || c.source() != holder.source():
 		return true, nil
 	}
-	present, err := l.confirm(c.unsure, func() (bool, error) { return exists(c.Entry) })
+	present, err := l.confirm(c.unsure, func() (bool, error) {
+		if c.firstLock != c.Target {
+			if err := outwait(c.firstLock, exists); err != nil {
+				return false, err
+			}
+		}
+		return exists(c.Entry)
+	})
 	if err != nil || present {
 		return false, err
 	}
 	return l.void(c)
+}
+
+// outwait opens the table that a statement locks first, and so waits for it if it has outlived its proxy.
+// MySQL keeps such a statement queued, and until it has that lock it holds none on its other names.
+func outwait(firstLock Name, exists func(Entry) (bool, error)) (err error) {
+	if firstLock != (Name{}) {
+		_, err = exists(Entry{Target: firstLock})
+	}
+	return err
 }
 
 func (l *Ledger) catchUp() error {
@@ -112,11 +128,8 @@ func (l *Ledger) settle(in *intent, exists func(Entry) (bool, error)) (settled b
 	var happened bool
 	if len(removed) > 0 {
 		happened, err = l.confirm(in.noticed, func() (bool, error) {
-			// A RENAME that outlived its proxy may be queued on any of its names; opening each waits for it.
-			for _, e := range tablesNotIn(slices.Concat(in.Claim, removed), nil) {
-				if _, err := exists(e); err != nil {
-					return false, err
-				}
+			if err := outwait(in.firstLock(), exists); err != nil {
+				return false, err
 			}
 			if gone, err := allAre(false, removed, exists); !gone {
 				return false, err
