@@ -56,8 +56,8 @@ func (c *cursor) skipAttributes() {
 		kind := types.parameterType(true)
 		switch {
 		case nulls.has(i):
-		case kind == mysql.MYSQL_TYPE_INT24 || kind == mysql.MYSQL_TYPE_YEAR:
-			c.fail() // no client sends these; guessing their size would be guessing where the SQL starts
+		case kind == mysql.MYSQL_TYPE_INT24 || kind == mysql.MYSQL_TYPE_YEAR || kind == mysql.MYSQL_TYPE_NULL:
+			c.fail() // no client sends a value of these; guessing their size would be guessing where the SQL starts
 		default:
 			c.binaryValue(kind)
 		}
