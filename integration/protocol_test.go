@@ -175,6 +175,7 @@ func talkCommands(r *transcript) {
 	if len(reply) != 1 || reply[0][0] != mysql.ERR_HEADER {
 		r.t.Errorf("two statements with multi-statements off got %q", reply)
 	}
+	r.queries("DO 1") // the proxy gives that error itself, so the target's count of warnings differs until now
 	r.command("no such option", rawJoin("\x1b\x09\x00"))
 	r.command("multi-statements on", rawJoin("\x1b\x00\x00"))
 	r.queries("USE shop; SELECT id FROM item")
