@@ -44,14 +44,14 @@ func (d *schemaDDL) drop() ([]Text, error) {
 
 // survey sorts the objects in a target schema into the source's and the rest.
 func (d *schemaDDL) survey(target string, owned []routing.Entry) (contents, error) {
-	c := contents{schema: target}
+	// Start from the ledger, since grants may hide some of the source's objects from the catalog.
+	c := contents{schema: target, ours: slices.DeleteFunc(slices.Clone(owned), func(e routing.Entry) bool { return e.Target.Schema != target })}
 	shared := d.mayBeShared(d.source, target)
 	if !shared && (!isRouted(d.route) || d.target == nil && d.isNamesake(target)) {
 		c.whole = true
 		return c, nil
 	}
 	if d.target == nil {
-		c.ours = slices.DeleteFunc(slices.Clone(owned), func(e routing.Entry) bool { return e.Target.Schema != target })
 		d.notice("DROP DATABASE %s drops from %s only the tables that the ledger gives to it", d.source, target)
 		return c, nil
 	}
@@ -61,6 +61,7 @@ func (d *schemaDDL) survey(target string, owned []routing.Entry) (contents, erro
 	}
 	c.whole = !d.othersUse(d.source, target) && (d.known || !shared || !isRouted(d.route))
 	var unowned []string
+	isView := map[routing.Name]bool{}
 	for _, kind := range []routing.Kind{routing.KindTable, routing.KindProcedure, routing.KindFunction, routing.KindEvent} {
 		objects, err := d.list(kind, routing.Name{Schema: target})
 		if err != nil {
@@ -70,13 +71,17 @@ func (d *schemaDDL) survey(target string, owned []routing.Entry) (contents, erro
 			entry, isOwned := d.rewriter.ledger.Owner(kind, o.name)
 			switch {
 			case isOwned && entry.Source.Schema == d.source:
-				entry.View = o.detail == "VIEW"
-				c.ours = append(c.ours, entry)
+				isView[entry.Target] = isView[entry.Target] || o.detail == "VIEW"
 			case !isOwned && d.looksOurs(kind, o.name, shared):
 				unowned = append(unowned, kind.String()+" "+o.name.String())
 			default:
 				c.whole = false
 			}
+		}
+	}
+	for i, entry := range c.ours {
+		if view, ok := isView[entry.Target]; ok { // a first write claims a view as if it were a table
+			c.ours[i].View = view
 		}
 	}
 	if len(unowned) > 0 && (isRouted(d.route) || !c.whole) {
@@ -105,7 +110,7 @@ func (d *schemaDDL) dropContents(all []contents, owned []routing.Entry) ([]Text,
 	c := &change{Change: routing.Change{Release: owned, DropSchema: d.source}}
 	var objects []routing.Entry
 	for _, part := range all {
-		if part.whole && len(all) == 1 || part.whole && d.target != nil {
+		if part.whole {
 			c.Vacate = append(c.Vacate, part.schema)
 		}
 		// Foreign keys between the targets would stop them going one at a time.

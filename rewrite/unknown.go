@@ -43,6 +43,7 @@ func (s *Session) suspect() string {
 		return ""
 	}
 	lexer := lex.NewLexer(s.shape.Text(), &s.dialect)
+	knowsReserved := s.dialect.Flavor == lex.MySQL || s.dialect.Flavor == lex.MariaDB // the lists were tried only on these
 	var previous, qualifier lex.Token
 	for token := lexer.At(0); token.Kind != lex.EOF; previous, token = token, lexer.At(token.End) {
 		if changesContext[token.Text] && (previous.Text == ";" || token.Text == "EXECUTE") {
@@ -52,7 +53,7 @@ func (s *Session) suspect() string {
 			qualifier = previous
 		}
 		isVerb := token.Kind == lex.Word && (previous.Kind == lex.EOF || previous.Text == ";")
-		if !token.IsName() || isVerb || previous.Text != "." && s.dialect.Reserved(token) {
+		if !token.IsName() || isVerb || previous.Text != "." && knowsReserved && s.dialect.Reserved(token) {
 			continue
 		}
 		word, ok := lexer.Name(token)

@@ -14,7 +14,7 @@ func (p *parser) insert() {
 	p.next()
 	p.acceptAll("LOW_PRIORITY", "DELAYED", "HIGH_PRIORITY", "IGNORE", "INTO")
 	table := p.table(Write, routing.EventInsert)
-	p.expose(table, "")
+	p.expose(table, alias{})
 	p.partitions()
 	if p.at("(") && !p.atParenthesizedQuery() {
 		p.group()
@@ -50,7 +50,8 @@ func (p *parser) insertedRows() {
 func (s *scope) beside(other *scope) *scope {
 	both := &scope{block: &block{}}
 	for _, original := range slices.Concat(other.block.sources, s.block.sources) {
-		both.block.add(&source{name: original.name, table: original.table, aliased: original.aliased})
+		duplicate := *original
+		both.block.add(&duplicate)
 	}
 	both.to = len(both.block.sources)
 	return both
@@ -76,7 +77,7 @@ func (p *parser) update() {
 		p.terms(func() bool { return p.at(",") || p.atClause() })
 	})
 	for _, s := range block.sources {
-		if assigned[s.name] || assigned[""] { // a bare column may be any table's
+		if assigned[s.Name] || assigned[""] { // a bare column may be any table's
 			s.written(routing.EventUpdate)
 		}
 	}
@@ -97,9 +98,9 @@ func (p *parser) assignedTable() string {
 	return p.text(parts[len(parts)-2])
 }
 
-func (s *source) written(event routing.Event) {
-	if s.table != nil {
-		s.table.Role, s.table.Events = Write, []routing.Event{event}
+func (s *Source) written(event routing.Event) {
+	if s.Table != nil {
+		s.Table.Role, s.Table.Events = Write, []routing.Event{event}
 	}
 }
 
@@ -133,9 +134,8 @@ func (p *parser) delete() {
 func (p *parser) deletedTables(targets []*Object) {
 	for _, target := range targets {
 		sources := p.scope.visible(target.Name.Table)
-		alias := slices.IndexFunc(sources, func(s *source) bool { return s.aliased })
-		if alias >= 0 && target.SchemaSpan.Empty() {
-			sources[alias].written(routing.EventDelete)
+		if i := slices.IndexFunc(sources, (*Source).IsAlias); i >= 0 && target.SchemaSpan.Empty() {
+			sources[i].written(routing.EventDelete)
 		} else {
 			p.record(target, Write, routing.EventDelete)
 		}
@@ -157,7 +157,7 @@ func (p *parser) load() {
 	}
 	p.expect("INTO", "TABLE")
 	p.openBlock()
-	p.expose(p.table(Write, routing.EventInsert), "")
+	p.expose(p.table(Write, routing.EventInsert), alias{})
 	p.expressions()
 }
 
@@ -170,7 +170,7 @@ func (p *parser) handler() {
 		return
 	}
 	p.record(table, Read)
-	if end := p.lastEnd; p.alias() == "" {
+	if end := p.lastEnd; p.alias().name == "" {
 		table.AliasAt = end
 	}
 }

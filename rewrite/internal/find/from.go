@@ -91,11 +91,11 @@ func (p *parser) parenthesizedTables() (query *scope) {
 
 func (p *parser) derivedTableAlias() bool {
 	p.systemTime()
-	alias := p.alias()
-	if alias == "" {
+	a := p.alias()
+	if a.name == "" {
 		return false
 	}
-	p.expose(nil, alias)
+	p.expose(nil, a)
 	p.columnNames()
 	return true
 }
@@ -124,13 +124,12 @@ func (p *parser) partitions() {
 }
 
 // alias reads a table's alias, if there is one.
-func (p *parser) alias() string {
+func (p *parser) alias() (a alias) {
 	implicit := p.atName() && !p.atClause() && !p.atJoin() && !(p.at("TABLESAMPLE") && p.peek(2).Text == "(")
-	if !p.accept("AS") && !implicit {
-		return ""
+	if p.accept("AS") || implicit {
+		a.name, a.span = p.identifier()
 	}
-	alias, _ := p.identifier()
-	return alias
+	return a
 }
 
 // systemTime reads MariaDB's FOR SYSTEM_TIME and FOR PORTION OF.

@@ -34,23 +34,23 @@ func (p *parser) resolveHints() {
 	if len(p.hints) == 0 {
 		return
 	}
-	blocks, anywhere := map[string]*scope{}, map[string][]*source{}
+	blocks, anywhere := map[string]*scope{}, map[string][]*Source{}
 	var tables []hintedTable
 	for _, h := range p.hints {
 		tables = append(tables, p.hintComment(h, blocks)...)
 	}
 	for _, s := range p.sources {
-		anywhere[s.name] = append(anywhere[s.name], s)
+		anywhere[s.Name] = append(anywhere[s.Name], s)
 	}
 	for _, t := range tables {
 		if t.block != "" {
 			t.scope = blocks[t.block]
 		}
-		matches := t.lookup()
-		if len(matches) == 0 && t.schema == "" {
-			matches = anywhere[t.name]
+		scopes := p.lookup(t.reference)
+		if all := anywhere[t.name]; len(scopes) == 0 && len(all) > 0 && t.schema == "" {
+			scopes = [][]*Source{all[:min(len(all), mostSources)]}
 		}
-		p.qualifier(t.reference, matches, true)
+		p.qualifier(t.reference, scopes, true)
 	}
 }
 

@@ -39,7 +39,8 @@ type parser struct {
 	inBody  bool    // in a program or an anonymous block
 	inTable bool    // in a table's definition, where no stored function can be called
 
-	sources    []*source
+	sources    []*Source
+	exposed    map[string]int // how many sources have each name
 	references []reference
 	hints      []hint
 	mentioned  map[string]bool       // functions
@@ -50,8 +51,8 @@ type parser struct {
 func Parse(text []byte, dialect *lex.Dialect, schema string) (*Statement, error) {
 	p := &parser{
 		lexer: lex.NewLexer(text, dialect), dialect: dialect,
-		found:     &Statement{written: map[routing.Name]bool{}, Aliases: map[string]bool{}},
-		mentioned: map[string]bool{}, cursors: map[routing.Name]bool{},
+		found:   &Statement{written: map[routing.Name]bool{}, Aliases: map[string]bool{}},
+		exposed: map[string]int{}, mentioned: map[string]bool{}, cursors: map[routing.Name]bool{},
 	}
 	p.next()
 	p.topStatement()

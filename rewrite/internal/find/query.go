@@ -96,7 +96,7 @@ func (p *parser) queryPrimary(columns naming) *scope {
 	case p.accept("SELECT"):
 		p.querySpecification(columns)
 	case p.accept("TABLE"):
-		p.sources = append(p.sources, p.expose(p.table(Read), ""))
+		p.sources = append(p.sources, p.expose(p.table(Read), alias{}))
 	default:
 		p.expect("VALUES")
 	}
@@ -191,7 +191,7 @@ func (p *parser) queryClauses() {
 func (p *parser) lockedTable() {
 	o := p.qualifiedName(0)
 	p.accept(".", "*")
-	p.references = append(p.references, reference{o.Name.Schema, o.Name.Table, o.SchemaSpan, o.NameSpan, p.scope})
+	p.references = append(p.references, reference{o.Name.Schema, o.Name.Table, o.SchemaSpan, o.NameSpan, p.scope, ""})
 }
 
 // withClause leaves its CTEs in scope. The caller restores p.scope.
@@ -203,7 +203,7 @@ func (p *parser) withClause() {
 	p.list(func() {
 		name, _ := p.identifier()
 		visible := with.soFar(0)
-		with.block.add(&source{name: p.cteKey(name)})
+		with.block.add(&Source{Name: p.cteKey(name)})
 		if recursive {
 			visible.to++
 			if p.dialect.Flavor == lex.MariaDB { // CTEs may refer to later ones

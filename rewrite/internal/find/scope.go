@@ -8,19 +8,10 @@ import (
 	"github.com/tableroute/tableroute/rewrite/internal/lex"
 )
 
-// source is something that a query reads columns from, or a CTE's definition.
-type source struct {
-	index   int     // in its block
-	name    string  // the alias, or else the table's name
-	table   *Object // nil for a derived table
-	aliased bool
-	scope   *scope
-}
-
 // block holds the sources of one FROM clause, or the CTEs of one WITH clause.
 type block struct {
-	byName  map[string][]*source
-	sources []*source
+	byName  map[string][]*Source
+	sources []*Source
 	isWith  bool
 }
 
@@ -36,6 +27,7 @@ type reference struct {
 	schema, name         string
 	schemaSpan, nameSpan lex.Span
 	scope                *scope
+	column               string
 }
 
 // openBlock starts a block inside the current scope. The caller restores p.scope.
@@ -57,52 +49,63 @@ func (p *parser) within(s *scope, read func()) {
 	p.scope = outer
 }
 
-func (b *block) add(s *source) {
+func (b *block) add(s *Source) {
 	if b.byName == nil {
-		b.byName = map[string][]*source{}
+		b.byName = map[string][]*Source{}
 	}
 	s.index = len(b.sources)
 	b.sources = append(b.sources, s)
-	b.byName[s.name] = append(b.byName[s.name], s)
+	b.byName[s.Name] = append(b.byName[s.Name], s)
+}
+
+// alias is a name that a statement gives to a table. The zero value is none.
+type alias struct {
+	name string
+	span lex.Span
 }
 
 // expose lets columns be qualified by a table's alias or, without one, by its name.
-func (p *parser) expose(table *Object, alias string) *source {
-	s := &source{name: alias, table: table, aliased: alias != "", scope: p.scope}
-	if !s.aliased && table != nil {
-		s.name, table.InScope = table.Name.Table, true
+func (p *parser) expose(table *Object, a alias) *Source {
+	s := &Source{Name: a.name, AliasSpan: a.span, Table: table, scope: p.scope}
+	if !s.IsAlias() {
+		s.Name, table.InScope = table.Name.Table, true
 	}
 	p.scope.block.add(s)
+	p.exposed[s.Name]++
 	return s
 }
 
 // visible returns the sources of this one scope that have a name.
-func (s *scope) visible(name string) []*source {
+func (s *scope) visible(name string) []*Source {
 	all := s.block.byName[name]
 	position := func(index int) int {
-		i, _ := slices.BinarySearchFunc(all, index, func(s *source, index int) int { return s.index - index })
+		i, _ := slices.BinarySearchFunc(all, index, func(s *Source, index int) int { return s.index - index })
 		return i
 	}
 	return all[position(s.from):position(s.to)]
 }
 
-// lookup returns what a reference means in the innermost scope that knows its name.
-func (r reference) lookup() []*source {
-	for s := r.scope; s != nil; s = s.parent {
+// mostSources of one name are considered. No server joins more, and a limit keeps the search linear.
+const mostSources = 64
+
+// lookup returns what a reference may mean in each scope, from the inside out.
+func (p *parser) lookup(r reference) (scopes [][]*Source) {
+	for s, left := r.scope, min(p.exposed[r.name], mostSources); s != nil && left > 0; s = s.parent {
 		if s.block.isWith {
 			continue
 		}
 		matches := s.visible(r.name)
-		if r.schema != "" {
-			matches = slices.DeleteFunc(slices.Clone(matches), func(m *source) bool {
-				return m.table == nil || m.table.Name.Schema != r.schema
+		matches = matches[:min(len(matches), left)]
+		if left -= len(matches); r.schema != "" {
+			matches = slices.DeleteFunc(slices.Clone(matches), func(m *Source) bool {
+				return m.Table == nil || m.Table.Name.Schema != r.schema
 			})
 		}
 		if len(matches) > 0 {
-			return matches
+			scopes = append(scopes, matches)
 		}
 	}
-	return nil
+	return scopes
 }
 
 // cteKey returns a CTE's name as the server compares it.
@@ -113,11 +116,11 @@ func (p *parser) cteKey(name string) string {
 	return name
 }
 
-func (p *parser) namesCTE(s *source) bool {
-	if !s.table.SchemaSpan.Empty() {
+func (p *parser) namesCTE(s *Source) bool {
+	if !s.Table.SchemaSpan.Empty() {
 		return false
 	}
-	key := p.cteKey(s.table.Name.Table)
+	key := p.cteKey(s.Table.Name.Table)
 	for scope := s.scope; scope != nil; scope = scope.parent {
 		if scope.block.isWith && len(scope.visible(key)) > 0 {
 			return true
@@ -130,7 +133,7 @@ func (p *parser) namesCTE(s *source) bool {
 func (p *parser) resolve(defaultSchema string) {
 	for _, s := range p.sources {
 		if p.namesCTE(s) {
-			s.table.isCTE, s.table, s.aliased = true, nil, true
+			s.Table.isCTE, s.Table = true, nil
 		}
 	}
 	p.found.Objects = slices.DeleteFunc(p.found.Objects, func(o *Object) bool { return o.isCTE })
@@ -143,27 +146,29 @@ func (p *parser) resolve(defaultSchema string) {
 			o.Name.Schema = defaultSchema
 		}
 	}
+	for _, s := range p.sources {
+		if twins := s.scope.block.byName[s.Name]; len(twins) > 1 {
+			if s.hasTwin = true; s == twins[1] {
+				p.found.Twins = append(p.found.Twins, twins[:min(len(twins), mostSources)])
+			}
+		}
+	}
 	for _, r := range p.references {
-		p.qualifier(r, r.lookup(), false)
+		p.qualifier(r, p.lookup(r), false)
 	}
 	p.resolveHints()
 }
 
-// qualifier records a reference that may mean a table.
-func (p *parser) qualifier(r reference, matches []*source, inHint bool) {
-	// More sources of one name cannot be joined, and would make this quadratic.
-	const mostTables = 64
-	q := Qualifier{SchemaSpan: r.schemaSpan, NameSpan: r.nameSpan, InHint: inHint}
-	for _, m := range matches[:min(len(matches), mostTables)] {
-		q.Alias = q.Alias || m.aliased
-		if m.table != nil && (!m.aliased || r.schema != "") {
-			q.Tables = append(q.Tables, m.table)
+// qualifier records a reference, unless it can only mean an alias that stays as it is.
+func (p *parser) qualifier(r reference, scopes [][]*Source, inHint bool) {
+	mayChange := r.schema != ""
+	for _, s := range slices.Concat(scopes...) {
+		mayChange = mayChange || !s.IsAlias() || s.hasTwin
+		if s.IsAlias() && !inHint {
+			p.found.Aliases[r.name] = true
 		}
 	}
-	if q.Alias && !inHint {
-		p.found.Aliases[r.name] = true
-	}
-	if len(q.Tables) > 0 {
-		p.found.Qualifiers = append(p.found.Qualifiers, q)
+	if mayChange && len(scopes) > 0 {
+		p.found.Qualifiers = append(p.found.Qualifiers, Qualifier{r.schemaSpan, r.nameSpan, r.column, scopes, inHint})
 	}
 }

@@ -46,6 +46,8 @@ type Statement struct {
 	SchemaCalls []SchemaCall
 	// Aliases holds the aliases that qualify a column somewhere.
 	Aliases map[string]bool
+	// Twins holds each set of tables that have one name in one FROM clause, as different schemas allow.
+	Twins [][]*Source
 
 	// Body is the body of the stored program that is being defined.
 	Body lex.Span
@@ -121,13 +123,30 @@ type Object struct {
 // IsSchema reports whether the object is a schema.
 func (o *Object) IsSchema() bool { return o.Name.Table == "" }
 
+// Source is something that a query reads columns from.
+type Source struct {
+	// Name is the alias, or else the table's name.
+	Name      string
+	AliasSpan lex.Span
+	// Table is nil for a derived table or a CTE.
+	Table *Object
+
+	index   int // in its block
+	scope   *scope
+	hasTwin bool
+}
+
+// IsAlias reports whether the name is the statement's own rather than a table's.
+func (s *Source) IsAlias() bool { return s.Table == nil || !s.AliasSpan.Empty() }
+
 // Qualifier is the table part of a column reference, or a table named in a hint or a locking clause.
 type Qualifier struct {
 	SchemaSpan, NameSpan lex.Span
-	// Tables are those that it may mean. Only their columns could tell several apart.
-	Tables []*Object
-	// Alias is set if the name is, or may be, an alias, which stays as it is.
-	Alias bool
+	// Column is what it qualifies; it is empty for a star, and outside expressions.
+	Column string
+	// Scopes holds what it may mean in each scope that knows its name, innermost
+	// first. The server takes the first that has the column.
+	Scopes [][]*Source
 	// InHint is set where a wrong name costs only a hint, and no schema may be added.
 	InHint bool
 }

@@ -36,7 +36,7 @@ func (p *parser) createTable(temporary, replace bool) {
 func (p *parser) inDefinitionOf(table *Object, read func()) {
 	outer := p.scope
 	p.openBlock()
-	p.expose(table, "")
+	p.expose(table, alias{})
 	p.inTable = true
 	read()
 	p.scope, p.inTable = outer, false

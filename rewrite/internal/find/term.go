@@ -113,7 +113,7 @@ func (p *parser) objectAt(kind routing.Kind, parts []lex.Token) *Object {
 // tableReference returns the reference to a table made by [schema.]name.
 func (p *parser) tableReference(parts []lex.Token) reference {
 	o := p.objectAt(routing.KindTable, parts)
-	return reference{o.Name.Schema, o.Name.Table, o.SchemaSpan, o.NameSpan, p.scope}
+	return reference{o.Name.Schema, o.Name.Table, o.SchemaSpan, o.NameSpan, p.scope, ""}
 }
 
 func (p *parser) column(parts []lex.Token) {
@@ -121,6 +121,9 @@ func (p *parser) column(parts []lex.Token) {
 	inTrigger := p.program != nil && p.program.Kind == routing.KindTrigger
 	if inTrigger && r.schema == "" && (strings.EqualFold(r.name, "NEW") || strings.EqualFold(r.name, "OLD")) {
 		return
+	}
+	if column := parts[len(parts)-1]; column.IsName() {
+		r.column, _ = p.lexer.Name(column)
 	}
 	p.references = append(p.references, r)
 }
@@ -139,11 +142,11 @@ func (p *parser) bareCall(name lex.Token) {
 		if p.accept("(", ")") && p.view == nil {
 			p.found.SchemaCalls = append(p.found.SchemaCalls, SchemaCall{p.spanFrom(name.Start), p.program})
 		}
-	default:
-		o := p.objectAt(routing.KindFunction, []lex.Token{name})
+	case p.program == nil && p.view == nil && p.mentioned[p.lexer.Upper(name.Span)]:
 		// Only a view or a program can need each call qualified; elsewhere one mention does.
-		if o.Name.Table != "" && (o.Within != nil || !p.mentioned[o.Name.Table]) {
-			p.mentioned[o.Name.Table] = true
+	default:
+		p.mentioned[p.lexer.Upper(name.Span)] = true
+		if o := p.objectAt(routing.KindFunction, []lex.Token{name}); o.Name.Table != "" {
 			p.record(o, Mention)
 		}
 	}
