@@ -6,6 +6,7 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
+	"github.com/tableroute/tableroute/rewrite/internal/catalog"
 	"github.com/tableroute/tableroute/rewrite/internal/find"
 	"github.com/tableroute/tableroute/routing"
 )
@@ -214,12 +215,13 @@ func checkMovable(m *moved, from, to *binding) error {
 
 // keepBody records a program's body as it was written, since the target keeps only the routed text.
 func (s *Session) keepBody(c *change, found *find.Statement, r *routes, sql []byte) {
-	inBody := slices.DeleteFunc(slices.Clone(r.edits), func(e edit) bool { return e.Start < found.Body.Start })
-	routed := s.spliceRange(nil, sql, inBody, s.shape.Offset(found.Body.Start), s.shape.Offset(found.Body.End))
+	body := catalog.Original(found, s.dialect)
+	inBody := slices.DeleteFunc(slices.Clone(r.edits), func(e edit) bool { return e.Start < body.Start })
+	routed := s.spliceRange(nil, sql, inBody, s.shape.Offset(body.Start), s.shape.Offset(body.End))
 	keep := func(entry *routing.Entry) {
 		entry.Body, entry.RoutedBody = "", ""
 		if len(inBody) > 0 {
-			entry.Body, _ = s.dialect.Charset.Decode(s.shape.Source(found.Body))
+			entry.Body, _ = s.dialect.Charset.Decode(s.shape.Source(body))
 			entry.RoutedBody, _ = s.dialect.Charset.Decode(routed.AppendTo(nil))
 		}
 	}

@@ -32,6 +32,7 @@ func (s *Session) Prepare(sql []byte) (*Prepared, *Step, error) {
 }
 
 func (s *Session) prepare(sql []byte) (*Prepared, error) {
+	defer s.bindArguments(arguments{unbound: true})()
 	p, err := s.settledPlan(sql)
 	if err != nil {
 		return nil, err
@@ -72,7 +73,7 @@ func (s *Session) Execute(prepared *Prepared, params func() [][]byte) (*Step, er
 
 // execute checks a prepared statement again, as the target opens its tables
 // again, and reports whether prepared.sent has changed.
-func (s *Session) execute(prepared *Prepared, _ func() [][]byte) (changed bool, err error) {
+func (s *Session) execute(prepared *Prepared, params func() [][]byte) (changed bool, err error) {
 	if p := prepared.plan; prepared.rewriter == s.rewriter && p.routes != nil && s.cleared(p) {
 		s.count(p, p.routes)
 		return false, nil
@@ -85,6 +86,7 @@ func (s *Session) execute(prepared *Prepared, _ func() [][]byte) (changed bool, 
 			return false, err
 		}
 	}
+	defer s.bindArguments(arguments{values: params})()
 	p, text, err := s.performIn(prepared.context, prepared.sql)
 	if err != nil {
 		return false, err

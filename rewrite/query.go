@@ -67,7 +67,7 @@ func (s *Session) ordinary(sql []byte) *plan {
 		return nil
 	}
 	p, err := s.plan(sql)
-	if err != nil || p.routes == nil || s.needsMode(p, sql) || !s.cleared(p) {
+	if err != nil || p.routes == nil || p.routes.reply != nil || s.needsMode(p, sql) || !s.cleared(p) {
 		return nil
 	}
 	if p.found.ChangesMode && s.target == nil {

@@ -15,6 +15,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/tableroute/tableroute/rewrite/internal/catalog"
 	"github.com/tableroute/tableroute/routing"
 )
 
@@ -45,6 +46,8 @@ type Rewriter struct {
 	folded *routing.Router // for a target with lower_case_table_names
 	ledger *routing.Ledger
 	cache  *cache
+
+	catalogColumns catalog.ColumnCache
 
 	hits, misses, fallbacks, skipped atomic.Uint64
 	ruleHits                         []atomic.Uint64

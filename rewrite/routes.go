@@ -19,6 +19,7 @@ type routes struct {
 	constraints []constraintBinding
 	edits       []edit // in order
 	rules       []int  // those that applied, each once
+	reply       reply  // nil unless the rows of the answer hold names
 
 	skip     bool           // a filter drops the whole statement
 	filtered []routing.Name // what filters drop, of the whole or of a list
@@ -89,7 +90,7 @@ func (s *Session) resolve(found *find.Statement, sql []byte, stable bool) (*rout
 			pl.rename(b)
 		}
 	}
-	for _, stage := range []func(){pl.checkDistinct, pl.qualifiers, pl.schemaCalls, pl.definitions, pl.labels} {
+	for _, stage := range []func(){pl.checkDistinct, pl.qualifiers, pl.schemaCalls, pl.definitions, pl.listings, pl.labels} {
 		if pl.err == nil {
 			stage()
 		}

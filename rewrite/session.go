@@ -40,6 +40,10 @@ type Session struct {
 	named     map[string]*Prepared          // by SQL-level PREPARE
 	functions map[routing.Name]bool         // see listFunctions
 
+	arguments   arguments
+	lastNamed   *routes // of the last statement with names, which its warnings may quote
+	columnNames []byte  // holds what RestoreColumn returns
+
 	shape lex.Shape
 	step  Step
 }

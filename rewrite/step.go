@@ -150,6 +150,9 @@ func (s *Session) count(p *plan, r *routes) {
 		step.Kind = p.kind
 	}
 	step.routes = append(step.routes, r)
+	if len(r.bindings) > 0 {
+		s.lastNamed = r
+	}
 	for _, rule := range r.rules {
 		s.rewriter.ruleHits[rule-1].Add(1)
 	}

@@ -22,6 +22,19 @@ func (r *Router) Sources(target Name) []Name {
 	return sources
 }
 
+// SourceIn returns the routed table of one source schema whose route is target. Unlike [Router.Sources],
+// it also finds it under a rule whose matcher and templates both leave the schema open.
+func (r *Router) SourceIn(schema string, target Name) (Name, bool) {
+	for i := range r.rules {
+		for _, values := range r.rules[i].table.Invert(target.Table, template.Values{Schema: schema}) {
+			if source := Name(values); source.Table != "" && r.leadsTo(source, target) {
+				return source, true
+			}
+		}
+	}
+	return Name{}, false
+}
+
 // Traceable reports whether [Router.Sources] is complete for a table. It is not if a rule could send
 // a table there while dropping a part of its name that the matcher leaves open.
 func (r *Router) Traceable(target Name) bool {

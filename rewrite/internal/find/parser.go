@@ -61,6 +61,7 @@ func Parse(text []byte, dialect *lex.Dialect, schema string) (*Statement, error)
 	}
 	if p.err == nil {
 		p.resolve(schema)
+		p.catalog()
 	}
 	return p.found, p.err
 }

@@ -5,18 +5,91 @@ import (
 	"github.com/tableroute/tableroute/routing"
 )
 
+// Topic is what a SHOW statement shows, where its answer holds names.
+type Topic uint8
+
+// The topics.
+const (
+	ShowDatabases Topic = iota + 1
+	ShowTables
+	ShowTableStatus
+	ShowTriggers
+	ShowEvents
+	ShowProcedures
+	ShowFunctions
+	ShowOpenTables
+	ShowIndex
+	ShowCreate
+	ShowWarnings
+)
+
+// Show is a SHOW statement whose answer holds names.
+type Show struct {
+	Topic Topic
+	Full  bool
+	// Object is the schema or object that it is about, or nil.
+	Object *Object
+	// Head holds its tokens before WHERE. Version comments may open and close between them.
+	Head []lex.Token
+	// Like is the pattern after LIKE, or empty.
+	Like  lex.Span
+	Where Condition
+	// End is where its last token ends.
+	End int
+}
+
 func (p *parser) show() {
+	start := p.token.Start
 	p.next()
-	p.acceptAll("EXTENDED", "FULL")
+	p.accept("EXTENDED")
+	show := &Show{Full: p.accept("FULL")}
+	show.Topic, show.Object = p.showTopic()
+	if p.at("LIKE") && p.peek(1).Kind == lex.String {
+		show.Like = p.peek(1).Span
+		p.next()
+		p.next()
+	}
+	headEnd, isWellFormed := p.lastEnd, p.atEnd() || p.at("WHERE") && show.Like.Empty()
+	p.expressions()
+	if p.inBody || p.err != nil || show.Topic == 0 || !isWellFormed && show.Topic != ShowWarnings {
+		return
+	}
+	show.Head, show.End = p.tokens(lex.Span{Start: start, End: headEnd}), p.lastEnd
+	if where := p.tokens(lex.Span{Start: headEnd, End: p.lastEnd}); len(where) > 0 {
+		show.Where = where[1:]
+	}
+	p.found.Show = show
+}
+
+func (p *parser) showTopic() (Topic, *Object) {
 	switch {
 	case p.accept("CREATE"):
-		p.showCreate()
-	case p.acceptAny("COLUMNS", "FIELDS", "INDEX", "INDEXES", "KEYS"):
+		return p.showCreate()
+	case p.acceptAny("COLUMNS", "FIELDS"):
 		p.showOfTable()
-	case p.acceptAny("TABLES", "TRIGGERS", "EVENTS"), p.accept("TABLE", "STATUS"), p.accept("OPEN", "TABLES"):
-		if p.acceptAny("FROM", "IN") {
-			p.schema(Read)
+	case p.acceptAny("INDEX", "INDEXES", "KEYS"):
+		return ShowIndex, p.showOfTable()
+	case p.acceptAny("DATABASES", "SCHEMAS"):
+		return ShowDatabases, nil
+	case p.accept("TABLES"):
+		return ShowTables, p.showOfSchema()
+	case p.accept("TABLE", "STATUS"):
+		return ShowTableStatus, p.showOfSchema()
+	case p.accept("TRIGGERS"):
+		return ShowTriggers, p.showOfSchema()
+	case p.accept("EVENTS"):
+		return ShowEvents, p.showOfSchema()
+	case p.accept("OPEN", "TABLES"):
+		if p.atAny("FROM", "IN") {
+			return ShowOpenTables, p.showOfSchema()
 		}
+		return ShowOpenTables, nil
+	case p.accept("PROCEDURE", "STATUS"):
+		return ShowProcedures, nil
+	case p.accept("FUNCTION", "STATUS"):
+		return ShowFunctions, nil
+	case p.acceptAny("WARNINGS", "ERRORS"):
+		return ShowWarnings, nil
 	case p.at("PROCEDURE", "CODE"), p.at("FUNCTION", "CODE"):
 		kind := programKinds[p.token.Text]
 		p.next()
@@ -29,29 +102,41 @@ func (p *parser) show() {
 			p.next()
 		}
 	}
-	p.expressions()
+	return 0, nil
 }
 
-func (p *parser) showCreate() {
+func (p *parser) showCreate() (Topic, *Object) {
 	kind, isProgram := programKinds[p.token.Text]
 	switch {
 	case isProgram:
 		p.next()
-		p.object(kind, Read)
+		return ShowCreate, p.object(kind, Read)
 	case p.acceptAny("TABLE", "VIEW", "SEQUENCE"):
-		p.table(Read)
+		return ShowCreate, p.table(Read)
 	case p.acceptAny("DATABASE", "SCHEMA"):
 		p.ifNotExists()
-		p.schema(Read)
+		return ShowCreate, p.schema(Read)
 	case serverObjects[p.token.Text]:
 		p.nameless()
 	default:
 		p.unexpected()
 	}
+	return 0, nil
+}
+
+// showOfSchema reads [FROM schema].
+func (p *parser) showOfSchema() *Object {
+	switch {
+	case p.acceptAny("FROM", "IN"):
+		return p.schema(Read)
+	case p.inBody:
+		return nil
+	}
+	return p.defaultSchema(Read)
 }
 
 // showOfTable reads FROM t [FROM schema]. The second schema overrides the table's own.
-func (p *parser) showOfTable() {
+func (p *parser) showOfTable() *Object {
 	if !p.acceptAny("FROM", "IN") {
 		p.unexpected()
 	}
@@ -59,6 +144,7 @@ func (p *parser) showOfTable() {
 	if p.acceptAny("FROM", "IN") {
 		table.Name.Schema, table.SchemaSpan = p.identifier()
 	}
+	return table
 }
 
 var explainable = lex.NewWords(`DELETE INSERT REPLACE SELECT TABLE UPDATE VALUES WITH`)

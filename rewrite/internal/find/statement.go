@@ -44,6 +44,9 @@ type Statement struct {
 	Labels      []Label
 	Constraints []Constraint
 	SchemaCalls []SchemaCall
+	// Show and Catalog are nil unless the answer holds names.
+	Show    *Show
+	Catalog *Catalog
 	// Aliases holds the aliases that qualify a column somewhere.
 	Aliases map[string]bool
 	// Twins holds each set of tables that have one name in one FROM clause, as different schemas allow.

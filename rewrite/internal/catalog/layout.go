@@ -1,0 +1,111 @@
+package catalog
+
+import "github.com/tableroute/tableroute/routing"
+
+// subject is what each row of an information_schema table is about. A row is shown if its subject is.
+type subject uint8
+
+const (
+	aTable subject = iota
+	aSchema
+	aRoutine
+	anEvent
+)
+
+// layout says which columns of an information_schema table hold names. Empty ones do not apply.
+type layout struct {
+	subject      subject
+	schema, name string   // of the subject
+	sameSchema   []string // more columns that hold its schema
+	routineType  string
+
+	constraint, trigger string // of the subject table
+	body, query         string // a program's and a view's text
+
+	otherKind              routing.Kind // of something that the subject refers to
+	otherSchema, otherName string
+
+	// listedIn is a cheaper table in which to look up the names. Empty means this one.
+	listedIn string
+}
+
+var ofTable = layout{schema: "TABLE_SCHEMA", name: "TABLE_NAME", listedIn: "TABLES"}
+
+var layouts = map[string]layout{
+	"SCHEMATA":            {subject: aSchema, schema: "SCHEMA_NAME"},
+	"SCHEMATA_EXTENSIONS": {subject: aSchema, schema: "SCHEMA_NAME"},
+	"SCHEMA_PRIVILEGES":   {subject: aSchema, schema: "TABLE_SCHEMA"},
+
+	"TABLES": ofTable, "TABLES_EXTENSIONS": ofTable, "COLUMNS": ofTable, "COLUMNS_EXTENSIONS": ofTable,
+	"PARTITIONS": ofTable, "ST_GEOMETRY_COLUMNS": ofTable, "PERIODS": ofTable,
+	"TABLE_STATISTICS": ofTable, "INDEX_STATISTICS": ofTable, "TIDB_INDEXES": ofTable,
+
+	"STATISTICS":        {schema: "TABLE_SCHEMA", name: "TABLE_NAME", sameSchema: []string{"INDEX_SCHEMA"}, listedIn: "TABLES"},
+	"COLUMN_STATISTICS": {schema: "SCHEMA_NAME", name: "TABLE_NAME"},
+	"SEQUENCES":         {schema: "SEQUENCE_SCHEMA", name: "SEQUENCE_NAME"},
+	"GEOMETRY_COLUMNS":  {schema: "G_TABLE_SCHEMA", name: "G_TABLE_NAME"},
+
+	"TABLE_PRIVILEGES":   {schema: "TABLE_SCHEMA", name: "TABLE_NAME"},
+	"COLUMN_PRIVILEGES":  {schema: "TABLE_SCHEMA", name: "TABLE_NAME"},
+	"ROLE_TABLE_GRANTS":  {schema: "TABLE_SCHEMA", name: "TABLE_NAME"},
+	"ROLE_COLUMN_GRANTS": {schema: "TABLE_SCHEMA", name: "TABLE_NAME"},
+
+	"TABLE_CONSTRAINTS": {
+		schema: "TABLE_SCHEMA", name: "TABLE_NAME", sameSchema: []string{"CONSTRAINT_SCHEMA"}, constraint: "CONSTRAINT_NAME",
+	},
+	"KEY_PERIOD_USAGE":             {schema: "TABLE_SCHEMA", name: "TABLE_NAME", sameSchema: []string{"CONSTRAINT_SCHEMA"}},
+	"TABLE_CONSTRAINTS_EXTENSIONS": {schema: "CONSTRAINT_SCHEMA", name: "TABLE_NAME", constraint: "CONSTRAINT_NAME"},
+	"CHECK_CONSTRAINTS":            {schema: "CONSTRAINT_SCHEMA", name: "TABLE_NAME", constraint: "CONSTRAINT_NAME"},
+	"KEY_COLUMN_USAGE": {
+		schema: "TABLE_SCHEMA", name: "TABLE_NAME", sameSchema: []string{"CONSTRAINT_SCHEMA"}, constraint: "CONSTRAINT_NAME",
+		otherSchema: "REFERENCED_TABLE_SCHEMA", otherName: "REFERENCED_TABLE_NAME",
+	},
+	"REFERENTIAL_CONSTRAINTS": {
+		schema: "CONSTRAINT_SCHEMA", name: "TABLE_NAME", constraint: "CONSTRAINT_NAME",
+		otherSchema: "UNIQUE_CONSTRAINT_SCHEMA", otherName: "REFERENCED_TABLE_NAME",
+	},
+
+	"VIEWS":            {schema: "TABLE_SCHEMA", name: "TABLE_NAME", query: "VIEW_DEFINITION"},
+	"VIEW_TABLE_USAGE": {schema: "VIEW_SCHEMA", name: "VIEW_NAME", otherSchema: "TABLE_SCHEMA", otherName: "TABLE_NAME"},
+	"VIEW_ROUTINE_USAGE": {
+		schema: "TABLE_SCHEMA", name: "TABLE_NAME",
+		otherKind: routing.KindFunction, otherSchema: "SPECIFIC_SCHEMA", otherName: "SPECIFIC_NAME",
+	},
+
+	"TRIGGERS": {
+		schema: "EVENT_OBJECT_SCHEMA", name: "EVENT_OBJECT_TABLE", sameSchema: []string{"TRIGGER_SCHEMA"},
+		trigger: "TRIGGER_NAME", body: "ACTION_STATEMENT",
+	},
+	"EVENTS":     {subject: anEvent, schema: "EVENT_SCHEMA", name: "EVENT_NAME", body: "EVENT_DEFINITION"},
+	"ROUTINES":   {subject: aRoutine, schema: "ROUTINE_SCHEMA", name: "ROUTINE_NAME", routineType: "ROUTINE_TYPE", body: "ROUTINE_DEFINITION"},
+	"PARAMETERS": {subject: aRoutine, schema: "SPECIFIC_SCHEMA", name: "SPECIFIC_NAME", routineType: "ROUTINE_TYPE"},
+	"ROLE_ROUTINE_GRANTS": {
+		subject: aRoutine, schema: "ROUTINE_SCHEMA", name: "ROUTINE_NAME", sameSchema: []string{"SPECIFIC_SCHEMA"},
+	},
+}
+
+// narrowedTo leaves out the parts that a query does not read, so that they are not looked up.
+func (l layout) narrowedTo(reads func(column string) bool) layout {
+	for _, column := range []*string{&l.constraint, &l.body, &l.query} {
+		if !reads(*column) {
+			*column = ""
+		}
+	}
+	if !reads(l.otherSchema) && !reads(l.otherName) {
+		l.otherSchema, l.otherName = "", ""
+	}
+	return l
+}
+
+// details returns the columns to look up besides the subject's name.
+func (l layout) details() (columns []string) {
+	for _, column := range []string{l.routineType, l.constraint, l.trigger, l.body, l.query, l.otherSchema, l.otherName} {
+		if column != "" {
+			columns = append(columns, column)
+		}
+	}
+	if l.body != "" {
+		columns = append(columns, "SQL_MODE")
+	}
+	return columns
+}

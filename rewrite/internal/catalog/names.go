@@ -1,0 +1,235 @@
+// Package catalog makes a target look like its sources.
+//
+// It turns target names back into source names in what a server says about its
+// objects: messages, definitions and listings. A listing is never patched after
+// the fact. Each information_schema table in a query is replaced by a derived
+// table that shows source names, so the server itself does the joining,
+// filtering and sorting, with the client's grants.
+package catalog
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tableroute/tableroute/routing"
+)
+
+// Pair is a source name and its target. A schema has no Table in either.
+type Pair struct {
+	Kind           routing.Kind
+	Source, Target routing.Name
+}
+
+// Names finds the sources of target names, for one statement.
+type Names struct {
+	Router   *routing.Router
+	Ledger   *routing.Ledger
+	FoldCase bool
+	// Pairs holds the names in the statement, then its default schema. They
+	// decide where the ledger is silent and the rules allow several sources.
+	Pairs []Pair
+
+	users map[string][]string // by target schema
+}
+
+func (n *Names) fold(name routing.Name) routing.Name {
+	if n.FoldCase {
+		return name.Fold()
+	}
+	return name
+}
+
+// Table returns the name under which a client sees a target table. It is not
+// visible if no name reaches it: its own would be routed to another table.
+func (n *Names) Table(target routing.Name) (source routing.Name, visible bool) {
+	if n.Router.IsExempt(target.Schema) {
+		return target, true
+	}
+	folded := n.fold(target)
+	if source, ok := n.recorded(routing.KindTable, folded); ok {
+		if source == folded {
+			return target, true
+		}
+		return source, true
+	}
+	if source, ok := n.likeliestSource(folded); ok {
+		return source, true
+	}
+	routed, _, err := n.Router.Route(folded)
+	return target, err == nil && routed == folded
+}
+
+// Origin returns the source of what a column definition gives as its table, where the statement
+// does not name that. For a view or a derived table, MySQL gives its name with the schema of a table inside.
+func (n *Names) Origin(target routing.Name) routing.Name {
+	if source, ok := n.recorded(routing.KindTable, n.fold(target)); ok || n.Router.IsExempt(target.Schema) {
+		return source
+	}
+	namesTables := false
+	origin := target
+	for _, p := range slices.Backward(n.Pairs) {
+		isTable := p.Kind == routing.KindTable && p.Target.Table != ""
+		if namesTables = namesTables || isTable; isTable && p.Target.Table == target.Table {
+			origin.Table = p.Source.Table
+		}
+	}
+	if source, _ := n.Table(target); source != target && !namesTables { // from inside a procedure
+		return source
+	}
+	origin.Schema = n.schema(target.Schema)
+	return origin
+}
+
+// schema returns the likeliest source of a target schema.
+func (n *Names) schema(target string) string {
+	for _, p := range n.Pairs {
+		if p.Target.Schema == target && p.Kind != routing.KindFunction { // which may be a built-in one
+			return p.Source.Schema
+		}
+	}
+	if users := n.usersOf(target); len(users) == 1 {
+		return users[0]
+	}
+	return target
+}
+
+// sourceOf returns the source of an object that is referred to. One that has none keeps its name.
+func (n *Names) sourceOf(kind routing.Kind, target routing.Name) routing.Name {
+	source := target
+	switch {
+	case target.Table == "":
+	case kind == routing.KindTable:
+		source, _ = n.Table(target)
+	case kind == routing.KindTrigger:
+		source, _ = n.recorded(kind, target)
+	default:
+		if schema, visible := n.program(kind, target); visible {
+			source.Schema = schema
+		}
+	}
+	return source
+}
+
+// recorded returns the source that the ledger or the statement gives an object.
+func (n *Names) recorded(kind routing.Kind, target routing.Name) (routing.Name, bool) {
+	if entry, ok := n.Ledger.Owner(kind, target); ok {
+		return entry.Source, true
+	}
+	for _, p := range n.Pairs {
+		if p.Kind == kind && p.Target == target {
+			return p.Source, true
+		}
+	}
+	return target, false
+}
+
+// likeliestSource chooses among the routed names that lead to a table with no
+// owner: archive.sales_eu_orders may be sales.eu_orders or sales_eu.orders.
+func (n *Names) likeliestSource(target routing.Name) (best routing.Name, found bool) {
+	candidates := n.Router.Sources(target)
+	for _, p := range n.Pairs {
+		if source, ok := n.Router.SourceIn(p.Source.Schema, target); ok {
+			candidates = append(candidates, source)
+		}
+	}
+	highest := -1
+	for _, candidate := range candidates {
+		if rank := n.rank(candidate.Schema, target.Schema); rank > highest {
+			best, highest = candidate, rank
+		}
+	}
+	return best, highest >= 0
+}
+
+// rank puts a source schema that is known to use a target first, then one that the statement asks about.
+func (n *Names) rank(source, target string) int {
+	rank := 0
+	if slices.Contains(n.usersOf(target), source) {
+		rank += 2
+	}
+	if slices.ContainsFunc(n.Pairs, func(p Pair) bool { return p.Source.Schema == source }) {
+		rank++
+	}
+	return rank
+}
+
+func (n *Names) usersOf(target string) []string {
+	users, ok := n.users[target]
+	if !ok {
+		if n.users == nil {
+			n.users = map[string][]string{}
+		}
+		users = n.Ledger.Users(target)
+		n.users[target] = users
+	}
+	return users
+}
+
+// program returns the source schema of a routine or event, which keeps its own name.
+func (n *Names) program(kind routing.Kind, target routing.Name) (schema string, visible bool) {
+	target.Schema = n.fold(target).Schema
+	if source, ok := n.recorded(kind, target); ok || n.Router.IsExempt(target.Schema) {
+		return source.Schema, true
+	}
+	candidates := slices.Clone(n.usersOf(target.Schema))
+	for _, source := range n.Router.Sources(routing.Name{Schema: target.Schema}) {
+		candidates = append(candidates, source.Schema)
+	}
+	highest := -1
+	for _, candidate := range append(candidates, target.Schema) {
+		if rank := n.rank(candidate, target.Schema); rank > highest && n.keepsProgramsIn(candidate, target.Schema) {
+			schema, highest = candidate, rank
+		}
+	}
+	return schema, highest >= 0
+}
+
+// keepsProgramsIn reports whether a source's name reaches the unowned programs
+// of a target schema. Beside tables renamed in place, they are the originals'.
+func (n *Names) keepsProgramsIn(source, target string) bool {
+	route, err := n.Router.Schema(source)
+	switch {
+	case err != nil, route.InPlace && source == target:
+		return false
+	case route.Home != "":
+		return route.Home == target
+	}
+	return source == target
+}
+
+var generatedConstraint = regexp.MustCompile(`(?s)^(.+)(_(?:ibfk|chk)_\d+)$`)
+
+// constraint returns the source's name for a foreign key or CHECK of a target table.
+func (n *Names) constraint(name string, table routing.Name) string {
+	for _, kind := range []routing.Kind{routing.KindForeignKey, routing.KindCheck} {
+		if source, ok := n.recorded(kind, routing.Name{Schema: n.fold(table).Schema, Table: name}); ok {
+			if strings.EqualFold(source.Table, name) {
+				return name
+			}
+			return source.Table
+		}
+	}
+	if parts := generatedConstraint.FindStringSubmatch(name); parts != nil && parts[1] == table.Table {
+		source, _ := n.Table(table)
+		return source.Table + parts[2]
+	}
+	return name
+}
+
+// trigger returns the source's name for a trigger.
+func (n *Names) trigger(target routing.Name) string {
+	target.Schema = n.fold(target).Schema
+	source, _ := n.recorded(routing.KindTrigger, target)
+	return source.Table
+}
+
+// Untouched reports whether a schema is the same on both sides: nothing is routed out of it or into it.
+func (n *Names) Untouched(schema string) bool {
+	if n.Router.IsExempt(schema) {
+		return true
+	}
+	schema = n.fold(routing.Name{Schema: schema}).Schema
+	route, err := n.Router.Schema(schema)
+	return err == nil && len(route.Targets) == 0 && !route.PerTable && !n.Router.Shared(schema, schema)
+}
