@@ -72,7 +72,7 @@ func (pl *planner) catalogReads(query *catalog.Query, found *find.Catalog) {
 		}
 		pl.overwrite(lex.Span{Start: cmp.Or(read.Table.SchemaSpan, read.Table.NameSpan).Start, End: read.Table.NameSpan.End}, table+" ")
 		for _, q := range pl.found.Qualifiers {
-			if q.Tables[0] == read.Table && !q.SchemaSpan.Empty() { // a derived table is in no schema
+			if q.Scopes[0][0].Table == read.Table && !q.SchemaSpan.Empty() { // a derived table is in no schema
 				pl.overwrite(lex.Span{Start: q.SchemaSpan.Start, End: q.NameSpan.End}, sqltext.Identifier(read.Name))
 			}
 		}

@@ -100,7 +100,10 @@ func (d *definition) rename(objects, qualifiers spelling) {
 		}
 	}
 	for _, q := range d.found.Qualifiers {
-		table, qualified := q.Tables[0], !q.SchemaSpan.Empty()
+		table, qualified := q.Scopes[0][0].Table, !q.SchemaSpan.Empty()
+		if table == nil {
+			continue
+		}
 		switch source := d.source(table); {
 		case source == table.Name && qualifiers(table, source, qualified) == qualified:
 		case table.InScope:

@@ -31,7 +31,7 @@ type Catalog struct {
 func (p *parser) catalog() {
 	var tokens []lex.Token
 	for _, s := range p.sources {
-		if s.table == nil || s.table.Deferred || s.table.Role != Read || !strings.EqualFold(s.table.Name.Schema, "information_schema") {
+		if s.Table == nil || s.Table.Deferred || s.Table.Role != Read || !strings.EqualFold(s.Table.Name.Schema, "information_schema") {
 			continue
 		}
 		if tokens == nil {
@@ -77,11 +77,11 @@ func textAt(tokens []lex.Token, i int) string {
 	return tokens[i].Text
 }
 
-func catalogRead(s *source, tokens []lex.Token) CatalogRead {
-	read := CatalogRead{Table: s.table, Name: s.name, Aliased: s.aliased}
-	at, _ := slices.BinarySearchFunc(tokens, s.table.NameSpan.Start, func(t lex.Token, start int) int { return t.Start - start })
+func catalogRead(s *Source, tokens []lex.Token) CatalogRead {
+	read := CatalogRead{Table: s.Table, Name: s.Name, Aliased: s.IsAlias()}
+	at, _ := slices.BinarySearchFunc(tokens, s.Table.NameSpan.Start, func(t lex.Token, start int) int { return t.Start - start })
 	before := at - 1
-	if !s.table.SchemaSpan.Empty() {
+	if !s.Table.SchemaSpan.Empty() {
 		before -= 2
 	}
 	if textAt(tokens, before) == "TABLE" {
