@@ -158,11 +158,12 @@ func (pl *planner) schemaTarget(o *find.Object) (string, error) {
 	case err != nil:
 		return "", err
 	case o.Role != find.Read && o.Deferred:
-		if isRouted(route) || pl.mayBeShared(source, source) {
+		targets := pl.targetsOf(source, route)
+		if len(targets) != 1 || pl.mayBeShared(source, targets[0]) || o.Role == find.Drop && isRouted(route) {
 			return "", fmt.Errorf("%w: a program's DDL on the routed schema %s would run unchecked; send it as a statement of its own",
 				routing.ErrTableRoutingFailed, source)
 		}
-		return source, nil
+		return targets[0], nil
 	case o.Role != find.Read:
 		targets, err := pl.ddlTargets(source, route)
 		if err != nil {

@@ -12,7 +12,9 @@ func (p *parser) atCompound() bool {
 }
 
 // atAnonymousBlock recognises MariaDB's compound statements outside a program.
-func (p *parser) atAnonymousBlock() bool { return p.at("BEGIN", "NOT") || p.atCompound() }
+func (p *parser) atAnonymousBlock() bool {
+	return p.at("BEGIN", "NOT") || p.atCompound() || p.inOracleMode() && p.atAny("BEGIN", "DECLARE", "<")
+}
 
 func (p *parser) anonymousBlock() {
 	p.found.Verb = "BLOCK"
@@ -22,6 +24,9 @@ func (p *parser) anonymousBlock() {
 
 // programStatement reads one statement of a program's body, without its semicolon.
 func (p *parser) programStatement() {
+	if p.inOracleMode() && p.oracleStatement() {
+		return
+	}
 	if p.atLabel() {
 		p.next()
 		p.next()
@@ -30,7 +35,8 @@ func (p *parser) programStatement() {
 	case "BEGIN", "IF", "CASE", "LOOP", "WHILE", "REPEAT", "FOR":
 		p.compoundStatement()
 	case "DECLARE":
-		p.declare()
+		p.next()
+		p.declaration()
 	case "RETURN", "OPEN":
 		p.next()
 		p.expressions()
@@ -52,20 +58,21 @@ func (p *parser) compoundStatement() {
 		p.accept("NOT", "ATOMIC")
 		p.statementList()
 	case "IF":
-		p.branches("ELSEIF")
+		p.branches("ELSEIF", "ELSIF")
 	case "CASE":
 		if !p.at("WHEN") {
 			p.expression()
 		}
 		p.expect("WHEN")
 		p.branches("WHEN")
-	case "WHILE":
+	case "WHILE", "FOR":
+		opening := "DO"
+		if p.inOracleMode() {
+			opening, keyword = "LOOP", "LOOP"
+		}
 		p.expression()
-		p.expect("DO")
-		p.statementList()
-	case "FOR":
-		p.termsUntil("DO")
-		p.expect("DO")
+		p.termsUntil(opening)
+		p.expect(opening)
 		p.statementList()
 	default:
 		p.statementList()
@@ -85,8 +92,8 @@ func (p *parser) compoundStatement() {
 }
 
 // branches reads the conditions and statements of IF and CASE.
-func (p *parser) branches(another string) {
-	for more := true; more; more = p.accept(another) {
+func (p *parser) branches(another ...string) {
+	for more := true; more; more = p.acceptAny(another...) {
 		p.expression()
 		p.termsUntil("THEN")
 		p.expect("THEN")
@@ -98,32 +105,36 @@ func (p *parser) branches(another string) {
 }
 
 func (p *parser) statementList() {
-	for p.err == nil && (!p.atAny("END", "ELSE", "ELSEIF", "WHEN", "UNTIL") || p.atLabel()) {
+	for p.err == nil && (!p.atAny("END", "ELSE", "ELSEIF", "ELSIF", "WHEN", "UNTIL", "EXCEPTION") || p.atLabel()) {
 		p.programStatement()
-		p.expect(";")
-		p.found.Semicolons++
+		p.semicolon()
 	}
 }
 
-func (p *parser) declare() {
-	p.next()
-	switch p.peek(1).Text {
-	case "HANDLER":
+func (p *parser) semicolon() {
+	p.expect(";")
+	p.found.Semicolons++
+}
+
+// declaration reads what follows DECLARE.
+func (p *parser) declaration() {
+	switch second := p.peek(1).Text; {
+	case second == "HANDLER":
 		p.next()
 		p.expect("HANDLER", "FOR")
 		p.list(p.conditionValue)
 		p.enter()
 		p.programStatement()
 		p.leave()
-	case "CURSOR":
+	case second == "CURSOR", p.accept("CURSOR"):
 		p.cursors[p.qualifiedName(routing.KindTable).Name.Fold()] = true
-		p.termsUntil("FOR")
-		p.expect("FOR")
+		if p.accept("CURSOR"); p.at("(") {
+			p.parameters()
+		}
+		p.acceptAny("FOR", "IS")
 		p.queryExpression(named)
 	default:
-		for !p.atEnd() && !p.at(")") {
-			p.typeTerm()
-		}
+		p.typeTerms()
 	}
 }
 

@@ -2,9 +2,12 @@ package find
 
 import "github.com/tableroute/tableroute/rewrite/internal/lex"
 
-func (p *parser) topStatement() {
+// anyStatement reads a statement, which may be empty or compound.
+func (p *parser) anyStatement() {
 	switch {
 	case p.atEnd():
+	case p.inBody:
+		p.programStatement()
 	case p.atAnonymousBlock():
 		p.anonymousBlock()
 	default:
@@ -114,7 +117,7 @@ func (p *parser) create() {
 	case "INDEX", "UNIQUE", "FULLTEXT", "VECTOR":
 		p.createIndex()
 	case "DATABASE", "SCHEMA":
-		p.createSchema()
+		p.createSchema(replace)
 	case "VIEW":
 		p.defineView(Create)
 	case "TRIGGER":

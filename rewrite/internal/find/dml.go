@@ -109,7 +109,7 @@ func (p *parser) delete() {
 	p.next()
 	p.acceptAll("LOW_PRIORITY", "QUICK", "IGNORE")
 	if p.at("HISTORY", "FROM") && p.dialect.Flavor == lex.MariaDB {
-		p.next()
+		p.qualifiedName(routing.KindTable) // no table, though the second opinion takes it for one
 	}
 	from := p.accept("FROM")
 	var targets []*Object

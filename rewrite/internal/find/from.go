@@ -126,7 +126,7 @@ func (p *parser) partitions() {
 // alias reads a table's alias, if there is one.
 func (p *parser) alias() (a alias) {
 	implicit := p.atName() && !p.atClause() && !p.atJoin() && !(p.at("TABLESAMPLE") && p.peek(2).Text == "(")
-	if p.accept("AS") || implicit {
+	if p.acceptAny("AS", "=") || implicit {
 		a.name, a.span = p.identifier()
 	}
 	return a

@@ -55,7 +55,7 @@ func Parse(text []byte, dialect *lex.Dialect, schema string) (*Statement, error)
 		exposed: map[string]int{}, mentioned: map[string]bool{}, cursors: map[routing.Name]bool{},
 	}
 	p.next()
-	p.topStatement()
+	p.anyStatement()
 	if !p.atEnd() {
 		p.unexpected()
 	}

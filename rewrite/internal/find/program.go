@@ -1,8 +1,6 @@
 package find
 
 import (
-	"errors"
-
 	"github.com/tableroute/tableroute/rewrite/internal/lex"
 	"github.com/tableroute/tableroute/routing"
 )
@@ -48,7 +46,7 @@ func (p *parser) createTrigger() {
 	if p.acceptAny("FOLLOWS", "PRECEDES") {
 		p.siblingTrigger(trigger)
 	}
-	p.body(trigger)
+	p.body(trigger, p.programStatement)
 }
 
 // siblingTrigger reads the name after FOLLOWS or PRECEDES, which cannot take a schema.
@@ -67,12 +65,12 @@ func (p *parser) createRoutine() {
 		p.administration()
 		return
 	}
+	if p.inOracleMode() {
+		p.oracleRoutine(routine)
+		return
+	}
 	p.inProgram(routine, func() {
-		p.expect("(")
-		for !p.atEnd() && !p.at(")") {
-			p.typeTerm()
-		}
-		p.expect(")")
+		p.parameters()
 		if p.accept("RETURNS") {
 			for !p.atEnd() && !p.atAny("RETURN", "BEGIN", "AS") && !p.atCompound() {
 				p.typeTerm()
@@ -85,22 +83,40 @@ func (p *parser) createRoutine() {
 		p.nameless()
 		return
 	}
-	p.body(routine)
+	p.body(routine, p.programStatement)
+}
+
+func (p *parser) parameters() {
+	p.expect("(")
+	p.typeTerms()
+	p.expect(")")
+}
+
+func (p *parser) typeTerms() {
+	for !p.atEnd() && !p.at(")") {
+		p.typeTerm()
+	}
 }
 
 // typeTerm is term for declarations, where MariaDB can take a type from a table.
 func (p *parser) typeTerm() {
 	switch {
 	case p.accept("ROW", "TYPE", "OF"):
-		if table := p.qualifiedName(routing.KindTable); !p.cursors[table.Name.Fold()] {
-			p.record(table, Read)
-		}
-	case p.accept("TYPE", "OF"):
+		p.rowType()
+	case p.accept("TYPE", "OF"), p.atAnchoredType("TYPE"):
 		if parts := p.dottedName(); len(parts) > 1 {
 			p.record(p.objectAt(routing.KindTable, parts[:len(parts)-1]), Read)
 		}
+	case p.atAnchoredType("ROWTYPE"):
+		p.rowType()
 	default:
 		p.term()
+	}
+}
+
+func (p *parser) rowType() {
+	if table := p.qualifiedName(routing.KindTable); !p.cursors[table.Name.Fold()] {
+		p.record(table, Read)
 	}
 }
 
@@ -127,13 +143,13 @@ func (p *parser) defineEvent(role Role) {
 		p.termsUntil("DO")
 	}
 	if p.accept("DO") {
-		p.body(event)
+		p.body(event, p.programStatement)
 	}
 }
 
-func (p *parser) body(program *Object) {
+func (p *parser) body(program *Object, read func()) {
 	start := p.token.Start
-	p.inProgram(program, p.programStatement)
+	p.inProgram(program, read)
 	if !p.inBody {
 		p.found.Body = p.spanFrom(start)
 	}
@@ -141,9 +157,6 @@ func (p *parser) body(program *Object) {
 
 // inProgram runs read where bare names are in the program's schema and nothing happens yet.
 func (p *parser) inProgram(program *Object, read func()) {
-	if p.dialect.Mode&lex.Oracle != 0 {
-		p.fail(errors.New("programs in sql_mode ORACLE have a grammar of their own"))
-	}
 	outer, inBody := p.program, p.inBody
 	p.program, p.inBody = program, true
 	read()

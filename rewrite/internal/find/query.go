@@ -50,7 +50,7 @@ func (p *parser) atParenthesizedQuery() bool {
 }
 
 func (p *parser) atSetOperator() bool {
-	hasMinus := p.dialect.Mode&lex.Oracle != 0 || p.dialect.Flavor == lex.OceanBase
+	hasMinus := p.inOracleMode() || p.dialect.Flavor == lex.OceanBase
 	if !p.atAny("UNION", "EXCEPT", "INTERSECT") && (!hasMinus || !p.at("MINUS")) {
 		return false
 	}

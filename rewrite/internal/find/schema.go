@@ -11,11 +11,14 @@ func (p *parser) use() {
 	p.schema(Read)
 }
 
-func (p *parser) createSchema() {
+func (p *parser) createSchema(replace bool) {
 	p.is(CreateSchema)
 	p.next()
 	conditional := p.ifNotExists()
-	p.schema(Create, routing.EventCreateSchema).Conditional = conditional
+	schema := p.schema(Create, routing.EventCreateSchema)
+	if schema.Conditional = conditional; replace {
+		schema.Role, schema.Events = Drop, append(schema.Events, routing.EventDropSchema)
+	}
 	p.schemaOptions()
 }
 

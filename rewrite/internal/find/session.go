@@ -12,7 +12,9 @@ func (p *parser) set() {
 	if p.at("STATEMENT") && p.peek(1).IsName() {
 		p.termsUntil("FOR")
 		p.expect("FOR")
-		p.statement()
+		p.enter()
+		p.anyStatement()
+		p.leave()
 		return
 	}
 	p.found.ServerWide = p.found.ServerWide || p.at("PASSWORD") || p.at("DEFAULT", "ROLE")
@@ -31,7 +33,7 @@ func (p *parser) set() {
 	p.found.SetsGTID = p.found.SetsGTID || strings.Contains(text, "GTID_NEXT")
 }
 
-// begin takes nothing it does not know: in sql_mode ORACLE, statements may follow BEGIN.
+// begin takes nothing it does not know, since in some dialects statements follow BEGIN.
 func (p *parser) begin() {
 	p.next()
 	p.acceptAny("WORK", "OPTIMISTIC", "PESSIMISTIC")

@@ -143,6 +143,7 @@ func (p *parser) showOfTable() *Object {
 	table := p.table(Read)
 	if p.acceptAny("FROM", "IN") {
 		table.Name.Schema, table.SchemaSpan = p.identifier()
+		p.found.written[table.Name.Fold()] = true
 	}
 	return table
 }
@@ -156,6 +157,7 @@ func (p *parser) explain() {
 	for p.at("ANALYZE") || p.atAny("EXTENDED", "PARTITIONS") && (explainable[p.peek(1).Text] || p.peek(1).Text == "(") {
 		p.next()
 	}
+	_ = p.accept("EXTENDED", "ALL") // MariaDB
 	p.explainFormat()
 	if p.accept("INTO") {
 		p.next()

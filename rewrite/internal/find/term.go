@@ -1,6 +1,7 @@
 package find
 
 import (
+	"errors"
 	"strings"
 
 	"github.com/tableroute/tableroute/rewrite/internal/lex"
@@ -77,11 +78,13 @@ func (p *parser) columnOrCall() {
 	}
 	parts := p.dottedName()
 	switch isCall := p.at("("); {
+	case isCall && len(parts) > 2:
+		p.fail(errors.New("calls of a package's routines are not covered"))
 	case isCall && len(parts) == 1:
 		p.bareCall(first)
 	case isCall && len(parts) == 2:
 		p.routineCall(p.objectAt(routing.KindFunction, parts))
-	case len(parts) > 1 && p.dialect.Mode&lex.Oracle != 0 && p.isSequenceValue(parts[len(parts)-1]):
+	case len(parts) > 1 && p.inOracleMode() && p.isSequenceValue(parts[len(parts)-1]):
 		p.record(p.objectAt(routing.KindTable, parts[:len(parts)-1]), Read)
 	case len(parts) > 1:
 		p.column(parts)
