@@ -3,7 +3,7 @@ package find
 import "github.com/tableroute/tableroute/routing"
 
 func (p *parser) atLabel() bool {
-	return p.token.IsName() && p.peek(1).Text == ":" && p.peek(2).Text != "="
+	return p.atName() && p.peek(1).Text == ":" && p.peek(2).Text != "="
 }
 
 // atCompound reports whether a compound statement other than BEGIN … END starts here.

@@ -158,6 +158,7 @@ func (p *parser) truncate() {
 	p.accept("TABLE")
 	p.table(Write, routing.EventTruncateTable)
 	p.lockWait()
+	_ = p.accept("DROP", "STORAGE") || p.accept("REUSE", "STORAGE")
 }
 
 func (p *parser) createIndex() { p.indexOn(routing.EventCreateIndex) }
