@@ -9,6 +9,7 @@ import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/tableroute/tableroute/internal/sqltext"
+	"github.com/tableroute/tableroute/rewrite/internal/lex"
 	"github.com/tableroute/tableroute/routing"
 )
 
@@ -29,7 +30,15 @@ func (s *Session) lookUp(from string, columns ...string) ([][]string, error) {
 	for i, column := range columns {
 		columns[i] = "CAST(" + column + " AS BINARY)"
 	}
-	rows, err := s.ask("SELECT " + strings.Join(columns, ", ") + " " + from + " LIMIT 18446744073709551615")
+	verb := "SELECT "
+	switch {
+	case from == "":
+	case s.dialect.Flavor == lex.MariaDB: // whatever the session's max_join_size
+		verb = "SET STATEMENT sql_big_selects = 1 FOR SELECT "
+	default:
+		verb = "SELECT /*+ SET_VAR(sql_big_selects = ON) */ "
+	}
+	rows, err := s.ask(verb + strings.Join(columns, ", ") + " " + from + " LIMIT 18446744073709551615")
 	if err == nil && slices.ContainsFunc(rows, func(row []string) bool { return len(row) != len(columns) }) {
 		return nil, errOddAnswer
 	}
