@@ -181,7 +181,8 @@ func TestStockClientsLogInWithAColdCache(t *testing.T) {
 		})
 		if flavor != harness.MariaDB {
 			t.Run("TLS is the default", func(t *testing.T) {
-				harness.Contains(t, proxy.Client(t, "mysql", "-e", "status").Output(), "Cipher in use is")
+				// The proxy encrypts its own leg only for a client that did.
+				harness.Contains(t, proxy.Client(t, "mysql", "-Ne", "SHOW STATUS LIKE 'Ssl_version'").Output(), "TLSv1")
 			})
 		}
 	})

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"sync/atomic"
 	"time"
 
 	"github.com/go-mysql-org/go-mysql/client"
@@ -53,8 +52,11 @@ func runVerify(in invocation) error {
 		return errors.New("the source has no table to compare; check the rules, [filter] rules, --tables and the account's SELECT privilege")
 	}
 	bar := rowsBar(in.App.ErrWriter, comparison.EstimatedRows)
-	var done atomic.Int64
-	progress := func(rows int64) { _ = bar.Set64(min(done.Add(rows), bar.GetMax64()-1)) } // The total is only an estimate.
+	var done int64
+	progress := func(rows int64) {
+		done += rows
+		_ = bar.Set64(min(done, comparison.EstimatedRows))
+	}
 	var writeErr error
 	err = comparison.Run(in.Context.Context, progress, func(result *verify.Result) {
 		_ = bar.Clear()
@@ -97,7 +99,7 @@ func verifyOptions(in invocation) (verify.Options, error) {
 	}, nil
 }
 
-// rowsBar returns a progress bar that draws only on a terminal.
+// rowsBar returns a progress bar that draws only on a terminal. As rows is an estimate, the bar stops just short of full.
 func rowsBar(stderr io.Writer, rows int64) *progressbar.ProgressBar {
 	if file, ok := stderr.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
 		stderr = io.Discard

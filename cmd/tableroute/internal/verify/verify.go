@@ -59,16 +59,22 @@ func (c *Comparison) Close() { c.pool.close() }
 // Len returns the number of tables and views.
 func (c *Comparison) Len() int { return len(c.tables) }
 
-// Run compares the tables. It calls progress with the rows of each finished chunk, from any goroutine, and report
-// for each table in order. An error that concerns only one table goes into that table's result.
+// Run compares the tables. It calls progress with the rows of each finished chunk and report for each
+// table in order, one call at a time. An error that concerns only one table goes into that table's result.
 func (c *Comparison) Run(ctx context.Context, progress func(rows int64), report func(*Result)) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(c.options.Workers)
 	var mu sync.Mutex
 	finished, reported := make([]bool, len(c.tables)), 0
 	for i, table := range c.tables {
+		record := func(found Tally) {
+			mu.Lock()
+			defer mu.Unlock()
+			table.merge(found, c.options.ShowRows)
+			progress(found.Rows)
+		}
 		group.Go(func() error {
-			if err := c.compareTable(ctx, table, progress); err != nil {
+			if err := c.compareTable(ctx, table, record); err != nil {
 				if _, refused := errors.AsType[*mysql.MyError](err); !refused || errors.Is(err, errConnect) {
 					return fmt.Errorf("comparing %s: %w", table.Source, err)
 				}
@@ -85,7 +91,7 @@ func (c *Comparison) Run(ctx context.Context, progress func(rows int64), report 
 	return group.Wait()
 }
 
-func (c *Comparison) compareTable(ctx context.Context, result *Result, progress func(int64)) error {
+func (c *Comparison) compareTable(ctx context.Context, result *Result, record func(Tally)) error {
 	if result.Problem != "" {
 		return nil
 	}
@@ -100,7 +106,6 @@ func (c *Comparison) compareTable(ctx context.Context, result *Result, progress 
 
 	chunks, chunkCtx := errgroup.WithContext(ctx)
 	chunks.SetLimit(c.options.Workers)
-	var mu sync.Mutex
 	for after := bound(nil); ; {
 		part := chunk{after: after}
 		err = c.pool.use(chunkCtx, func(conns *pair) (err error) {
@@ -113,10 +118,7 @@ func (c *Comparison) compareTable(ctx context.Context, result *Result, progress 
 		chunks.Go(func() error {
 			return c.pool.use(chunkCtx, func(conns *pair) error {
 				found, err := c.compareChunk(conns, table, part)
-				progress(found.Rows)
-				mu.Lock()
-				defer mu.Unlock()
-				result.merge(found, c.options.ShowRows)
+				record(found)
 				return err
 			})
 		})
