@@ -33,8 +33,8 @@ func TestEveryKeywordThatCanBeANameIsRouted(t *testing.T) {
 					continue
 				}
 				names++
-				// The error is restored to source names only if the target was asked for the routed table.
-				if err := proxied.Try(sql); harness.ErrorCode(err) != 1146 || strings.Contains(err.Error(), "archive."+word) {
+				// The error names the source only if the target was asked for the routed table.
+				if err := proxied.Try(sql); harness.ErrorCode(err) != 1146 || !strings.Contains(err.Error(), "sales."+word) {
 					t.Errorf("%s: %v", sql, err)
 				}
 			}

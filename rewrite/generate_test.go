@@ -77,8 +77,12 @@ func (g *generator) expression(table piece, depth int) {
 	case 0:
 		g.literal()
 	case 1:
-		column := "." + g.pick(names...)
-		g.add(table.source+column, table.routed+column)
+		column := g.pick(names...)
+		routed := column
+		if column == "1st" && table.routed != table.source { // `t`.1st would hold the number .1
+			routed = "`1st`"
+		}
+		g.add(table.source+"."+column, table.routed+"."+routed)
 	case 2:
 		g.words("COALESCE(")
 		g.expression(table, depth-1)

@@ -19,7 +19,7 @@ func (s *Session) needsMode(p *plan, sql []byte) bool {
 		return false
 	case p != nil && p.found.Kind == find.Binlog: // base64, and no look-up may precede it
 		return lex.DependsOnMode(sql[:s.shape.End])
-	case p == nil || p.routes == nil || p.routes.nonASCII || !s.serverKnown:
+	case p == nil || p.routes == nil || p.routes.nonASCII || p.found.NeedsMode || !s.serverKnown:
 		return true
 	}
 	return s.shape.End > longStatement || lex.DependsOnMode(sql[:s.shape.End])

@@ -57,7 +57,10 @@ func (pl *planner) triggerTarget(o *find.Object) (routing.Name, error) {
 		return pl.unownedTrigger(o)
 	}
 	table := pl.bind(o.Table)
-	if table == nil || table.Name.Schema != o.Name.Schema {
+	if table == nil {
+		return o.Name, nil
+	}
+	if table.Name.Schema != o.Name.Schema {
 		return o.Name, mysql.NewDefaultError(mysql.ER_TRG_IN_WRONG_SCHEMA)
 	}
 	if known && entry.Target.Schema == table.target.Schema {

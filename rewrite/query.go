@@ -133,7 +133,9 @@ func (s *Session) perform(p *plan, sql []byte) (Text, error) {
 	case find.Binlog:
 		return s.binlog(p.found, sql)
 	case find.Use:
-		s.thenUse(r.bindings[0].Name.Schema, r.bindings[0].target.Schema)
+		for _, b := range r.bindings {
+			s.thenUse(b.Name.Schema, b.target.Schema)
+		}
 	default:
 		err = s.reserve(func() (*change, error) { return s.changeFor(p.found, r, sql) })
 	}

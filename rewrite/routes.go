@@ -90,7 +90,7 @@ func (s *Session) resolve(found *find.Statement, sql []byte, stable bool) (*rout
 			pl.rename(b)
 		}
 	}
-	for _, stage := range []func(){pl.checkDistinct, pl.qualifiers, pl.schemaCalls, pl.definitions, pl.listings, pl.labels} {
+	for _, stage := range []func(){pl.checkDistinct, pl.qualifiers, pl.schemaCalls, pl.definitions, pl.listings, pl.quoteAfterDots, pl.labels} {
 		if pl.err == nil {
 			stage()
 		}
@@ -145,7 +145,7 @@ func (pl *planner) bind(o *find.Object) *binding {
 // withoutSchema deals with a bare name when the source has no default schema.
 func (pl *planner) withoutSchema(o *find.Object) {
 	switch {
-	case o.Role == find.Mention:
+	case o.Role == find.Mention, o.Invalid:
 	case pl.realSchema != "": // else the target says this itself
 		pl.fail(errNoSchema())
 	case pl.target == nil && !o.IsSchema() && pl.mayConsult():

@@ -129,10 +129,14 @@ func (d *schemaDDL) dropContents(all []contents, owned []routing.Entry) ([]Text,
 		}
 		statements = append(statements, statement)
 	}
-	if len(statements) == 0 && d.target != nil {
-		if statements, err = d.dropNothing(); err != nil {
+	// The last statement may have to be prepared, which dropping a program cannot be.
+	endsWithProgram := len(c.Vacate) == 0 && slices.ContainsFunc(objects, isProgram)
+	if d.target != nil && (len(statements) == 0 || endsWithProgram) {
+		statement, err := d.dropNothing()
+		if err != nil {
 			return nil, err
 		}
+		statements = append(statements, statement)
 	}
 	c.then(func() { d.schemasDropped(d.source, c.Vacate...) })
 	return statements, d.reserve(func() (*change, error) { return c, nil })
@@ -146,9 +150,9 @@ func (d *schemaDDL) dropObjects(objects []routing.Entry) ([]Text, error) {
 		name := sqltext.Qualified(e.Target.Schema, e.Target.Table)
 		_, isHidden := d.temporary[e.Target]
 		switch {
-		case e.Parent != "": // it goes with its table
-		case e.Kind != routing.KindTable:
+		case isProgram(e):
 			programs = append(programs, "DROP "+strings.ToUpper(e.Kind.String())+" IF EXISTS "+name)
+		case e.Kind != routing.KindTable: // it goes with its table
 		case e.View:
 			views = append(views, name)
 		case isHidden:
@@ -178,14 +182,15 @@ func (d *schemaDDL) dropObjects(objects []routing.Entry) ([]Text, error) {
 	return statements, nil
 }
 
-// dropNothing has the target answer for a source that has nothing on it, with
-// a statement that needs the same privilege, commits, and uses up a GTID.
-func (d *schemaDDL) dropNothing() ([]Text, error) {
+func isProgram(e routing.Entry) bool { return e.Kind != routing.KindTable && e.Parent == "" }
+
+// dropNothing has the target answer for a source that has nothing left on it,
+// with a statement that needs the same privilege, commits, and uses up a GTID.
+func (d *schemaDDL) dropNothing() (Text, error) {
 	if !d.known && !d.object.Conditional {
 		return nil, mysql.NewError(mysql.ER_DB_DROP_EXISTS, fmt.Sprintf("Can't drop database '%s'; database doesn't exist", d.source))
 	}
-	statement, err := d.own("DROP TABLE IF EXISTS " + sqltext.Qualified(d.targets[len(d.targets)-1], "tableroute: nothing to drop"))
-	return []Text{statement}, err
+	return d.own("DROP TABLE IF EXISTS " + sqltext.Qualified(d.targets[len(d.targets)-1], "tableroute: nothing to drop"))
 }
 
 // schemasDropped forgets a default schema that is gone, on the source or on the target.

@@ -3,8 +3,11 @@ package rewrite
 import (
 	"bytes"
 	"cmp"
+	"regexp"
 	"slices"
+	"sync"
 
+	"github.com/tableroute/tableroute/internal/sqltext"
 	"github.com/tableroute/tableroute/rewrite/internal/lex"
 )
 
@@ -66,3 +69,23 @@ func (pl *planner) replace(span lex.Span, text string) {
 }
 
 func (pl *planner) insert(at int, text string) { pl.replace(lex.Span{Start: at, End: at}, text) }
+
+// digitName matches what follows t in t.1st.
+var digitName = regexp.MustCompile(`^\.[0-9]`)
+
+// quoteAfterDots quotes a name such as t.1st once t has quotes, after which .1 would be read as a number.
+func (pl *planner) quoteAfterDots() {
+	shape := pl.shape.Text()
+	lexer := sync.OnceValue(func() *lex.Lexer { return lex.NewLexer(shape, &pl.dialect) })
+	edited := map[int]bool{}
+	for _, e := range pl.routes.edits {
+		edited[e.Start] = true
+	}
+	for i := 0; i < len(pl.routes.edits); i++ { // the edits added here count too
+		if end := pl.routes.edits[i].End; digitName.Match(shape[end:]) && !edited[end+1] {
+			token := lexer().At(end + 1)
+			name, _ := lexer().Name(token)
+			pl.replace(token.Span, sqltext.Identifier(name))
+		}
+	}
+}

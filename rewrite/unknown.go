@@ -17,7 +17,7 @@ var mayBeCompound = lex.NewWords("ALTER BEGIN BLOCK CREATE DECLARE")
 // planUnknown deals with a statement that the finder could not read. If no word
 // in it could be a routed name, it goes as it is, for the target's own answer.
 func (s *Session) planUnknown(sql []byte, partial *find.Statement, reason error) (*plan, error) {
-	unchanged := &plan{found: &find.Statement{ChangesMode: true, ServerWide: true}, kind: "other", routes: &routes{}}
+	unchanged := &plan{found: &find.Statement{NeedsMode: true, ChangesMode: true, ServerWide: true}, kind: "other", routes: &routes{}}
 	if mayBeCompound[partial.Verb] {
 		// Its end is not known, so try the whole packet first.
 		if s.shape.Scan(s.keyPrefix, sql, &s.dialect, math.MaxInt); s.suspect() == "" {
@@ -61,7 +61,7 @@ func (s *Session) suspect() string {
 		if previous.Text == "." && qualifier.IsName() {
 			name.Schema, _ = lexer.Name(qualifier)
 		}
-		isSchema := lexer.At(token.End).Text == "."
+		isSchema := previous.Text != "." && lexer.At(token.End).Text == "."
 		if !ok || !isSchema && s.matters(name) || precedesSchema[previous.Text] && !isSchema && s.schemaMatters(word) {
 			return cmp.Or(word, "a name")
 		}

@@ -2,9 +2,9 @@
 -- skip: mysql (MariaDB's own syntax)
 CREATE DATABASE sales; CREATE DATABASE crm; USE sales;
 CREATE TABLE t (id INT PRIMARY KEY, v INT); CREATE TABLE crm.log (what VARCHAR(20)); CREATE SEQUENCE s;
-SET sql_mode = ORACLE;
+SET sql_mode = ORACLE; SELECT s.nextval;
 DELIMITER //
-CREATE PROCEDURE crm.note(what log.what%TYPE) AS BEGIN INSERT INTO log VALUES (what); END note//
+CREATE PROCEDURE crm.note(what crm.log.what%TYPE) AS BEGIN INSERT INTO log VALUES (what); END note//
 CREATE FUNCTION total RETURN INT IS n sales.t.v%TYPE := 0; BEGIN FOR r IN (SELECT t.v FROM t) LOOP n := n + r.v; END LOOP; RETURN n; END//
 CREATE PROCEDURE fill AS
   r t%ROWTYPE;

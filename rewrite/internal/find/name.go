@@ -1,9 +1,9 @@
 package find
 
 import (
-	"errors"
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/tableroute/tableroute/rewrite/internal/lex"
 	"github.com/tableroute/tableroute/routing"
@@ -29,11 +29,7 @@ func (p *parser) identifier() (string, lex.Span) {
 		return "", token.Span
 	}
 	p.next()
-	name := p.text(token)
-	if name == "" {
-		p.fail(errors.New("a name is empty"))
-	}
-	return name, token.Span
+	return p.text(token), token.Span
 }
 
 // qualifiedName reads [schema.]name without recording it as an object.
@@ -73,6 +69,15 @@ func (p *parser) schema(role Role, events ...routing.Event) *Object {
 // defaultSchema records a schema that the statement leaves unsaid.
 func (p *parser) defaultSchema(role Role, events ...routing.Event) *Object {
 	return p.record(&Object{Within: p.program, Deferred: p.inBody}, role, events...)
+}
+
+// isInvalid reports whether every server refuses the name as it is spelled.
+func (o *Object) isInvalid() bool {
+	bad := func(name string, span lex.Span, mayEndInSpace bool) bool {
+		return !span.Empty() && (name == "" || utf8.RuneCountInString(name) > routing.MaxNameLength ||
+			!mayEndInSpace && strings.HasSuffix(name, " "))
+	}
+	return bad(o.Name.Schema, o.SchemaSpan, false) || bad(o.Name.Table, o.NameSpan, o.Kind != routing.KindTable)
 }
 
 // members reads a list whose items can each be left out.

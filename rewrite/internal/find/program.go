@@ -72,9 +72,7 @@ func (p *parser) createRoutine() {
 	p.inProgram(routine, func() {
 		p.parameters()
 		if p.accept("RETURNS") {
-			for !p.atEnd() && !p.atAny("RETURN", "BEGIN", "AS") && !p.atCompound() {
-				p.typeTerm()
-			}
+			p.returnType()
 		}
 		p.characteristics()
 	})
@@ -84,6 +82,19 @@ func (p *parser) createRoutine() {
 		return
 	}
 	p.body(routine, p.programStatement)
+}
+
+// returnType reads up to a function's body, the characteristics included.
+func (p *parser) returnType() {
+	for p.typeTerm(); !p.atEnd() && !p.atAny("RETURN", "AS") && !p.atCompound(); {
+		switch {
+		case p.accept("CHARACTER", "SET"), p.accept("CHAR", "SET"):
+		case productions[p.token.Text] != nil && !p.at("("):
+			return
+		default:
+			p.typeTerm()
+		}
+	}
 }
 
 func (p *parser) parameters() {

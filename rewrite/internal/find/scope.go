@@ -146,6 +146,11 @@ func (p *parser) resolve(defaultSchema string) {
 			o.Name.Schema = defaultSchema
 		}
 	}
+	for _, o := range p.found.Objects {
+		if o.Invalid = o.isInvalid(); o.Invalid {
+			o.Name.Schema = ""
+		}
+	}
 	for _, s := range p.sources {
 		if twins := s.scope.block.byName[s.Name]; len(twins) > 1 {
 			if s.hasTwin = true; s == twins[1] {

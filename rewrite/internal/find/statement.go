@@ -67,6 +67,7 @@ type Statement struct {
 
 	Replace     bool // CREATE OR REPLACE
 	Begins      bool // CREATE TABLE … START TRANSACTION
+	NeedsMode   bool // another SQL mode would give it another meaning, though the same tokens
 	ChangesMode bool // it may change the SQL mode or the charset
 	SetsGTID    bool // it may set gtid_next
 	ServerWide  bool // it acts on the server, its accounts or its files
@@ -115,6 +116,7 @@ type Object struct {
 	// AliasAt is where an alias must keep the source name if the table is renamed, or 0.
 	AliasAt int
 
+	Invalid     bool // the server will refuse it, so it has no schema and must stay as it is
 	Deferred    bool // in a program's body, so not run now
 	Conditional bool // IF EXISTS or IF NOT EXISTS
 	Temporary   bool

@@ -84,7 +84,7 @@ func (p *parser) columnOrCall() {
 		p.bareCall(first)
 	case isCall && len(parts) == 2:
 		p.routineCall(p.objectAt(routing.KindFunction, parts))
-	case len(parts) > 1 && p.inOracleMode() && p.isSequenceValue(parts[len(parts)-1]):
+	case len(parts) > 1 && p.isSequenceValue(parts[len(parts)-1]):
 		p.record(p.objectAt(routing.KindTable, parts[:len(parts)-1]), Read)
 	case len(parts) > 1:
 		p.column(parts)
@@ -132,7 +132,7 @@ func (p *parser) column(parts []lex.Token) {
 }
 
 func (p *parser) routineCall(o *Object) {
-	if o.Name.Table != "" && !p.isSystemPackage(o.Name.Schema) {
+	if !p.isSystemPackage(o.Name.Schema) {
 		p.record(o, Read)
 	}
 }
@@ -149,9 +149,7 @@ func (p *parser) bareCall(name lex.Token) {
 		// Only a view or a program can need each call qualified; elsewhere one mention does.
 	default:
 		p.mentioned[p.lexer.Upper(name.Span)] = true
-		if o := p.objectAt(routing.KindFunction, []lex.Token{name}); o.Name.Table != "" {
-			p.record(o, Mention)
-		}
+		p.record(p.objectAt(routing.KindFunction, []lex.Token{name}), Mention)
 	}
 }
 
@@ -177,7 +175,11 @@ func (p *parser) sequence() bool {
 
 func (p *parser) isSequenceValue(token lex.Token) bool {
 	word := p.lexer.Upper(token.Span)
-	return word == "NEXTVAL" || word == "CURRVAL"
+	if word != "NEXTVAL" && word != "CURRVAL" {
+		return false
+	}
+	p.found.NeedsMode = true
+	return p.inOracleMode()
 }
 
 // atWindowOrigin recognises the FROM of NTH_VALUE(…) FROM FIRST OVER w.
