@@ -74,9 +74,10 @@ func TestApplyKilledAtRandom(t *testing.T) {
 				target := newEventTarget(t, flavor)
 				runs := harness.Scale(12, 40)
 				for run := range runs {
-					// Feeding a growing part first makes the kills fall all along the stream, however fast the machine is.
-					applied := len(s.lines) * run / runs
-					killApplyAfter(target, s.between(0, applied+1), s.between(applied+1, len(s.lines)), time.Duration(random.IntN(20000))*time.Microsecond)
+					// Each run gets a longer part, so that the kills fall all along the stream however fast the machine is.
+					// They fall before, in and after the commit that a pause of 100 ms sets off.
+					head, end := 1+(len(s.lines)-1)*run/runs, 1+(len(s.lines)-1)*(run+1)/runs
+					killApplyAfter(target, s.between(0, head), s.between(head, end), time.Duration(random.IntN(180_000))*time.Microsecond)
 				}
 				target.apply(s.String())
 				harness.Contains(t, target.apply(s.String()), "Applied 0 row changes and 0 schema changes")
