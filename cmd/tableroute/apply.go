@@ -93,7 +93,7 @@ func hasLedger(state config.State) bool {
 // eventSpinner counts events on a terminal, and is silent elsewhere.
 func eventSpinner(screen io.Writer) *progressbar.ProgressBar {
 	if file, ok := screen.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
-		return progressbar.DefaultSilent(-1)
+		screen = io.Discard
 	}
 	return progressbar.NewOptions(-1,
 		progressbar.OptionSetWriter(screen),
@@ -103,5 +103,6 @@ func eventSpinner(screen io.Writer) *progressbar.ProgressBar {
 		progressbar.OptionShowIts(),
 		progressbar.OptionThrottle(100*time.Millisecond),
 		progressbar.OptionClearOnFinish(),
+		progressbar.OptionSetSpinnerChangeInterval(0), // the library's own ticker races with Set
 	)
 }
