@@ -246,6 +246,20 @@ func talkResets(r *transcript) {
 	r.queries("SELECT * FROM item", "SELECT id FROM shop.item")
 }
 
+func TestRowsThatHoldNamesAreRestoredInEveryFormat(t *testing.T) {
+	eachProtocolServer(t, func(t *testing.T, _ *harness.Server, proxy *harness.Proxy) {
+		proxy.Exec(t, "CREATE DATABASE shop", "CREATE TABLE shop.item (id INT)")
+		for _, capabilities := range protocolStyles {
+			c := rawConnect(t, proxy.Addr, capabilities)
+			const checksum = "CHECKSUM TABLE shop.item"
+			id := c.prepare(checksum)
+			for _, command := range [][]byte{c.queryCommand(checksum), c.executeCommand(id, 0, false), c.executeCommand(id, mysql.CURSOR_TYPE_READ_ONLY, false)} {
+				harness.Contains(t, string(bytes.Join(c.exchange(command), nil)), "\x09shop.item")
+			}
+		}
+	})
+}
+
 func TestPacketsAroundTheFrameSize(t *testing.T) {
 	offsets := []int{-4, 0}
 	if harness.Soak() {
