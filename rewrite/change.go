@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -15,9 +16,10 @@ import (
 type change struct {
 	routing.Change
 	// renamed follows a RENAME pair by pair: what each target holds by now, if anything.
-	renamed map[routing.Name]*moved
-	order   []routing.Name
-	after   []func() error
+	renamed        map[routing.Name]*moved
+	order          []routing.Name
+	movedTemporary map[routing.Name]bool // the targets that temporary tables have by now
+	after          []func() error
 }
 
 // moved is an object in the middle of a RENAME.
@@ -53,7 +55,7 @@ func (c *change) then(effect func()) {
 
 // changeFor checks the owner of every object in a statement, and works out what the statement changes.
 func (s *Session) changeFor(found *find.Statement, r *routes, sql []byte) (*change, error) {
-	c := &change{}
+	c := &change{movedTemporary: map[routing.Name]bool{}}
 	for i, b := range r.bindings {
 		if s.untracked(b) || b.Role == find.RenameTo && !b.Deferred {
 			continue
@@ -64,9 +66,9 @@ func (s *Session) changeFor(found *find.Statement, r *routes, sql []byte) (*chan
 			if to < i { // a bare name with no default schema, which the target refuses
 				continue
 			}
-			err = s.move(c, found, b, r.bindings[to])
+			err = s.move(c, found, r, b, r.bindings[to])
 		} else {
-			err = s.touch(c, found, b)
+			err = s.touch(c, found, r, b)
 		}
 		if err != nil {
 			return nil, err
@@ -91,33 +93,53 @@ func (s *Session) ownedEntry(found *find.Statement, b *binding) (entry routing.E
 	}
 	entry, ok := s.rewriter.ledger.Owner(b.Kind, b.target)
 	if !ok {
-		entry = routing.Entry{Kind: b.Kind, Source: b.Name, Target: b.target, View: b.View}
+		entry = newEntry(b)
 	}
 	return entry, owned, nil
 }
 
 // touch adds what creating, writing or dropping one object changes.
-func (s *Session) touch(c *change, found *find.Statement, b *binding) error {
+func (s *Session) touch(c *change, found *find.Statement, r *routes, b *binding) error {
 	entry, owned, err := s.ownedEntry(found, b)
-	if err != nil || b.Deferred {
-		return err
-	}
-	_, isTemporary := s.temporary[b.target]
-	isTemporary = b.Temporary || isTemporary && b.Kind == routing.KindTable && !b.View
 	switch {
+	case err != nil:
+		return err
+	case b.Deferred:
+		// A block runs at once, but perhaps not all of it. A claim too many is voided when it is in the way.
+		if found.Verb == "BLOCK" && b.Kind == routing.KindTable && !b.Temporary && !owned && (b.Role == find.Create || b.Role == find.Write) {
+			return s.claim(c, b, entry)
+		}
+	case b.Role == find.Drop:
+		return s.release(c, found, b, entry)
 	case b.Role == find.Create && b.Temporary:
-		c.then(func() { s.addTemporary(b) })
-	case b.Role == find.Drop && isTemporary:
-		c.then(func() { delete(s.temporary, b.target) })
+		c.then(func() { s.temporary.add(b) })
 	case b.Role == find.Create && (!owned || !b.Conditional):
 		c.Release = append(c.Release, s.children(entry)...) // of a table that was dropped behind our back
-		c.Claim = append(c.Claim, newEntry(b))
-	case b.Role == find.Drop && (entry.View == b.View || !b.Conditional): // DROP TABLE IF EXISTS leaves a view
-		c.Release = append(append(c.Release, entry), s.children(entry)...)
-	case b.Role == find.Write && !found.Body.Empty(), b.claims() && !owned:
-		c.Claim = append(c.Claim, entry)
+		entry = newEntry(b)
+		entry.Refer(r.references(b)...)
+		return s.claim(c, b, entry)
+	case s.temporary.lists(b):
+	case b.claims() && !owned, r.redefines(found, b):
+		entry.Refer(r.references(b)...)
+		return s.claim(c, b, entry)
 	}
 	return nil
+}
+
+func (s *Session) claim(c *change, b *binding, entry routing.Entry) error {
+	c.Claim = append(c.Claim, entry)
+	return s.checkUnreferenced(b)
+}
+
+func (s *Session) release(c *change, found *find.Statement, b *binding, entry routing.Entry) error {
+	temporary, err := s.meansTemporary(found, b)
+	switch {
+	case temporary:
+		c.then(func() { s.temporary.remove(b) })
+	case entry.View == b.View || !b.Conditional: // DROP TABLE IF EXISTS leaves a view
+		c.Release = append(append(c.Release, entry), s.children(entry)...)
+	}
+	return err
 }
 
 func newEntry(b *binding) routing.Entry {
@@ -135,37 +157,34 @@ func (s *Session) children(entry routing.Entry) []routing.Entry {
 	return s.rewriter.ledger.Children(entry.Source)
 }
 
-func (s *Session) addTemporary(b *binding) {
-	if s.temporary == nil {
-		s.temporary = map[routing.Name]routing.Name{}
-	}
-	s.temporary[b.target] = b.Name
-}
-
 // move adds one pair of a RENAME.
-func (s *Session) move(c *change, found *find.Statement, from, to *binding) error {
-	m, err := s.lift(c, found, from)
-	if err != nil {
-		return err
-	}
-	if holder, seen := c.renamed[to.target]; holder != nil && holder.entry.Source != to.Name {
+func (s *Session) move(c *change, found *find.Statement, r *routes, from, to *binding) error {
+	if holder, seen := c.renamed[to.target]; holder != nil && holder.entry.Source != to.Name && to.target != from.target {
 		return errSameTarget(holder.entry.Source, to.Name, to.target)
-	} else if !seen {
+	} else if !seen && to.target != from.target {
 		if _, _, err := s.ownedEntry(found, to); err != nil {
 			return err
 		}
 	}
-	if _, isTemporary := s.temporary[from.target]; isTemporary && from.Kind == routing.KindTable {
-		*c = change{after: c.after} // it hides the table whose claim was lifted
-		c.then(func() { delete(s.temporary, from.target); s.addTemporary(to) })
-		return nil
+	temporary, err := s.meansTemporary(found, from)
+	if temporary || c.movedTemporary[from.target] || err != nil {
+		c.movedTemporary[from.target], c.movedTemporary[to.target] = false, true
+		c.then(func() { s.temporary.remove(from); s.temporary.add(to) })
+		return cmp.Or(err, s.temporary.check(from))
+	}
+	m, err := s.lift(c, found, from)
+	if err != nil {
+		return err
 	}
 	if err := checkMovable(m, from, to); err != nil || s.untracked(to) {
 		return err
 	}
 	m.entry.Source, m.entry.Target = to.Name, to.target
+	if found.Verb == "ALTER" {
+		m.entry.Refer(r.references(from)...)
+	}
 	c.put(to.target, m)
-	return nil
+	return s.checkUnreferenced(to)
 }
 
 // lift takes an object off its target, for move.

@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -36,8 +37,8 @@ func (pl *planner) filter(sql []byte) {
 	case len(kept) == 0:
 		pl.routes.skip = true
 	case dropped[0].Member.Empty():
-		pl.fail(fmt.Errorf("%w: the statement writes to %s, which is kept, and %s, which is filtered; "+
-			"write to them in separate statements", ErrCannotFilter, kept[0].Name, dropped[0].Name))
+		pl.fail(fmt.Errorf("%w: the statement may write to %s, which is kept, and %s, which is filtered; "+
+			"write to them in separate statements, or qualify the columns that it sets", ErrCannotFilter, kept[0].Name, dropped[0].Name))
 	default:
 		pl.leaveOut(dropped)
 	}
@@ -87,7 +88,12 @@ func (pl *planner) filteredName(o *find.Object) routing.Name {
 // isTemporary reports whether a name means a temporary table. Those are the session's own, and never filtered.
 func (pl *planner) isTemporary(o *find.Object) bool {
 	target, _, err := pl.router().Route(o.Name)
-	return err == nil && o.Kind == routing.KindTable && pl.temporary[target] == o.Name
+	if err != nil {
+		return false
+	}
+	temporary, err := pl.meansTemporary(pl.found, &binding{Object: o, target: target})
+	pl.fail(err)
+	return temporary
 }
 
 // leaveOut removes members from the statement's list, each with one comma.
@@ -103,9 +109,9 @@ func (pl *planner) leaveOut(dropped []*find.Object) {
 		case !pl.left[o]:
 			keptOne = true
 		case keptOne:
-			pl.replace(lex.Span{Start: members[i-1].Member.End, End: o.Member.End}, "")
+			pl.erase(lex.Span{Start: members[i-1].Member.End, End: o.Member.End})
 		default:
-			pl.replace(lex.Span{Start: o.Member.Start, End: members[i+1].Member.Start}, "")
+			pl.erase(lex.Span{Start: o.Member.Start, End: members[i+1].Member.Start})
 		}
 	}
 }
@@ -129,12 +135,18 @@ func (s *Session) skipStatement(found *find.Statement) (Text, error) {
 		return nil, nil
 	}
 	var err error
-	commits := found.Kind != find.Plain || found.Objects[0].Role == find.Lock
 	switch {
 	case found.Begins:
 		err = s.run("BEGIN")
-	case commits || s.gtidMayBeSet && !s.target.InTransaction(): // which uses up the statement's GTID
-		err = s.run("COMMIT AND NO CHAIN NO RELEASE")
+	case found.Verb == "LOCK":
+		err = cmp.Or(s.run("UNLOCK TABLES"), s.run(commit))
+	case found.Kind != find.Plain || found.Objects[0].Role == find.Lock: // it commits, and so uses up its GTID
+		err = s.run(commit)
+	case s.gtidMayBeSet && !s.target.InTransaction():
+		var row []string
+		if row, err = s.values("@@session.autocommit + 0"); err == nil && row[0] == "1" {
+			err = s.run(commit)
+		}
 	}
 	return s.nothing(), err
 }

@@ -38,12 +38,19 @@ func (s *Session) lookUp(from string, columns ...string) ([][]string, error) {
 	default:
 		verb = "SELECT /*+ SET_VAR(sql_big_selects = ON) */ "
 	}
+	wasIdle := !s.target.InTransaction()
 	rows, err := s.ask(verb + strings.Join(columns, ", ") + " " + from + " LIMIT 18446744073709551615")
+	if err == nil && wasIdle && s.target.InTransaction() && !s.gtidMayBeSet { // autocommit is off
+		err = s.run(commit)
+	}
 	if err == nil && slices.ContainsFunc(rows, func(row []string) bool { return len(row) != len(columns) }) {
 		return nil, errOddAnswer
 	}
 	return rows, err
 }
+
+// commit is COMMIT, whatever completion_type says.
+const commit = "COMMIT AND NO CHAIN NO RELEASE"
 
 var errOddAnswer = fmt.Errorf("%w: the target gave a malformed answer to a look-up", routing.ErrTableRoutingFailed)
 
@@ -98,7 +105,7 @@ func (s *Session) leaveGTID() error {
 }
 
 // gtid reports whether the client has assigned a GTID to its next statement,
-// and whether the target has executed it already and so will ignore the statement.
+// and whether the target has executed it already, and so will ignore or refuse the statement.
 func (s *Session) gtid() (assigned, executed bool, err error) {
 	if !s.gtidMayBeSet || s.target == nil {
 		return false, false, nil
@@ -160,7 +167,7 @@ func (s *Session) canPrepare(sql string) (bool, error) {
 // presence reads the outcome of a statement that names one object.
 func presence(err error) (bool, error) {
 	switch {
-	case hasCode(err, mysql.ER_NO_SUCH_TABLE, mysql.ER_BAD_DB_ERROR, mysql.ER_SP_DOES_NOT_EXIST, mysql.ER_EVENT_DOES_NOT_EXIST):
+	case hasCode(err, mysql.ER_NO_SUCH_TABLE, mysql.ER_BAD_DB_ERROR, mysql.ER_NO_DB_ERROR, mysql.ER_SP_DOES_NOT_EXIST, mysql.ER_EVENT_DOES_NOT_EXIST):
 		return false, nil
 	case hasCode(err, mysql.ER_VIEW_INVALID):
 		return true, nil

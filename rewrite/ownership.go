@@ -19,13 +19,13 @@ func (s *Session) cleared(p *plan) bool {
 	if err != nil {
 		return false
 	}
-	shareable := len(s.temporary) == 0
+	shareable := len(s.temporary.sources) == 0
 	if shareable && p.clearedAt.Load() == epoch {
 		return true
 	}
 	for _, b := range p.routes.bindings {
 		owned, err := s.owns(b)
-		if err != nil || !owned && (b.claims() || b.guarded && !s.isBuiltIn(b)) {
+		if err != nil || !owned && (b.claims() && !s.temporary.lists(b) || b.guarded && !s.isBuiltIn(b)) {
 			return false
 		}
 		shareable = shareable && (owned || !b.guarded)
@@ -51,11 +51,8 @@ func (s *Session) owns(b *binding) (bool, error) {
 	if s.untracked(b) {
 		return true, nil
 	}
-	if source, ok := s.temporary[b.target]; ok && b.Kind == routing.KindTable {
-		if source != b.Name {
-			return false, errSameTarget(source, b.Name, b.target)
-		}
-		return true, nil
+	if err := s.temporary.check(b); err != nil {
+		return false, err
 	}
 	return s.rewriter.ledger.Check(b.Kind, b.Name, b.target)
 }

@@ -2,7 +2,9 @@ package rewrite
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"regexp"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
@@ -26,8 +28,6 @@ func (pl *planner) routineTarget(o *find.Object) (target routing.Name, guarded b
 	case pl.mayConsult():
 		if entry, ok := pl.rewriter.ledger.Find(o.Kind, o.Name); ok {
 			target.Schema = entry.Target.Schema
-		} else if o.Role == find.Mention {
-			target.Schema = pl.realBase(o.Within)
 		} else {
 			target.Schema, err = pl.defaultFor(o.Name.Schema)
 		}
@@ -40,9 +40,21 @@ func (pl *planner) needsSchema(b *binding) bool {
 	if b.target.Schema == pl.realBase(b.Within) || !pl.mayConsult() {
 		return false
 	}
-	_, isStored := pl.rewriter.ledger.Find(b.Kind, b.Name)
-	return isStored
+	if _, isStored := pl.rewriter.ledger.Find(b.Kind, b.Name); isStored || pl.target == nil || b.Within == nil {
+		return isStored
+	}
+	// A dump creates a trigger before the functions that it calls, so go by whether the name is built in.
+	if !plainName.MatchString(b.Name.Table) || find.IsKeyword(b.Name.Table) {
+		return false
+	}
+	isBuiltIn, err := pl.canPrepare("SELECT " + b.Name.Table + "()")
+	if !errors.Is(err, routing.ErrHidden) { // which is also what the wrong number of arguments gives
+		pl.fail(err)
+	}
+	return !isBuiltIn
 }
+
+var plainName = regexp.MustCompile(`^\w+$`)
 
 // triggerTarget places a trigger beside its table, under another name if its own is taken there.
 func (pl *planner) triggerTarget(o *find.Object) (routing.Name, error) {

@@ -134,7 +134,9 @@ func (s *Session) perform(p *plan, sql []byte) (Text, error) {
 		return s.binlog(p.found, sql)
 	case find.Use:
 		for _, b := range r.bindings {
-			s.thenUse(b.Name.Schema, b.target.Schema)
+			if b.Object == p.found.Subject {
+				s.thenUse(b.Name.Schema, b.target.Schema)
+			}
 		}
 	default:
 		err = s.reserve(func() (*change, error) { return s.changeFor(p.found, r, sql) })

@@ -26,15 +26,12 @@ type schemaDDL struct {
 
 // schemaStatement carries out database DDL.
 func (s *Session) schemaStatement(found *find.Statement, sql []byte) (Text, error) {
-	d := &schemaDDL{Session: s, found: found, object: found.Objects[0], sql: sql, source: found.Objects[0].Name.Schema}
+	d := &schemaDDL{Session: s, found: found, object: found.Subject, sql: sql, source: found.Subject.Name.Schema}
 	if d.source == "" || s.router().IsExempt(d.source) {
 		if found.Kind == find.DropSchema {
 			s.step.then(func() { s.schemasDropped(d.source, d.source) })
 		}
 		return s.splice(nil, sql, nil), nil
-	}
-	if _, executed, err := s.gtid(); executed || err != nil {
-		return s.nothing(), err
 	}
 	var err error
 	if d.route, err = s.router().Schema(d.source); err != nil {
@@ -44,6 +41,11 @@ func (s *Session) schemaStatement(found *find.Statement, sql []byte) (Text, erro
 		return nil, err
 	}
 	slices.Reverse(d.targets)
+	if _, executed, err := s.gtid(); err != nil {
+		return nil, err
+	} else if executed { // the target will not run this either, and says whether that is an error
+		return d.dropNothing()
+	}
 	d.record, d.known = s.rewriter.ledger.Schema(d.source)
 	d.known = d.known || slices.ContainsFunc(d.targets, func(t string) bool { return slices.Contains(s.rewriter.ledger.Users(t), d.source) })
 

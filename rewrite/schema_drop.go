@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -13,17 +14,11 @@ import (
 	"github.com/tableroute/tableroute/routing"
 )
 
-// contents is what one target schema holds of a source that is being dropped.
-type contents struct {
-	schema string
-	ours   []routing.Entry
-	// whole is set if the schema holds nothing else, and so can go itself.
-	whole bool
-}
-
 // drop removes what the ledger says is the source's, and a target schema only if nothing else is in it.
 func (d *schemaDDL) drop() ([]Text, error) {
-	owned := d.rewriter.ledger.OwnedBy(d.source)
+	owned := slices.DeleteFunc(d.rewriter.ledger.OwnedBy(d.source), func(e routing.Entry) bool {
+		return !isProgram(e) && !d.router().InScope(routing.Name{Schema: d.source, Table: cmp.Or(e.Parent, e.Source.Table)})
+	})
 	var all []contents
 	for _, target := range d.targets {
 		c, err := d.survey(target, owned)
@@ -42,70 +37,6 @@ func (d *schemaDDL) drop() ([]Text, error) {
 	return statements, err
 }
 
-// survey sorts the objects in a target schema into the source's and the rest.
-func (d *schemaDDL) survey(target string, owned []routing.Entry) (contents, error) {
-	// Start from the ledger, since grants may hide some of the source's objects from the catalog.
-	c := contents{schema: target, ours: slices.DeleteFunc(slices.Clone(owned), func(e routing.Entry) bool { return e.Target.Schema != target })}
-	shared := d.mayBeShared(d.source, target)
-	if !shared && (!isRouted(d.route) || d.target == nil && d.isNamesake(target)) {
-		c.whole = true
-		return c, nil
-	}
-	if d.target == nil {
-		d.notice("DROP DATABASE %s drops from %s only the tables that the ledger gives to it", d.source, target)
-		return c, nil
-	}
-	collation, err := d.schemaCollation(target)
-	if collation == "" || err != nil {
-		return c, err
-	}
-	c.whole = !d.othersUse(d.source, target) && (d.known || !shared || !isRouted(d.route))
-	var unowned []string
-	isView := map[routing.Name]bool{}
-	for _, kind := range []routing.Kind{routing.KindTable, routing.KindProcedure, routing.KindFunction, routing.KindEvent} {
-		objects, err := d.list(kind, routing.Name{Schema: target})
-		if err != nil {
-			return c, err
-		}
-		for _, o := range objects {
-			entry, isOwned := d.rewriter.ledger.Owner(kind, o.name)
-			switch {
-			case isOwned && entry.Source.Schema == d.source:
-				isView[entry.Target] = isView[entry.Target] || o.detail == "VIEW"
-			case !isOwned && d.looksOurs(kind, o.name, shared):
-				unowned = append(unowned, kind.String()+" "+o.name.String())
-			default:
-				c.whole = false
-			}
-		}
-	}
-	for i, entry := range c.ours {
-		if view, ok := isView[entry.Target]; ok { // a first write claims a view as if it were a table
-			c.ours[i].View = view
-		}
-	}
-	if len(unowned) > 0 && (isRouted(d.route) || !c.whole) {
-		return c, fmt.Errorf("%w: %s looks like a part of %s, but has no owner (%d such in all), so nothing was dropped; "+
-			"record the owners with: tableroute check --adopt --target URL", ErrNotOwned, unowned[0], d.source, len(unowned))
-	}
-	return c, nil
-}
-
-// isNamesake reports whether the source's only target is named after it, and so exists for it alone.
-// With no server to ask, that is the one way to know that the schema holds nothing else.
-func (d *schemaDDL) isNamesake(target string) bool {
-	return len(d.targets) == 1 && slices.ContainsFunc(d.router().Rules(), func(rule routing.Rule) bool {
-		return rule.TargetSchema != target && strings.ReplaceAll(rule.TargetSchema, "{schema}", d.source) == target
-	})
-}
-
-func (d *schemaDDL) looksOurs(kind routing.Kind, name routing.Name, shared bool) bool {
-	if kind == routing.KindTable {
-		return d.belongsTo(d.source, name)
-	}
-	return !shared || !isRouted(d.route)
-}
-
 func (d *schemaDDL) dropContents(all []contents, owned []routing.Entry) ([]Text, error) {
 	c := &change{Change: routing.Change{Release: owned, DropSchema: d.source}}
 	var objects []routing.Entry
@@ -118,6 +49,9 @@ func (d *schemaDDL) dropContents(all []contents, owned []routing.Entry) ([]Text,
 			objects = append(objects, part.ours...)
 		}
 	}
+	if err := d.checkDroppable(objects); err != nil {
+		return nil, err
+	}
 	statements, err := d.dropObjects(objects)
 	if err != nil {
 		return nil, err
@@ -128,6 +62,9 @@ func (d *schemaDDL) dropContents(all []contents, owned []routing.Entry) ([]Text,
 			return nil, err
 		}
 		statements = append(statements, statement)
+	}
+	if d.target != nil && len(statements) == 0 && !d.known && !d.object.Conditional {
+		return nil, mysql.NewError(mysql.ER_DB_DROP_EXISTS, fmt.Sprintf("Can't drop database '%s'; database doesn't exist", d.source))
 	}
 	// The last statement may have to be prepared, which dropping a program cannot be.
 	endsWithProgram := len(c.Vacate) == 0 && slices.ContainsFunc(objects, isProgram)
@@ -142,21 +79,50 @@ func (d *schemaDDL) dropContents(all []contents, owned []routing.Entry) ([]Text,
 	return statements, d.reserve(func() (*change, error) { return c, nil })
 }
 
+// checkDroppable looks for what would make DROP TABLE act otherwise than DROP DATABASE.
+func (d *schemaDDL) checkDroppable(objects []routing.Entry) error {
+	dropped := map[routing.Name]bool{}
+	for _, e := range objects {
+		if e.Kind != routing.KindTable {
+			continue
+		}
+		dropped[e.Target] = true
+		if hidden, err := d.isTemporary(e.Target); hidden || err != nil {
+			return cmp.Or(err, fmt.Errorf("%w: a temporary table hides %s; drop it first", routing.ErrTableRoutingFailed, e.Source))
+		}
+	}
+	if d.dialect.Flavor != lex.MariaDB || d.target == nil || len(dropped) == 0 {
+		return nil
+	}
+	// There the tables are dropped with foreign key checks off, so the check is made here.
+	checks, err := d.values("@@session.foreign_key_checks + 0")
+	if err != nil || checks[0] == "0" {
+		return err
+	}
+	for _, target := range d.targets {
+		keys, err := d.foreignKeysInto(target)
+		if err != nil {
+			return err
+		}
+		if slices.ContainsFunc(keys, func(k foreignKey) bool { return dropped[k.parent] && !dropped[k.child] }) {
+			return mysql.NewError(mysql.ER_ROW_IS_REFERENCED_2, "Cannot delete or update a parent row: a foreign key constraint fails")
+		}
+	}
+	return nil
+}
+
 // dropObjects returns the statements that drop objects. Tables go first, in one
 // statement, so that a foreign key from elsewhere stops it before anything is lost.
 func (d *schemaDDL) dropObjects(objects []routing.Entry) ([]Text, error) {
 	var tables, views, programs []string
 	for _, e := range objects {
 		name := sqltext.Qualified(e.Target.Schema, e.Target.Table)
-		_, isHidden := d.temporary[e.Target]
 		switch {
 		case isProgram(e):
 			programs = append(programs, "DROP "+strings.ToUpper(e.Kind.String())+" IF EXISTS "+name)
 		case e.Kind != routing.KindTable: // it goes with its table
 		case e.View:
 			views = append(views, name)
-		case isHidden:
-			return nil, fmt.Errorf("%w: a temporary table hides %s; drop it first", routing.ErrTableRoutingFailed, e.Source)
 		default:
 			tables = append(tables, name)
 		}
@@ -187,9 +153,6 @@ func isProgram(e routing.Entry) bool { return e.Kind != routing.KindTable && e.P
 // dropNothing has the target answer for a source that has nothing left on it,
 // with a statement that needs the same privilege, commits, and uses up a GTID.
 func (d *schemaDDL) dropNothing() (Text, error) {
-	if !d.known && !d.object.Conditional {
-		return nil, mysql.NewError(mysql.ER_DB_DROP_EXISTS, fmt.Sprintf("Can't drop database '%s'; database doesn't exist", d.source))
-	}
 	return d.own("DROP TABLE IF EXISTS " + sqltext.Qualified(d.targets[len(d.targets)-1], "tableroute: nothing to drop"))
 }
 

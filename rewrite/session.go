@@ -36,9 +36,9 @@ type Session struct {
 	serverKnown    bool // the target has answered a look-up
 	gtidMayBeSet   bool
 
-	temporary map[routing.Name]routing.Name // the sources of temporary tables, by target
-	named     map[string]*Prepared          // by SQL-level PREPARE
-	functions map[routing.Name]bool         // see listFunctions
+	temporary temporaries
+	named     map[string]*Prepared  // by SQL-level PREPARE
+	functions map[routing.Name]bool // see listFunctions
 
 	arguments   arguments
 	lastNamed   *routes // of the last statement with names, which its warnings may quote
@@ -121,7 +121,7 @@ func (s *Session) LoggedIn() error {
 
 // Reset forgets what COM_RESET_CONNECTION makes the target forget.
 func (s *Session) Reset() {
-	s.temporary, s.named, s.functions = nil, nil, nil
+	s.temporary, s.named, s.functions = temporaries{}, nil, nil
 	s.modeKnown, s.gtidMayBeSet = s.target == nil, false
 }
 

@@ -89,3 +89,16 @@ func (pl *planner) quoteAfterDots() {
 		}
 	}
 }
+
+// erase removes a span, except for its comments: the other bracket of a version comment may lie outside.
+func (pl *planner) erase(span lex.Span) {
+	start := span.Start
+	for i := span.Start; i < span.End; i++ {
+		source := pl.shape.Source(lex.Span{Start: i, End: i + 1})
+		if pl.shape.Text()[i] == ' ' && len(source) > 1 {
+			pl.replace(lex.Span{Start: start, End: i}, "")
+			start = i + 1
+		}
+	}
+	pl.replace(lex.Span{Start: start, End: span.End}, "")
+}

@@ -158,5 +158,6 @@ func (s *Session) count(p *plan, r *routes) {
 	}
 	// Doubting these is safe even if the statement fails.
 	s.modeKnown = s.modeKnown && (!p.found.ChangesMode || s.target == nil)
+	s.temporary.unseen = s.temporary.unseen || p.found.Verb == "CALL" || p.found.Verb == "BLOCK"
 	s.gtidMayBeSet = s.gtidMayBeSet || p.found.SetsGTID
 }

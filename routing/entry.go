@@ -5,6 +5,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // Kind is a name space of a schema: objects of different kinds may have the same name.
@@ -33,7 +37,7 @@ func (k Kind) String() string {
 // Entry says that a source object owns a target. There is one for each Kind and Target.
 //
 // Where the server folds names, the caller does so first, with [Name.Fold]. The names of routines,
-// events and constraints are always compared without case, as the server compares them.
+// events and constraints are always compared without case, and the first two without accents, as the server does.
 type Entry struct {
 	Kind           Kind
 	Target, Source Name
@@ -41,6 +45,8 @@ type Entry struct {
 	Parent         string // of a trigger or constraint: its source table, in Source.Schema
 	// Of a stored program: its body as the client wrote it, and as the target holds it.
 	Body, RoutedBody string
+
+	references references // see Refer
 }
 
 // SchemaRecord is a source schema that was created or adopted.
@@ -65,7 +71,17 @@ func objectOf(kind Kind, name Name) object {
 	if kind != KindTable && kind != KindTrigger {
 		name.Table = strings.ToLower(name.Table)
 	}
+	if kind == KindProcedure || kind == KindFunction || kind == KindEvent {
+		name.Table = strings.Map(withoutAccent, name.Table)
+	}
 	return object{kind, name}
+}
+
+func withoutAccent(r rune) rune {
+	if unicode.In(r, unicode.Latin, unicode.Greek) {
+		r, _ = utf8.DecodeRuneInString(norm.NFD.String(string(r)))
+	}
+	return r
 }
 
 func (e *Entry) target() object { return objectOf(e.Kind, e.Target) }

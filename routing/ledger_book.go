@@ -15,6 +15,7 @@ type book struct {
 
 	bySource       multimap[object, *claim]
 	byParent       multimap[Name, *claim]
+	byReference    multimap[Name, *claim] // by the targets that they name
 	bySourceSchema map[string]map[*claim]bool
 	users          map[string]map[string]int // the number of claims, by target schema and source schema
 	mentions       multimap[object, mention] // what intents say, by target
@@ -46,7 +47,7 @@ func newBook() *book {
 	return &book{
 		claims: map[object]*claim{}, schemas: map[string]SchemaRecord{}, intents: map[string]*intent{},
 		bySource: multimap[object, *claim]{}, byParent: multimap[Name, *claim]{}, mentions: multimap[object, mention]{},
-		bySourceSchema: map[string]map[*claim]bool{}, users: map[string]map[string]int{}, released: map[object]*claim{},
+		byReference: multimap[Name, *claim]{}, bySourceSchema: map[string]map[*claim]bool{}, users: map[string]map[string]int{}, released: map[object]*claim{},
 	}
 }
 
@@ -90,6 +91,9 @@ func (b *book) add(c *claim) {
 	if c.Parent != "" {
 		b.byParent.add(c.parent(), c)
 	}
+	for _, r := range c.references.list() {
+		b.byReference.add(r.Target, c)
+	}
 	inner(b.bySourceSchema, c.Source.Schema)[c] = true
 	inner(b.users, c.Target.Schema)[c.Source.Schema]++
 }
@@ -98,6 +102,9 @@ func (b *book) remove(c *claim) {
 	delete(b.claims, c.target())
 	b.bySource.remove(c.source(), c)
 	b.byParent.remove(c.parent(), c)
+	for _, r := range c.references.list() {
+		b.byReference.remove(r.Target, c)
+	}
 	deleteInner(b.bySourceSchema, c.Source.Schema, c)
 	if b.users[c.Target.Schema][c.Source.Schema]--; b.users[c.Target.Schema][c.Source.Schema] == 0 {
 		deleteInner(b.users, c.Target.Schema, c.Source.Schema)

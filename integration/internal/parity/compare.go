@@ -16,7 +16,7 @@ var (
 	aboutServer = regexp.MustCompile(`(?is)^(explain|(desc|describe|analyze)\s+(select|with|insert|update|delete|format)|` +
 		`show\s+(\w+\s+)?(status|processlist|engines?|open|profiles?))\b`)
 	// schemaDDL counts the target's tables and schemas, which need not be as many as the source's.
-	schemaDDL = regexp.MustCompile(`(?is)^(create|alter|drop)\s+(or\s+replace\s+)?(database|schema)\b`)
+	schemaDDL = regexp.MustCompile(`(?is)^(set\s+statement\s.*\sfor\s+)?(create|alter|drop)\s+(or\s+replace\s+)?(database|schema)\b`)
 )
 
 // Diff says how a proxied answer differs from the direct one, or returns "". With names, it also

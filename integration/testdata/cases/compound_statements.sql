@@ -34,3 +34,8 @@ ALTER PROCEDURE sales.note COMMENT 'changed'; ALTER EVENT sales.later RENAME TO 
 USE sales; SELECT biggest(); CALL note('bare');
 DROP TRIGGER IF EXISTS missing; DROP TRIGGER missing; DROP TRIGGER second; DROP FUNCTION IF EXISTS missing; DROP PROCEDURE everything; CALL everything(@n);
 DROP EVENT crm.sooner;
+-- In a dump's order: the trigger comes before the function that it calls.
+CREATE TRIGGER early BEFORE INSERT ON t FOR EACH ROW BEGIN END; DROP TRIGGER early;
+CREATE TRIGGER early BEFORE INSERT ON t FOR EACH ROW SET NEW.v = late(ABS(NEW.v)) + LENGTH(CAST(UUID() AS CHAR(40))) + (CAST(NOW() AS DATETIME(3)) > 0);
+CREATE FUNCTION late(n INT) RETURNS INT DETERMINISTIC RETURN n + 1;
+INSERT INTO t VALUES (50, -5);

@@ -124,6 +124,9 @@ func eventsByWords(lists map[routing.Event]string) map[string]routing.Event {
 
 func (p *parser) alterEvent() routing.Event {
 	second := p.peek(1).Text
+	if third := p.peek(2).Text; second == "PERIOD" && third != "FOR" && third != "IF" || second == "SYSTEM" && third != "VERSIONING" {
+		second = "" // a column of that name
+	}
 	if p.at("ADD", "CONSTRAINT") {
 		if second = p.peek(2).Text; !p.dialect.Reserved(p.peek(2)) {
 			second = p.peek(3).Text

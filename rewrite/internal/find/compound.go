@@ -17,7 +17,7 @@ func (p *parser) atAnonymousBlock() bool {
 }
 
 func (p *parser) anonymousBlock() {
-	p.found.Verb = "BLOCK"
+	p.found.Kind, p.found.Verb = Definition, "BLOCK" // it may hold any DDL
 	p.inProgram(nil, p.programStatement)
 	p.found.HidesNames, p.found.DynamicSQL = p.found.DynamicSQL, false
 }

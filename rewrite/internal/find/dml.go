@@ -48,7 +48,7 @@ func (p *parser) insertedRows() {
 
 // beside returns a scope that holds the sources of both.
 func (s *scope) beside(other *scope) *scope {
-	both := &scope{block: &block{}}
+	both := &scope{parent: s.parent, block: &block{}}
 	for _, original := range slices.Concat(other.block.sources, s.block.sources) {
 		duplicate := *original
 		both.block.add(&duplicate)
@@ -71,13 +71,14 @@ func (p *parser) update() {
 	p.acceptAll("LOW_PRIORITY", "IGNORE")
 	p.tableReferences()
 	p.expect("SET")
-	assigned := map[string]bool{}
+	assigned := map[routing.Name]bool{}
 	p.list(func() {
 		assigned[p.assignedTable()] = true
 		p.terms(func() bool { return p.at(",") || p.atClause() })
 	})
+	anyTable := assigned[routing.Name{}] // a bare column
 	for _, s := range block.sources {
-		if assigned[s.Name] || assigned[""] { // a bare column may be any table's
+		if s.Table != nil && (anyTable || assigned[routing.Name{Table: s.Name}] || assigned[routing.Name{Schema: p.schemaOf(s.Table), Table: s.Name}]) {
 			s.written(routing.EventUpdate)
 		}
 	}
@@ -86,16 +87,16 @@ func (p *parser) update() {
 }
 
 // assignedTable reads the column before an = and returns the table or alias that qualifies it, if any.
-func (p *parser) assignedTable() string {
+func (p *parser) assignedTable() routing.Name {
 	if !p.token.IsName() {
-		return ""
+		return routing.Name{}
 	}
 	parts := p.dottedName()
 	if len(parts) == 1 {
-		return ""
+		return routing.Name{}
 	}
 	p.column(parts)
-	return p.text(parts[len(parts)-2])
+	return p.objectAt(routing.KindTable, parts[:len(parts)-1]).Name
 }
 
 func (s *Source) written(event routing.Event) {

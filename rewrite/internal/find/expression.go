@@ -32,6 +32,7 @@ var (
 		DAY DAY_HOUR DAY_MICROSECOND DAY_MINUTE DAY_SECOND HOUR HOUR_MICROSECOND HOUR_MINUTE HOUR_SECOND
 		MICROSECOND MINUTE MINUTE_MICROSECOND MINUTE_SECOND MONTH QUARTER SECOND SECOND_MICROSECOND WEEK YEAR
 		YEAR_MONTH`)
+	endsAlias = lex.NewWords(`, ; FROM UNION`) // ESCAPE may be one
 	operators = lex.NewWords(`
 		! % & * + - / : < = > ^ | AND BETWEEN COLLATE DIV IN IS LIKE MOD NOT OR REGEXP RLIKE XOR`)
 )
@@ -126,7 +127,7 @@ func (p *parser) operator() bool {
 	if p.accept("SOUNDS", "LIKE") || p.accept("MEMBER", "OF") || p.at("MEMBER", "(") && p.accept("MEMBER") {
 		return true
 	}
-	if next := p.peek(1); p.at("ESCAPE") && (next.Kind == lex.String || next.Kind == lex.Variable || next.Text == "?") {
+	if next := p.peek(1); p.at("ESCAPE") && next.Kind != lex.EOF && !clauses[next.Text] && !endsAlias[next.Text] {
 		p.next()
 		return true
 	}

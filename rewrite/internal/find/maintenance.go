@@ -20,7 +20,7 @@ func (p *parser) analyze() {
 	if next := p.peek(1).Text; next == "FORMAT" || next == "(" || explainable[next] && next != "TABLE" {
 		p.next() // MariaDB runs the statement, and reports on it
 		p.explainFormat()
-		p.statement()
+		p.explainableStatement()
 		return
 	}
 	p.maintain()

@@ -31,13 +31,14 @@ type parser struct {
 	depth   int
 	err     error
 
-	found   *Statement
-	scope   *scope
-	program *Object // whose body is being read
-	view    *Object // whose query is being read
-	blocks  int     // open compound statements
-	inBody  bool    // in a program or an anonymous block
-	inTable bool    // in a table's definition, where no stored function can be called
+	bareSchema string // the default schema
+	found      *Statement
+	scope      *scope
+	program    *Object // whose body is being read
+	view       *Object // whose query is being read
+	blocks     int     // open compound statements
+	inBody     bool    // in a program or an anonymous block
+	inTable    bool    // in a table's definition, where no stored function can be called
 
 	sources    []*Source
 	exposed    map[string]int // how many sources have each name
@@ -50,7 +51,7 @@ type parser struct {
 // Parse finds the names in the first statement of a shape's text. Bare names are in schema.
 func Parse(text []byte, dialect *lex.Dialect, schema string) (*Statement, error) {
 	p := &parser{
-		lexer: lex.NewLexer(text, dialect), dialect: dialect,
+		lexer: lex.NewLexer(text, dialect), dialect: dialect, bareSchema: schema,
 		found:   &Statement{written: map[routing.Name]bool{}, Aliases: map[string]bool{}},
 		exposed: map[string]int{}, mentioned: map[string]bool{}, cursors: map[routing.Name]bool{},
 	}
@@ -60,7 +61,7 @@ func Parse(text []byte, dialect *lex.Dialect, schema string) (*Statement, error)
 		p.unexpected()
 	}
 	if p.err == nil {
-		p.resolve(schema)
+		p.resolve()
 		p.catalog()
 	}
 	return p.found, p.err

@@ -109,7 +109,7 @@ func (p *parser) querySpecification(columns naming) {
 	p.selectList(columns)
 	if p.at("INTO") {
 		p.term()
-		p.terms(p.atClause)
+		p.terms(func() bool { return p.atClause() && !p.at("SET") }) // OUTFILE … CHARACTER SET
 	}
 	if p.accept("FROM") {
 		p.tableReferences()
@@ -120,11 +120,11 @@ func (p *parser) selectList(columns naming) {
 	list, position := p.token.Start, 0
 	p.list(func() {
 		position++
-		start, names := p.token, p.nameCount()
+		start, names, objects := p.token, p.nameCount(), len(p.found.Objects)
 		p.expression()
 		span := p.spanFrom(start.Start)
 		endsItem := func() bool { return p.at(",") || p.atClause() }
-		if columns == named && p.nameCount() > names && endsItem() && !p.isColumn(span) {
+		if columns == named && p.nameCount() > names && endsItem() && (len(p.found.Objects) > objects || !p.isColumn(span)) {
 			p.found.Labels = append(p.found.Labels, Label{span, p.view != nil, list, position})
 		}
 		p.terms(endsItem)

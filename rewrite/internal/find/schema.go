@@ -8,7 +8,7 @@ import (
 func (p *parser) use() {
 	p.is(Use)
 	p.next()
-	p.schema(Read)
+	p.found.Subject = p.schema(Read)
 }
 
 func (p *parser) createSchema(replace bool) {
@@ -16,6 +16,7 @@ func (p *parser) createSchema(replace bool) {
 	p.next()
 	conditional := p.ifNotExists()
 	schema := p.schema(Create, routing.EventCreateSchema)
+	p.found.Subject = schema
 	if schema.Conditional = conditional; replace {
 		schema.Role, schema.Events = Drop, append(schema.Events, routing.EventDropSchema)
 	}
@@ -29,9 +30,9 @@ func (p *parser) alterSchema() {
 	atOption := p.atAny("CHARSET", "ENCRYPTION", "COMMENT") &&
 		(next.Text == "=" || next.Kind == lex.String || p.at("CHARSET") && p.peek(2).Kind == lex.EOF)
 	if p.atName() && !atOption {
-		p.schema(Write, routing.EventAlterSchema)
+		p.found.Subject = p.schema(Write, routing.EventAlterSchema)
 	} else {
-		p.defaultSchema(Write, routing.EventAlterSchema)
+		p.found.Subject = p.defaultSchema(Write, routing.EventAlterSchema)
 		p.found.Schema.NameAt = p.lastEnd
 	}
 	p.schemaOptions()
@@ -73,5 +74,6 @@ func (p *parser) dropSchema() {
 	p.is(DropSchema)
 	p.next()
 	conditional := p.ifExists()
-	p.schema(Drop, routing.EventDropSchema).Conditional = conditional
+	p.found.Subject = p.schema(Drop, routing.EventDropSchema)
+	p.found.Subject.Conditional = conditional
 }

@@ -129,8 +129,19 @@ func (p *parser) namesCTE(s *Source) bool {
 	return false
 }
 
+// schemaOf returns the schema that an object's name is in.
+func (p *parser) schemaOf(o *Object) string {
+	for o.SchemaSpan.Empty() && o.Within != nil {
+		o = o.Within
+	}
+	if o.SchemaSpan.Empty() {
+		return p.bareSchema
+	}
+	return o.Name.Schema
+}
+
 // resolve gives every name its meaning, once the whole statement has been read.
-func (p *parser) resolve(defaultSchema string) {
+func (p *parser) resolve() {
 	for _, s := range p.sources {
 		if p.namesCTE(s) {
 			s.Table.isCTE, s.Table = true, nil
@@ -138,13 +149,7 @@ func (p *parser) resolve(defaultSchema string) {
 	}
 	p.found.Objects = slices.DeleteFunc(p.found.Objects, func(o *Object) bool { return o.isCTE })
 	for _, o := range p.found.Objects {
-		owner := o
-		for owner.SchemaSpan.Empty() && owner.Within != nil {
-			owner = owner.Within
-		}
-		if o.Name.Schema = owner.Name.Schema; owner.SchemaSpan.Empty() {
-			o.Name.Schema = defaultSchema
-		}
+		o.Name.Schema = p.schemaOf(o)
 	}
 	for _, o := range p.found.Objects {
 		if o.Invalid = o.isInvalid(); o.Invalid {

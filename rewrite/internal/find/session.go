@@ -1,6 +1,7 @@
 package find
 
 import (
+	"errors"
 	"strings"
 
 	"github.com/tableroute/tableroute/rewrite/internal/lex"
@@ -15,6 +16,9 @@ func (p *parser) set() {
 		p.enter()
 		p.anyStatement()
 		p.leave()
+		if p.found.Subject != nil && p.dialect.Flavor != lex.MariaDB { // database DDL may not be sent as it is written
+			p.fail(errors.New("only MariaDB has SET STATEMENT"))
+		}
 		return
 	}
 	p.found.ServerWide = p.found.ServerWide || p.at("PASSWORD") || p.at("DEFAULT", "ROLE")

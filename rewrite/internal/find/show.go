@@ -187,10 +187,17 @@ func (p *parser) explainFormat() {
 	}
 }
 
+func (p *parser) explainableStatement() {
+	if !explainable[p.token.Text] && !p.at("(") {
+		p.unexpected()
+	}
+	p.statement()
+}
+
 // explainedStatement reads a statement that is only planned, and so writes nothing.
 func (p *parser) explainedStatement() {
 	first := len(p.found.Objects)
-	p.statement()
+	p.explainableStatement()
 	for _, o := range p.found.Objects[first:] {
 		if o.Role == Write {
 			o.Role, o.Events = Read, nil

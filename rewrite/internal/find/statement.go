@@ -56,6 +56,8 @@ type Statement struct {
 	Body lex.Span
 	// Options is the place for table options in a CREATE TABLE that names no charset or collation, or 0.
 	Options int
+	// Subject is the schema of USE and database DDL.
+	Subject *Object
 	// Schema holds the options of CREATE and ALTER DATABASE.
 	Schema SchemaOptions
 	// Prepared is the statement name in PREPARE, EXECUTE and DEALLOCATE, in lower case.
