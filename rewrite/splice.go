@@ -81,11 +81,12 @@ func (pl *planner) quoteAfterDots() {
 	for _, e := range pl.routes.edits {
 		edited[e.Start] = true
 	}
-	for i := 0; i < len(pl.routes.edits); i++ { // the edits added here count too
-		if end := pl.routes.edits[i].End; digitName.Match(shape[end:]) && !edited[end+1] {
+	for _, e := range pl.routes.edits {
+		for end := e.End; digitName.Match(shape[end:]) && !edited[end+1]; {
 			token := lexer().At(end + 1)
 			name, _ := lexer().Name(token)
 			pl.replace(token.Span, sqltext.Identifier(name))
+			end = token.End
 		}
 	}
 }

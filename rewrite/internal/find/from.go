@@ -125,7 +125,8 @@ func (p *parser) partitions() {
 
 // alias reads a table's alias, if there is one.
 func (p *parser) alias() (a alias) {
-	implicit := p.atName() && !p.atClause() && !p.atJoin() && !(p.at("TABLESAMPLE") && p.peek(2).Text == "(")
+	atSample := p.at("TABLESAMPLE") && p.peek(2).Text == "("
+	implicit := p.atName() && !p.atClause() && !p.atJoin() && !atSample
 	if p.acceptAny("AS", "=") || implicit {
 		a.name, a.span = p.identifier()
 	}
