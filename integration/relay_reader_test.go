@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -21,8 +22,10 @@ func relayRead(t *testing.T, from harness.Endpoint, start mysql.Position, limit 
 	if from.Flavor == harness.MariaDB {
 		flavor = mysql.MariaDBFlavor
 	}
+	port, err := strconv.ParseUint(from.Port(), 10, 16)
+	harness.Check(t, err)
 	syncer := replication.NewBinlogSyncer(replication.BinlogSyncerConfig{
-		ServerID: 4000, Flavor: flavor, Host: from.Host(), Port: uint16(relayNumber(t, from.Port())), User: from.User, Password: from.Password,
+		ServerID: 4000, Flavor: flavor, Host: from.Host(), Port: uint16(port), User: from.User, Password: from.Password,
 		VerifyChecksum: true, DisableRetrySync: true, Logger: slog.New(slog.DiscardHandler),
 		DumpCommandFlag: replication.BINLOG_SEND_ANNOTATE_ROWS_EVENT,
 	})

@@ -4,7 +4,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -83,32 +82,27 @@ func TestRelayReplicaSurvivesKillsAndCuts(t *testing.T) {
 		workload.run(steps)
 		replica.CatchUp(t, source)
 		binlogSameTables(t, source.Endpoint, replica.Endpoint)
-		relayAwaitHeartbeats(t, replica)
+		relayTakesHeartbeats(t, source, relay, replica)
 	})
 }
 
-// relayAwaitHeartbeats checks that the replica takes heartbeats, although its own count is off.
-func relayAwaitHeartbeats(t *testing.T, replica harness.Replica) {
+// relayTakesHeartbeats checks that the replica goes on after heartbeats, although longer names have put its count beyond the source's.
+func relayTakesHeartbeats(t *testing.T, source *harness.Server, relay *harness.Proxy, replica harness.Replica) {
 	t.Helper()
-	position := func() string { s := replica.Status(t); return s["Read_Source_Log_Pos"] + s["Read_Master_Log_Pos"] }
-	before := position()
-	harness.Equal(t, replica.Value(t, "SELECT SLEEP(0.3)"), "0") // several heartbeat periods; a slow machine only weakens the check
-	harness.Equal(t, replica.Failure(t), "")
-	if from, to := relayNumber(t, before), relayNumber(t, position()); to < from {
-		t.Errorf("the replica's position fell from %d to %d", from, to)
-	}
-}
-
-func relayNumber(t *testing.T, text string) int {
-	t.Helper()
-	n, err := strconv.Atoi(text)
-	harness.Check(t, err)
-	return n
+	const write = "INSERT INTO sales.plain VALUES (0, 'beat')"
+	source.Exec(t, "FLUSH BINARY LOGS", write, write, write)
+	replica.CatchUp(t, source)
+	idle := relay.Metric(t, "tableroute_relay_events_total")
+	harness.Eventually(t, "heartbeats", func() bool {
+		return relay.Metric(t, "tableroute_relay_events_total") > idle+2 || replica.Failure(t) != ""
+	})
+	source.Exec(t, write)
+	replica.CatchUp(t, source)
 }
 
 func TestRelayToNewerReplicaOverTLS(t *testing.T) {
 	t.Parallel()
-	source := binlogSource(t, harness.MySQL, "--require-secure-transport=OFF")
+	source := binlogSource(t, harness.MySQL)
 	source.Exec(t, "SET sql_log_bin = 0", "CREATE USER secure IDENTIFIED BY 'secret' REQUIRE SSL", "GRANT REPLICATION SLAVE ON *.* TO secure")
 	replica := relayReplica(t, harness.MySQL96)
 	relay := harness.Relay(t, source.Endpoint, binlogRules)

@@ -24,7 +24,7 @@ var grammar = regexp.MustCompile(`^(?i:` + expand(`\s*(?:<select>|<set>|<show>|<
 	"<names>", `variable_name\s*(?:=\s*<string>|in\s*\(\s*<string>(?:\s*,\s*<string>)*\s*\))`,
 	"<kill>", `kill\s+(?:connection\s+|query\s+)?\d+`,
 	"<value>", `(?:<atom>|<function>\(\s*(?:<atom>(?:\s*,\s*<atom>)*)?\s*\))`,
-	"<function>", `(?:unix_timestamp|version|connection_id|user|current_user|now|binlog_gtid_pos|gtid_subset|gtid_subtract)`,
+	"<function>", `(?:unix_timestamp|version|connection_id|database|user|current_user|now|binlog_gtid_pos|gtid_subset|gtid_subtract)`,
 	"<atom>", `(?:<string>|-?\d+(?:\.\d+)?|null|@@?[\w.]+)`,
 	"<word>", `(?:\w+|<string>)`,
 	"<string>", `(?:'<text>'|"<text>")`,
