@@ -38,6 +38,9 @@ func relayDisturb(t *testing.T, source *harness.Server, relay *harness.Proxy, re
 				return applied
 			}
 		})
+		if cuts > harness.Scale(100, 2000) {
+			t.Fatalf("the replica has not caught up after %d cuts", cuts)
+		}
 		// A login must fit in the allowance, or the replica would only wait and try again.
 		cut = cutter.CutAfter(8000 + random.IntN(60000))
 		if cuts++; cuts%4 == 1 {
