@@ -89,6 +89,7 @@ func TestBinlogStatementsMeetTheLedger(t *testing.T) {
 		format, sales, crm := found[0], found[1], found[2]
 		conn := harness.Serve(t, target.Endpoint, binlogRules).Connect(t, "")
 		conn.Exec(format[0])
+		conn.Exec("/*!80000 SET gtid_next = AUTOMATIC */")
 
 		// A statement that fails claims nothing, and the first that succeeds owns the table.
 		if err := conn.Try(crm[0]); err == nil {

@@ -68,6 +68,9 @@ type binlogWorkload struct {
 	serial  int
 	owner   string // of archive.turn
 	schemas []string
+	// withoutXA is for a log that will be cut: with or without a relay, a MySQL replica with
+	// parallel workers stops with error 1399 when its connection breaks inside an XA transaction.
+	withoutXA bool
 }
 
 func newBinlogWorkload(t *testing.T, source harness.Endpoint, settings ...string) *binlogWorkload {
@@ -114,16 +117,16 @@ func (w *binlogWorkload) run(steps int) {
 
 func (w *binlogWorkload) write() {
 	n := w.serial
-	switch w.random.IntN(6) {
-	case 0:
+	switch choice := w.random.IntN(6); {
+	case choice == 0:
 		w.exec("BEGIN", fmt.Sprintf("INSERT INTO orders (n, note) VALUES (%d, REPEAT('é', 5000)), (%[1]d, 'sales.orders')", n),
 			"SAVEPOINT s", fmt.Sprintf("INSERT INTO crm.plain VALUES (%d, 'other schema')", n), "COMMIT")
-	case 1:
+	case choice == 1:
 		w.exec(fmt.Sprintf("UPDATE sales.orders, crm.plain SET sales.orders.n = sales.orders.n + 1, crm.plain.note = '%d' "+
 			"WHERE sales.orders.id = 1 AND crm.plain.n > %d", n, n-20))
-	case 2:
+	case choice == 2:
 		w.exec(fmt.Sprintf("DELETE FROM plain WHERE n = %d", w.random.IntN(n)))
-	case 3:
+	case choice == 3 && !w.withoutXA:
 		w.exec(fmt.Sprintf("XA START '%d'", n), fmt.Sprintf("INSERT INTO plain VALUES (%d, 'xa')", n),
 			fmt.Sprintf("XA END '%d'", n), fmt.Sprintf("XA PREPARE '%d'", n), fmt.Sprintf("XA COMMIT '%d'", n))
 	default:

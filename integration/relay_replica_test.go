@@ -69,6 +69,7 @@ func TestRelayReplicaSurvivesKillsAndCuts(t *testing.T) {
 			plain, fancy = "SET binlog_rows_query_log_events = OFF", "SET binlog_rows_query_log_events = ON, binlog_transaction_compression = ON"
 		}
 		workload := newBinlogWorkload(t, source.Endpoint, plain)
+		workload.withoutXA = flavor != harness.MariaDB
 		workload.run(2 * steps)
 		workload.exec(fancy)
 		workload.run(steps)
@@ -82,6 +83,7 @@ func TestRelayReplicaSurvivesKillsAndCuts(t *testing.T) {
 		workload.exec("INSERT INTO sales.orders (note) VALUES (REPEAT('large', 4 << 20))")
 		replica.Forget(t)
 		replica.Follow(t, relay.Endpoint)
+		workload.withoutXA = false
 		workload.run(steps)
 		replica.CatchUp(t, source)
 		binlogSameTables(t, source.Endpoint, replica.Endpoint)
@@ -111,6 +113,7 @@ func TestRelayToNewerReplicaOverTLS(t *testing.T) {
 	relay := harness.Relay(t, source.Endpoint, binlogRules)
 	relay.Endpoint = relay.As("secure", "secret")
 	workload := newBinlogWorkload(t, source.Endpoint)
+	workload.withoutXA = true
 	workload.run(harness.Scale(100, 1200))
 	workload.exec("SET gtid_next = 'aaaaaaaa-aaaa-aaaa-aaaa-aaaaaaaaaaaa:tagged:1'", "CREATE TABLE sales.tagged (n INT)", "SET gtid_next = AUTOMATIC")
 	relayDisturb(t, source, relay, replica, "SOURCE_SSL=1")
