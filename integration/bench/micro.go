@@ -23,12 +23,12 @@ var benchmarkLine = regexp.MustCompile(`(?m)^Benchmark(\S+?)(?:-\d+)?\s+\d+\s+([
 
 type microResult struct{ nanoseconds, allocations []float64 }
 
-// micro runs the Go benchmarks of the rewriter and the router.
+// micro runs the Go benchmarks of the hot path. The others take minutes; run those with go test -bench.
 func micro(b *bench) {
 	var names []string
 	results := map[string]microResult{}
 	for range (b.rounds + 1) / 2 {
-		cmd := harness.Command(b.t, "go", "test", "-run=^$", "-bench=.", "-benchmem", fmt.Sprint("-benchtime=", b.duration/8), "./rewrite", "./routing")
+		cmd := harness.Command(b.t, "go", "test", "-run=^$", "-bench=^Benchmark(CachedUpdate|BulkInsert|Route)$", "-benchmem", fmt.Sprint("-benchtime=", b.duration/8), "./rewrite", "./routing")
 		cmd.Dir = harness.Root(b.t)
 		for _, match := range benchmarkLine.FindAllStringSubmatch(cmd.Output(), -1) {
 			result, seen := results[match[1]]
@@ -42,7 +42,7 @@ func micro(b *bench) {
 	}
 	var rows [][]string
 	for _, name := range names {
-		rows = append(rows, []string{name, spread("%.0f ns", results[name].nanoseconds), fmt.Sprint(median(results[name].allocations))})
+		rows = append(rows, []string{name, spread("%.0f ns", results[name].nanoseconds), fmt.Sprintf("%.0f", median(results[name].allocations))})
 	}
 	printTable("Go benchmarks", []string{"Benchmark", "Time", "Allocations"}, rows)
 	b.judgeMicro(names, results)
