@@ -176,7 +176,7 @@ func (s *Session) move(c *change, found *find.Statement, r *routes, from, to *bi
 	if err != nil {
 		return err
 	}
-	if err := checkMovable(m, from, to); err != nil || s.untracked(to) {
+	if err := s.checkMovable(m, from, to); err != nil || s.untracked(to) {
 		return err
 	}
 	m.entry.Source, m.entry.Target = to.Name, to.target
@@ -215,7 +215,7 @@ func (c *change) put(target routing.Name, m *moved) {
 }
 
 // checkMovable deals with what no server can move between schemas: views, and tables with triggers.
-func checkMovable(m *moved, from, to *binding) error {
+func (s *Session) checkMovable(m *moved, from, to *binding) error {
 	hasTrigger := slices.ContainsFunc(m.children, func(e routing.Entry) bool { return e.Kind == routing.KindTrigger })
 	sourceMoves, targetMoves := from.Name.Schema != to.Name.Schema, from.target.Schema != to.target.Schema
 	switch {
@@ -228,8 +228,7 @@ func checkMovable(m *moved, from, to *binding) error {
 	case hasTrigger:
 		return mysql.NewDefaultError(mysql.ER_TRG_IN_WRONG_SCHEMA)
 	}
-	return mysql.NewError(mysql.ER_FORBID_SCHEMA_CHANGE,
-		fmt.Sprintf("Changing schema from '%s' to '%s' is not allowed.", from.Name.Schema, to.Name.Schema))
+	return s.errSchemaChange(from.Name.Schema, to.Name.Schema)
 }
 
 // keepBody records a program's body as it was written, since the target keeps only the routed text.

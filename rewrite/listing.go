@@ -64,6 +64,7 @@ func (pl *planner) catalogReads(query *catalog.Query, found *find.Catalog) {
 		if pl.fail(err); table == "" || err != nil {
 			continue
 		}
+		pl.routes.derived = append(pl.routes.derived, read)
 		if !read.Aliased {
 			table += " AS " + sqltext.Identifier(read.Name)
 		}

@@ -81,7 +81,7 @@ func (pl *planner) triggerTarget(o *find.Object) (routing.Name, error) {
 	if known && pl.target != nil {
 		existing, err := pl.list(routing.KindTrigger, entry.Target)
 		if len(existing) > 0 || err != nil {
-			return o.Name, cmp.Or(err, error(mysql.NewDefaultError(mysql.ER_TRG_ALREADY_EXISTS)))
+			return o.Name, cmp.Or(err, pl.errTriggerExists(o.Name))
 		}
 	}
 	return pl.freeName(routing.KindTrigger, o.Name, table.target.Schema, pl.besideOthers(table))

@@ -63,6 +63,7 @@ func (qp *qualifierPlanner) separate(twins []*find.Source) {
 		})
 		if clashes && s.IsAlias() {
 			qp.aliases[s.Table] = s.Name + " of " + b.Name.Schema
+			qp.routes.renameAlias(s.Name, qp.aliases[s.Table])
 			qp.replace(s.AliasSpan, sqltext.Identifier(qp.aliases[s.Table]))
 		}
 	}

@@ -2,6 +2,7 @@ package rewrite
 
 import (
 	"bytes"
+	"strings"
 
 	"github.com/tableroute/tableroute/rewrite/internal/catalog"
 	"github.com/tableroute/tableroute/rewrite/internal/lex"
@@ -20,24 +21,33 @@ func (st *Step) RestoreColumn(c *Column) (changed bool) {
 	}
 	s.columnNames = s.columnNames[:0]
 	schema, table, original := c.Schema, c.Table, c.OriginalTable
-	source := st.origin(schema, original)
-	if source.Schema != "" && len(schema) > 0 {
+	source := st.origin(schema, table, original)
+	if source.Schema != "" && (len(schema) > 0 || source.Schema == informationSchema) {
 		c.Schema = s.columnName(source.Schema, schema)
 	}
 	if source.Table != "" {
 		c.OriginalTable = s.columnName(source.Table, original)
 	}
-	if bytes.Equal(table, original) {
+	if bytes.Equal(table, original) && source.Schema != informationSchema {
 		c.Table = c.OriginalTable
 	} else if b := st.bindingOf(nil, table); b != nil && b.InScope { // a view, with its table as the original
 		c.Table = s.columnName(b.Name.Table, table)
+	} else if alias, ok := st.aliasOf(table); ok {
+		c.Table = s.columnName(alias, table)
 	}
 	return !bytes.Equal(c.Schema, schema) || !bytes.Equal(c.Table, table) || !bytes.Equal(c.OriginalTable, original)
 }
 
 // origin returns the source of the table that a column comes from, with the parts
 // that are not known empty. For a table that the statement names it allocates nothing.
-func (st *Step) origin(schema, table []byte) routing.Name {
+func (st *Step) origin(schema, alias, table []byte) routing.Name {
+	for _, r := range st.routes {
+		for _, read := range r.derived {
+			if st.session.spells(alias, read.Name) {
+				return routing.Name{Schema: informationSchema, Table: strings.ToUpper(read.Table.Name.Table)}
+			}
+		}
+	}
 	if b := st.bindingOf(schema, table); b != nil {
 		return b.Name
 	}
@@ -50,6 +60,8 @@ func (st *Step) origin(schema, table []byte) routing.Name {
 	target.Table, _ = s.resultsCharset.Decode(table)
 	return st.names().Origin(target)
 }
+
+const informationSchema = "information_schema"
 
 // bindingOf finds a table among the step's, or the procedure that stands for one
 // in its OUT parameters. The server leaves out the schema of what it has copied.
@@ -64,6 +76,23 @@ func (st *Step) bindingOf(schema, table []byte) *binding {
 		}
 	}
 	return nil
+}
+
+func (r *routes) renameAlias(written, sent string) {
+	if r.aliases == nil {
+		r.aliases = map[string]string{}
+	}
+	r.aliases[sent] = written
+}
+
+// aliasOf returns the client's alias for one that had to be changed.
+func (st *Step) aliasOf(changed []byte) (string, bool) {
+	for _, r := range st.routes {
+		if alias, ok := r.aliases[string(changed)]; ok {
+			return alias, true
+		}
+	}
+	return "", false
 }
 
 // spells reports whether text in a result is a name.

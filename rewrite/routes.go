@@ -17,9 +17,11 @@ import (
 type routes struct {
 	bindings    []*binding
 	constraints []constraintBinding
-	edits       []edit // in order
-	rules       []int  // those that applied, each once
-	reply       reply  // nil unless the rows of the answer hold names
+	edits       []edit             // in order
+	rules       []int              // those that applied, each once
+	reply       reply              // nil unless the rows of the answer hold names
+	derived     []find.CatalogRead // the tables of information_schema that were replaced
+	aliases     map[string]string  // the client's, by those sent in their place
 
 	skip     bool           // a filter drops the whole statement
 	filtered []routing.Name // what filters drop, of the whole or of a list

@@ -26,6 +26,7 @@ var scenarios = []scenario{
 	{"restore", restore},
 	{"result", largeResult},
 	{"tables", manyTables},
+	{"catalog", catalogLookUps},
 	{"memory", memory},
 	{"debezium", debezium},
 	{"relay", relay},

@@ -165,7 +165,8 @@ func (q *Query) consider(d demand, s subject) (tables []routing.Name, complete b
 func (q *Query) targetSchemas(d demand) patterns {
 	sources, exact := d.schemas.names()
 	if !exact {
-		return q.expand(demand{schemas: d.schemas}, "{schema}", func(r routing.Rule) string { return r.TargetSchema })
+		templates := q.templates("{schema}", func(r routing.Rule) string { return r.TargetSchema })
+		return q.expand(append(templates, "{schema}"), demand{schemas: d.schemas})
 	}
 	var targets patterns
 	for _, source := range sources {
@@ -185,28 +186,36 @@ func (q *Query) targetSchemas(d demand) patterns {
 
 // targetNames returns patterns for every name that the demanded objects can have.
 func (q *Query) targetNames(d demand, s subject) patterns {
-	if s != aTable || d.names == nil {
+	if s != aTable {
 		return d.names
 	}
-	all := q.expand(d, "{table}", func(r routing.Rule) string { return r.TargetTable })
 	sources, exact := d.schemas.names()
-	mayStay := !exact || slices.ContainsFunc(sources, func(source string) bool {
-		route, err := q.Router.Schema(source)
-		return err != nil || route.Leftover
-	})
-	if mayStay {
-		return all
+	templates := q.templates("{table}", func(r routing.Rule) string { return r.TargetTable })
+	if !exact || slices.ContainsFunc(sources, q.keepsTables) {
+		templates = append(templates, "{table}")
 	}
-	return all[len(d.names)*len(d.schemas):]
+	return q.expand(templates, d)
 }
 
-// expand puts the demanded patterns through one template of every rule. The results for unrouted names come first.
-func (q *Query) expand(d demand, unchanged string, template func(routing.Rule) string) (expanded patterns) {
-	templates := []string{unchanged}
+// keepsTables reports whether some tables of a source may match no rule.
+func (q *Query) keepsTables(source string) bool {
+	route, err := q.Router.Schema(source)
+	return err != nil || route.Leftover
+}
+
+// templates returns the distinct forms of one template of the rules.
+func (q *Query) templates(unchanged string, of func(routing.Rule) string) (templates []string) {
 	for _, rule := range q.Router.Rules() {
-		if t := exactly(cmp.Or(template(rule), unchanged)); !slices.Contains(templates[1:], t) {
-			templates = append(templates, t)
-		}
+		templates = append(templates, exactly(cmp.Or(of(rule), unchanged)))
+	}
+	slices.Sort(templates)
+	return slices.Compact(templates)
+}
+
+// expand puts the demanded patterns through templates. It returns nil if that would make too many.
+func (q *Query) expand(templates []string, d demand) (expanded patterns) {
+	if len(templates)*max(len(d.schemas), 1)*max(len(d.names), 1) > mostPatterns {
+		return nil
 	}
 	orAny := func(p patterns) patterns {
 		if p == nil {

@@ -96,11 +96,13 @@ func (d *derived) String() string {
 		}
 		sql += ") AS copies"
 	}
-	sql += " WHERE " + d.filter()
-	if d.dialect.Flavor == lex.MariaDB { // merged into its query, it would name the result's columns in its own letter case
-		sql += " LIMIT 18446744073709551615"
+	// The limit keeps the server from merging this into the query around it, where
+	// MySQL 8.4 can lose an IN (SELECT …) on these expressions and return every row.
+	sql += " WHERE " + d.filter() + " LIMIT 18446744073709551615)"
+	if d.dialect.Flavor == lex.MySQL { // a merged layer names a result's columns in upper case, as its own views do
+		sql = "(SELECT * FROM " + sql + " AS materialized)"
 	}
-	return sql + ")"
+	return sql
 }
 
 // item keeps the column itself in every expression, which thereby has its type and collation.

@@ -18,7 +18,7 @@ const backticked = "`((?:[^`]|``)+)`"
 var (
 	qualifiedForms = []*regexp.Regexp{
 		regexp.MustCompile(backticked + `\.` + backticked),
-		regexp.MustCompile(`'([^'.]+)'?\.'?([^']+)'`),
+		regexp.MustCompile(`'([^'.]+)'?\.'?([^'.,]+)'`),
 		regexp.MustCompile(`([\w$\x{80}-\x{FFFF}]+)[./]([\w$\x{80}-\x{FFFF}]+)`),
 	}
 	quotedWord = regexp.MustCompile("['`]([^'`.]+)['`.]")
@@ -110,7 +110,9 @@ func (m *message) addPair(p Pair) {
 	case routing.KindTrigger:
 		m.addQuoted(p.Target.Table, p.Source.Table, triggerNoun.MatchString)
 	case routing.KindForeignKey, routing.KindCheck:
-		m.addQuoted(p.Target.Table, p.Source.Table, constraintNoun.MatchString)
+		if p.Target.Table != p.Source.Table {
+			m.addQuoted(p.Target.Table, p.Source.Table, anywhere)
+		}
 	default: // routines and events keep their names
 	}
 }
@@ -149,13 +151,17 @@ func (m *message) addMentioned() {
 	}
 }
 
+// targetSchemas returns all that may hold tables of the statement's sources.
 func (m *message) targetSchemas() (schemas []string) {
+	seen := map[string]bool{}
 	for _, p := range m.Pairs {
-		if !slices.Contains(schemas, p.Target.Schema) {
-			schemas = append(schemas, p.Target.Schema)
+		if schemas = append(schemas, p.Target.Schema); !seen[p.Source.Schema] {
+			route, _ := m.Router.Schema(p.Source.Schema)
+			schemas, seen[p.Source.Schema] = append(schemas, route.Targets...), true
 		}
 	}
-	return schemas
+	slices.Sort(schemas)
+	return slices.Compact(schemas)
 }
 
 // qualified returns the source of a name of unknown kind.
@@ -200,7 +206,7 @@ func (m *message) addForeignKey() {
 	}
 	parent, _ := m.Table(routing.Name{Schema: cmp.Or(undouble(parts[5]), child.Schema), Table: undouble(parts[6])})
 	name := sqltext.Identifier(parent.Table)
-	if alwaysQualifies := undouble(parts[5]) == child.Schema; alwaysQualifies || parent.Schema != childSource.Schema {
+	if m.code == mysql.ER_TRUNCATE_ILLEGAL_FK || parent.Schema != childSource.Schema {
 		name = sqltext.Qualified(parent.Schema, parent.Table)
 	}
 	m.add(clause, " REFERENCES "+name, anywhere)

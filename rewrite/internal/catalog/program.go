@@ -1,8 +1,8 @@
 package catalog
 
 import (
-	"bytes"
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/tableroute/tableroute/rewrite/internal/find"
@@ -15,37 +15,39 @@ import (
 func (n *Names) CreateProgram(text []byte, program Pair, sqlMode string, p Printer) []byte {
 	p.Dialect.SetMode(sqlMode)
 	entry, _ := n.Ledger.Owner(program.Kind, program.Target)
-	if restored, ok := withSuffix(text, entry.RoutedBody, entry.Body, p.Dialect.Charset); ok && keepsHeader(entry.Kind, p.Dialect) {
-		return restored
-	}
+	written, routed := n.bodies(entry, p.Dialect)
 	d := n.read(text, p.Dialect, program.Target.Schema)
 	if d == nil {
 		return text
 	}
 	d.renameProgram(program.Source.Schema)
-	written, routed := n.bodies(entry, p.Dialect)
-	if body, _ := p.Dialect.Charset.Decode(d.shape.Source(d.found.Body)); routed != "" && body == routed {
-		d.dropEditsFrom(d.shape.Offset(d.found.Body.Start))
-		d.replace(d.found.Body, written)
+	d.restore(d.found.Body, routed, written)
+	if keepsHeader(entry.Kind, p.Dialect) {
+		// Name by name, since the server takes FOLLOWS out and puts a table's new name in.
+		before, after := n.readTrigger(entry.Body, p.Dialect), n.readTrigger(entry.RoutedBody, p.Dialect)
+		for i := 0; before != nil && after != nil && i < min(len(d.found.Objects), 2); i++ {
+			d.restore(spanOf(d.found.Objects[i]), after.written(i), before.written(i))
+		}
 	}
 	return d.result()
 }
 
-func withSuffix(text []byte, old, replacement string, charset *lex.Charset) ([]byte, bool) {
-	from, _ := charset.Encode(old)
-	to, ok := charset.Encode(replacement)
-	head, found := bytes.CutSuffix(text, from)
-	return append(bytes.Clone(head), to...), ok && found && len(from) > 0
+func spanOf(o *find.Object) lex.Span {
+	return lex.Span{Start: cmp.Or(o.SchemaSpan, o.NameSpan).Start, End: o.NameSpan.End}
 }
 
-func (d *definition) dropEditsFrom(offset int) {
-	kept := d.edits[:0]
-	for _, e := range d.edits {
-		if e.Start < offset {
-			kept = append(kept, e)
-		}
+func (d *definition) written(object int) string {
+	return string(d.shape.Source(spanOf(d.found.Objects[object])))
+}
+
+// restore puts written text back in a span that still holds what was sent for it.
+func (d *definition) restore(span lex.Span, routed, written string) {
+	if text, _ := d.dialect.Charset.Decode(d.shape.Source(span)); routed == "" || text != routed {
+		return
 	}
-	d.edits = kept
+	start, end := d.shape.Offset(span.Start), d.shape.Offset(span.End)
+	d.edits = slices.DeleteFunc(d.edits, func(e edit) bool { return start <= e.Start && e.Start < end })
+	d.replace(span, written)
 }
 
 // renameProgram is for text of which no original was kept. Routing qualifies
@@ -67,8 +69,7 @@ func Original(found *find.Statement, dialect lex.Dialect) lex.Span {
 	if len(found.Objects) == 0 || !keepsHeader(found.Objects[0].Kind, dialect) {
 		return found.Body
 	}
-	program := found.Objects[0]
-	return lex.Span{Start: cmp.Or(program.SchemaSpan, program.NameSpan).Start, End: found.Body.End}
+	return lex.Span{Start: spanOf(found.Objects[0]).Start, End: found.Body.End}
 }
 
 // keepsHeader reports whether the server shows a program as it was written from its name on, and not only its body.
@@ -81,17 +82,17 @@ func (n *Names) bodies(entry routing.Entry, dialect lex.Dialect) (written, route
 	if !keepsHeader(entry.Kind, dialect) {
 		return entry.Body, entry.RoutedBody
 	}
-	dialect.Charset = lex.UTF8
-	body := func(text string) string {
-		if d := n.read([]byte("CREATE TRIGGER "+text), dialect, entry.Source.Schema); d != nil {
-			return string(d.shape.Source(d.found.Body))
-		}
-		return ""
-	}
-	if written = body(entry.Body); written == "" {
+	before, after := n.readTrigger(entry.Body, dialect), n.readTrigger(entry.RoutedBody, dialect)
+	if before == nil || after == nil {
 		return "", ""
 	}
-	return written, body(entry.RoutedBody)
+	return string(before.shape.Source(before.found.Body)), string(after.shape.Source(after.found.Body))
+}
+
+// readTrigger parses what the ledger kept of a trigger with its header.
+func (n *Names) readTrigger(text string, dialect lex.Dialect) *definition {
+	dialect.Charset = lex.UTF8
+	return n.read([]byte("CREATE TRIGGER "+text), dialect, "")
 }
 
 // body restores information_schema's text of a program's body.
@@ -105,8 +106,8 @@ func (n *Names) body(text string, program Pair, sqlMode string, dialect lex.Dial
 	case routed == "":
 	case text == routed:
 		return written
-	case text == unescaped(routed, dialect):
-		return unescaped(written, dialect)
+	case text == respelled(routed, dialect):
+		return respelled(written, dialect)
 	}
 	d := n.read([]byte(header+text), dialect, program.Target.Schema)
 	if d == nil {
@@ -117,8 +118,8 @@ func (n *Names) body(text string, program Pair, sqlMode string, dialect lex.Dial
 	return string(d.result()[len(header):])
 }
 
-// unescaped returns a body as information_schema shows it: with the value of each string between its quotes.
-func unescaped(body string, dialect lex.Dialect) string {
+// respelled returns a body as information_schema shows it, which writes each string anew.
+func respelled(body string, dialect lex.Dialect) string {
 	var shape lex.Shape
 	shape.Scan(nil, []byte(body), &dialect, len(body))
 	var out strings.Builder
@@ -128,13 +129,27 @@ func unescaped(body string, dialect lex.Dialect) string {
 		start, end := shape.Offset(token.Start), shape.Offset(token.End)
 		switch source := body[start:end]; {
 		case token.Kind == lex.List:
-			out.WriteString(body[copied:start] + unescaped(source, dialect))
+			out.WriteString(body[copied:start] + respelled(source, dialect))
 		case token.Kind == lex.String && dialect.IsTerminated([]byte(source)):
-			out.WriteString(body[copied:start+1] + string(dialect.Unquote([]byte(source))) + source[:1])
+			out.WriteString(body[copied:start+1] + shownString(source, dialect) + source[:1])
 		default:
 			continue
 		}
 		copied = end
 	}
 	return out.String() + body[copied:]
+}
+
+var controlEscapes = strings.NewReplacer("\x00", `\0`, "\t", `\t`, "\r", `\r`, "\n", `\n`, "\x1a", `\Z`, `\`, `\\`)
+
+// shownString returns what stands between a string's quotes: for MySQL its bare value, and for MariaDB the value escaped.
+func shownString(literal string, dialect lex.Dialect) string {
+	value, quote := string(dialect.Unquote([]byte(literal))), literal[:1]
+	if dialect.Flavor != lex.MariaDB {
+		return value
+	}
+	if dialect.Mode&lex.NoBackslashEscapes == 0 {
+		value = controlEscapes.Replace(value)
+	}
+	return strings.ReplaceAll(value, quote, quote+quote)
 }

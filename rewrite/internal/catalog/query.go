@@ -52,7 +52,7 @@ func (q *Query) columnsOf(table string) ([]string, error) {
 func (q *Query) Replacement(read find.CatalogRead, words map[string]bool) (string, error) {
 	table := strings.ToUpper(read.Table.Name.Table)
 	l, holdsNames := layouts[table]
-	if !holdsNames {
+	if !holdsNames || !read.Keyword.Empty() && q.Dialect.Flavor == lex.MariaDB { // which has no TABLE statement
 		return "", nil
 	}
 	search := q.search(read.Conditions...)
@@ -107,9 +107,10 @@ func (q *Query) derive(table string, d demand, words map[string]bool) (string, e
 func (q *Query) fill(t *derived, l layout, d demand, keys []string) error {
 	rows, err := q.rows(cmp.Or(l.listedIn, t.table), l, d)
 	t.shown.keys = keys
+	schemas, exact := d.schemas.names()
 	for _, r := range rows {
 		subject, visible := q.subject(l, r)
-		if !visible {
+		if !visible || exact && !slices.ContainsFunc(schemas, func(s string) bool { return strings.EqualFold(s, subject.Source.Schema) }) {
 			continue
 		}
 		t.shown.add(r, "")

@@ -90,7 +90,7 @@ func (q *Query) List(show *find.Show, schema string) (Listing, error) {
 		conditions = append(conditions, isOneOf(columns.routineType, []string{l.routineType}))
 	}
 	if hasPattern {
-		conditions = append(conditions, like(q.likeColumn(columns), pattern))
+		conditions = append(conditions, like(q.likeColumn(columns), q.withEscapes(pattern)))
 	}
 	words := map[string]bool{"ACTION_ORDER": true}
 	var inner, outer, order []string
@@ -144,6 +144,14 @@ func (q *Query) pattern(show *find.Show) (pattern string, ok bool) {
 	}
 	pattern, _ = q.Dialect.Charset.Decode(q.Dialect.Unquote(q.Shape.Source(show.Like)))
 	return strings.ReplaceAll(representable(pattern), "\x00", "?"), true
+}
+
+// withEscapes makes backslashes plain characters where a SHOW takes them so.
+func (q *Query) withEscapes(pattern string) string {
+	if q.Dialect.Mode&lex.NoBackslashEscapes != 0 && q.Dialect.Flavor != lex.MariaDB {
+		return strings.ReplaceAll(pattern, `\`, `\\`)
+	}
+	return pattern
 }
 
 // likeColumn returns what the pattern of a SHOW is matched against. For schemas and tables, case counts where it does in their names.

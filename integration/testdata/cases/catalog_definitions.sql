@@ -1,0 +1,33 @@
+-- Every SHOW CREATE, from inside and outside the object's schema and in each style of quoting.
+CREATE DATABASE sales; CREATE DATABASE crm; USE crm;
+CREATE TABLE customers (id INT PRIMARY KEY); CREATE TABLE orders (id INT PRIMARY KEY, c INT, CONSTRAINT buyer FOREIGN KEY (c) REFERENCES customers (id), CONSTRAINT sane CHECK (id > 0));
+CREATE TRIGGER stamp BEFORE INSERT ON orders FOR EACH ROW SET NEW.c = 1;
+USE sales;
+CREATE TABLE orders (id INT PRIMARY KEY, c INT, d INT COMMENT 'REFERENCES `sales_orders` (it''s \\)', e INT, CONSTRAINT buyer FOREIGN KEY (c) REFERENCES crm.customers (id),
+  FOREIGN KEY (d) REFERENCES orders (id), CONSTRAINT parent FOREIGN KEY (e) REFERENCES orders (id), CONSTRAINT sane CHECK (id > 1), CHECK (d > 0), CONSTRAINT positive CHECK (e > 0)) COMMENT 'archive.sales_orders';
+CREATE TABLE `odd ``one` (id INT) PARTITION BY HASH (id) PARTITIONS 2; CREATE TEMPORARY TABLE scratch (id INT);
+CREATE FUNCTION twice(n INT) RETURNS INT DETERMINISTIC RETURN n * 2;
+CREATE VIEW plain AS SELECT id, orders.c + 1, twice(id), sales.twice(c) FROM orders;
+CREATE VIEW spread AS SELECT orders.id, c.id AS buyer FROM orders JOIN crm.customers c ON orders.c = c.id WHERE orders.id IN (SELECT id FROM `odd ``one`);
+CREATE VIEW both_orders AS SELECT sales.orders.id AS s, crm.orders.id AS c FROM sales.orders, crm.orders;
+CREATE VIEW nested AS WITH w AS (SELECT id FROM plain) SELECT w.id, d.c, plain.id AS p FROM w, (SELECT c FROM orders) d, plain;
+CREATE VIEW elsewhere AS SELECT id FROM crm.customers;
+CREATE TRIGGER stamp BEFORE INSERT ON orders FOR EACH ROW SET NEW.c = (SELECT MAX(id) FROM crm . customers /* newest */);
+CREATE TRIGGER sales.tidy AFTER DELETE ON `sales`.orders FOR EACH ROW DELETE FROM `odd ``one`;
+CREATE TRIGGER later BEFORE INSERT ON orders FOR EACH ROW FOLLOWS stamp SET NEW.d = (SELECT 1 FROM sales.`odd ``one`);
+CREATE PROCEDURE report() SELECT orders.id + 1, DATABASE() FROM orders, crm.customers;
+CREATE EVENT nightly ON SCHEDULE EVERY 1 DAY STARTS '2037-01-01' DO DELETE FROM sales.orders;
+SHOW CREATE TABLE orders; SHOW CREATE TABLE crm.orders; SHOW CREATE TABLE `odd ``one`; SHOW CREATE TABLE scratch;
+SHOW CREATE VIEW plain; SHOW CREATE TABLE spread; SHOW CREATE VIEW both_orders; SHOW CREATE VIEW nested; SHOW CREATE VIEW elsewhere;
+SHOW CREATE TRIGGER stamp; SHOW CREATE TRIGGER crm.stamp; SHOW CREATE TRIGGER tidy; SHOW CREATE TRIGGER later;
+SHOW CREATE PROCEDURE report; SHOW CREATE FUNCTION twice; SHOW CREATE EVENT nightly;
+SHOW CREATE VIEW orders; SHOW CREATE TABLE missing; SHOW CREATE PROCEDURE missing; SHOW CREATE TRIGGER missing; SHOW CREATE EVENT missing;
+USE crm;
+SHOW CREATE TABLE sales.orders; SHOW CREATE VIEW sales.plain; SHOW CREATE VIEW sales.spread; SHOW CREATE VIEW sales.nested; SHOW CREATE VIEW sales.elsewhere;
+SET sql_mode = 'ANSI_QUOTES,NO_BACKSLASH_ESCAPES';
+SHOW CREATE TABLE sales.orders; SHOW CREATE VIEW sales.spread; SHOW CREATE DATABASE sales; SHOW CREATE PROCEDURE sales.report;
+SET sql_mode = '', sql_quote_show_create = 0, character_set_results = 'binary';
+SHOW CREATE TABLE orders; SHOW CREATE VIEW sales.plain; SHOW CREATE DATABASE sales;
+SET sql_quote_show_create = 1;
+RENAME TABLE sales.orders TO sales.item;
+SHOW CREATE TABLE sales.item; SHOW CREATE TRIGGER sales.stamp;
