@@ -12,9 +12,6 @@ import (
 	"github.com/tableroute/tableroute/routing"
 )
 
-// parityComparesNames makes TestParity also compare catalog answers, column origins and error texts.
-const parityComparesNames = false
-
 // parityRules is a config and, written independently of it, where it must put each table.
 type parityRules struct {
 	name, config string
@@ -118,7 +115,7 @@ func (c parityCase) runProxied(t *testing.T, server harness.Endpoint, rules pari
 	proxy := harness.Serve(t, server, rules.config)
 	got := parity.Play(t, proxy.Endpoint, statements, c.prepared)
 	for i, statement := range statements {
-		if diff := parity.Diff(statement, want[i], got[i], parityComparesNames && !c.skips("names")); diff != "" {
+		if diff := parity.Diff(statement, want[i], got[i], !c.skips("names")); diff != "" {
 			t.Fatalf("%s:%d: %.500s\ndifferent %s", c.path, statement.Line, statement.SQL, diff)
 		}
 	}
