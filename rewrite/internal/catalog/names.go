@@ -66,18 +66,16 @@ func (n *Names) Origin(target routing.Name) routing.Name {
 	if source, ok := n.recorded(routing.KindTable, n.fold(target)); ok || n.Router.IsExempt(target.Schema) {
 		return source
 	}
-	namesTables := false
-	origin := target
-	for _, p := range slices.Backward(n.Pairs) {
-		isTable := p.Kind == routing.KindTable && p.Target.Table != ""
-		if namesTables = namesTables || isTable; isTable && p.Target.Table == target.Table {
-			origin.Table = p.Source.Table
+	isTable := func(p Pair) bool { return p.Kind == routing.KindTable && p.Target.Table != "" }
+	if !slices.ContainsFunc(n.Pairs, isTable) { // it comes from inside a procedure
+		if source, _ := n.Table(target); source != target {
+			return source
 		}
 	}
-	if source, _ := n.Table(target); source != target && !namesTables { // from inside a procedure
-		return source
+	origin := routing.Name{Schema: n.schema(target.Schema), Table: target.Table}
+	if i := slices.IndexFunc(n.Pairs, func(p Pair) bool { return isTable(p) && p.Target.Table == target.Table }); i >= 0 {
+		origin.Table = n.Pairs[i].Source.Table
 	}
-	origin.Schema = n.schema(target.Schema)
 	return origin
 }
 
