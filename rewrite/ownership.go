@@ -12,6 +12,9 @@ import (
 // cleared reports whether a cached plan can run without a word with the ledger
 // or the target. While the ledger stands still that is one comparison.
 func (s *Session) cleared(p *plan) bool {
+	if s.rewriter.guard != nil {
+		return false
+	}
 	if len(p.routes.bindings) == 0 {
 		return true
 	}

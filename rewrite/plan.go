@@ -5,16 +5,18 @@ import (
 	"fmt"
 	"sync/atomic"
 
+	"github.com/tableroute/tableroute/internal/profile"
 	"github.com/tableroute/tableroute/rewrite/internal/find"
 )
 
 // plan is what is known of every statement with one shape, in one context. It
 // is shared between sessions, so only its atomic fields ever change.
 type plan struct {
-	key   string
-	hash  uint64
-	found *find.Statement
-	kind  string
+	key     string
+	hash    uint64
+	found   *find.Statement
+	kind    string
+	profile *profile.Statement
 	// routes is nil if they depend on the ledger, the target or a filter, and must be worked out each time.
 	routes *routes
 
@@ -26,7 +28,7 @@ type plan struct {
 // size estimates the memory that a cached plan holds.
 func (p *plan) size() int {
 	const overhead, perName = 700, 400
-	return overhead + len(p.key) + perName*(len(p.found.Objects)+len(p.found.Qualifiers))
+	return overhead + len(p.key) + len(p.profile.Shape) + perName*(len(p.found.Objects)+len(p.found.Qualifiers))
 }
 
 // plan returns the plan of the first statement in sql, and leaves that statement's shape in s.shape.
@@ -48,7 +50,7 @@ func (s *Session) plan(sql []byte) (*plan, error) {
 	if err := s.confirm(found); err != nil {
 		return nil, err
 	}
-	p := &plan{found: found, kind: kindOf(found)}
+	p := &plan{found: found, kind: kindOf(found), profile: s.profileOf(found)}
 	if found.Kind == find.Plain {
 		p.routes = s.stableRoutes(found)
 	}

@@ -17,7 +17,7 @@ func (s *Session) Query(sql []byte, multi bool) (*Step, error) {
 	step := s.newStep()
 	for {
 		p := s.ordinary(sql)
-		if p == nil {
+		if p == nil || step.Count > 0 && s.pausesBefore(p) {
 			break
 		}
 		if step.Count > 0 {
@@ -113,6 +113,9 @@ func (s *Session) settledPlan(sql []byte) (*plan, error) {
 func (s *Session) perform(p *plan, sql []byte) (Text, error) {
 	r, err := s.routesOf(p, sql)
 	if err != nil {
+		return nil, err
+	}
+	if err := s.askGuard(p, r); err != nil {
 		return nil, err
 	}
 	s.count(p, r)

@@ -15,6 +15,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/tableroute/tableroute/internal/profile"
 	"github.com/tableroute/tableroute/rewrite/internal/catalog"
 	"github.com/tableroute/tableroute/routing"
 )
@@ -38,6 +39,8 @@ type Options struct {
 	Ledger *routing.Ledger
 	// CacheBytes bounds the plan cache. The default is 64 MiB.
 	CacheBytes int
+	// Guard serves the proxy's mirror, which keeps its copy of the traffic off the primary's tables.
+	Guard profile.Guard
 }
 
 // Rewriter applies one set of rules. It is safe for concurrent use.
@@ -46,6 +49,7 @@ type Rewriter struct {
 	folded *routing.Router // for a target with lower_case_table_names
 	ledger *routing.Ledger
 	cache  *cache
+	guard  profile.Guard
 
 	catalogColumns catalog.ColumnCache
 
@@ -64,6 +68,7 @@ func New(router *routing.Router, options Options) *Rewriter {
 		folded:   router.Folded(),
 		ledger:   options.Ledger,
 		cache:    newCache(cmp.Or(options.CacheBytes, defaultCacheBytes)),
+		guard:    options.Guard,
 		ruleHits: make([]atomic.Uint64, len(router.Rules())),
 	}
 }

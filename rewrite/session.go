@@ -31,10 +31,11 @@ type Session struct {
 	encodedSchema []byte
 	schemaMoved   bool // new rules may give the default schema another home
 
-	resultsCharset *lex.Charset
-	modeKnown      bool // dialect is what the target has now
-	serverKnown    bool // the target has answered a look-up
-	gtidMayBeSet   bool
+	resultsCharset  *lex.Charset
+	modeKnown       bool // dialect is what the target has now
+	serverKnown     bool // the target has answered a look-up
+	gtidMayBeSet    bool
+	pausesAtCommits bool
 
 	temporary temporaries
 	named     map[string]*Prepared  // by SQL-level PREPARE

@@ -53,6 +53,7 @@ type Step struct {
 
 	session   *Session
 	routes    []*routes // of each statement
+	sent      []sent
 	pending   *routing.Pending
 	onSuccess []func() error
 	onFailure func()
@@ -123,12 +124,12 @@ func (st *Step) then(effect func()) {
 // newStep reuses the session's step, and its slices unless an unusual packet made them large.
 func (s *Session) newStep() *Step {
 	const keptPieces = 256
-	sql, routed := s.step.SQL, s.step.routes
+	sql, routed, sent := s.step.SQL, s.step.routes, s.step.sent
 	if cap(sql) > keptPieces {
-		sql, routed = nil, nil
+		sql, routed, sent = nil, nil, nil
 	}
 	clear(sql)
-	s.step = Step{session: s, SQL: sql[:0], routes: routed[:0], Kind: "other"}
+	s.step = Step{session: s, SQL: sql[:0], routes: routed[:0], sent: sent[:0], Kind: "other"}
 	return &s.step
 }
 
@@ -149,7 +150,7 @@ func (s *Session) count(p *plan, r *routes) {
 	if step.Count++; step.Count == 1 || step.Kind == "transaction" || step.Kind == "other" {
 		step.Kind = p.kind
 	}
-	step.routes = append(step.routes, r)
+	step.routes, step.sent = append(step.routes, r), append(step.sent, sent{p, s.shape.End})
 	if len(r.bindings) > 0 {
 		s.lastNamed = r
 	}

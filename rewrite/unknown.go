@@ -17,7 +17,7 @@ var mayBeCompound = lex.NewWords("ALTER BEGIN BLOCK CREATE DECLARE")
 // planUnknown deals with a statement that the finder could not read. If no word
 // in it could be a routed name, it goes as it is, and alone, for the target's own answer.
 func (s *Session) planUnknown(sql []byte, partial *find.Statement, reason error) (*plan, error) {
-	unchanged := &plan{found: &find.Statement{NeedsMode: true, ChangesMode: true, ServerWide: true}, kind: "other"}
+	unchanged := &plan{found: &find.Statement{NeedsMode: true, ChangesMode: true, ServerWide: true}, kind: "other", profile: unreadable}
 	if mayBeCompound[partial.Verb] {
 		// Its end is not known, so try the whole packet first.
 		if s.shape.Scan(s.keyPrefix, sql, &s.dialect, math.MaxInt); s.suspect() == "" {

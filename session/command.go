@@ -18,6 +18,7 @@ func (r *renamer) query(command []byte) error {
 		if err != nil {
 			return r.refuse(err)
 		}
+		r.tapStatements(step, sql)
 		sql = step.Rest
 		if succeeded, err := r.runText(step, prefix); err != nil || !succeeded || len(sql) == 0 {
 			return err

@@ -38,6 +38,7 @@ func (r *renamer) execute(st *statement, command []byte) (err error) {
 		return r.refuse(err)
 	}
 	r.begin(step)
+	r.tapStatements(step, nil)
 	if step.SQL.Len() > 0 {
 		st.replacement = step.SQL.AppendTo(nil)
 	}

@@ -44,16 +44,22 @@ func (c *inProcessConn) Close() error {
 	return err
 }
 
+// TargetAt returns the target for a session in this process, which is secured as url says.
+func TargetAt(url dburl.URL) (Target, error) {
+	tlsConfig, required, err := url.TLS()
+	return Target{Address: url.Address, TLS: tlsConfig, RequireTLS: required, LendTLS: true}, err
+}
+
 // Dial logs in to the server at url through a session in this process, so that
 // whatever is sent is routed as the proxy routes it. log may be nil.
 func Dial(ctx context.Context, url dburl.URL, rewriter *rewrite.Rewriter, log *zap.Logger, options ...client.Option) (*client.Conn, error) {
-	tlsConfig, required, err := url.TLS()
+	target, err := TargetAt(url)
 	if err != nil {
 		return nil, err
 	}
 	fixed := &Options{
 		Rewriter: rewriter,
-		Target:   Target{Address: url.Address, TLS: tlsConfig, RequireTLS: required, LendTLS: true},
+		Target:   target,
 		Limits:   Limits{LoginTimeout: url.Timeout()},
 		Logger:   log,
 	}

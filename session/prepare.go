@@ -50,7 +50,7 @@ func (r *renamer) prepare(sql []byte) error {
 	}
 	r.settle(nil)
 	if r.tap != nil {
-		r.tap.Result(tap.Result{StatementID: id, Status: r.status})
+		r.tap.Result(tap.Result{Prepared: wire.PrepareOK{ID: id, Parameters: ok.Parameters}, Status: r.status})
 	}
 	return r.lost
 }

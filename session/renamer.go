@@ -118,13 +118,6 @@ func (r *renamer) reset() {
 	r.names.Reset()
 }
 
-func (r *renamer) closeTap() {
-	if r.tap != nil {
-		r.tap.Close()
-		r.tap = nil
-	}
-}
-
 func (r *renamer) close() {
 	defer r.closeTap()
 	if r.step != nil {

@@ -6,7 +6,6 @@ import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 	"go.uber.org/zap"
 
-	"github.com/tableroute/tableroute/internal/tap"
 	"github.com/tableroute/tableroute/rewrite"
 )
 
@@ -77,10 +76,7 @@ func (r *renamer) restoreFailure(end *ending) {
 func (r *renamer) deliver(end *ending) error {
 	r.trackSchema(end)
 	if r.tap != nil {
-		r.tap.Result(tap.Result{
-			Error: end.failure, Refused: end.refused,
-			AffectedRows: end.ok.AffectedRows, InsertID: end.ok.InsertID, Status: end.ok.Status, Warnings: end.ok.Warnings,
-		})
+		r.tapResult(end)
 	}
 	return r.writeEnding(end)
 }

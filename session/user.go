@@ -10,10 +10,7 @@ import (
 )
 
 func (r *renamer) routeLogin(login *wire.Login) {
-	r.login = tap.Connection{
-		User: string(login.User), Schema: string(login.Schema), Collation: login.Collation,
-		ServerVersion: r.greeting.ServerVersion, Capabilities: r.capabilities,
-	}
+	r.login = tap.Connection{ID: r.greeting.ConnectionID, Schema: string(login.Schema), Collation: login.Collation, Capabilities: r.capabilities}
 	if r.commands.Load() == 0 { // a change of user keeps the option
 		r.multiStatements = r.capabilities.Has(mysql.CLIENT_MULTI_STATEMENTS)
 	}
@@ -42,13 +39,11 @@ func (r *renamer) finishLogin(verdict *ending) error {
 	r.trackSchema(verdict)
 	r.closeTap()
 	if r.options.Tap != nil {
-		r.login.Capabilities &^= wire.Capabilities(mysql.CLIENT_MULTI_STATEMENTS)
-		if r.multiStatements {
-			r.login.Capabilities |= wire.Capabilities(mysql.CLIENT_MULTI_STATEMENTS)
-		}
+		r.login.Ask = lookup{r.Session}.Query
 		r.tap = r.options.Tap(r.login)
 	}
-	return nil
+	r.names.PauseAtCommits(r.tap != nil)
+	return r.lost
 }
 
 func (r *renamer) changeUser(command []byte) error {
@@ -72,13 +67,4 @@ func (r *renamer) changeUser(command []byte) error {
 		r.tapReset()
 	}
 	return err
-}
-
-// tapReset shows the tap a reset that the client did not ask for by that name.
-func (r *renamer) tapReset() {
-	if r.tap != nil {
-		r.tap.Begin([]byte{mysql.COM_RESET_CONNECTION})
-		r.tap.Result(tap.Result{Status: r.status})
-		r.tap.End()
-	}
 }

@@ -44,9 +44,10 @@ type listener struct {
 	invocation
 	flag     string // the one that names the server
 	upstream func(*config.Config) dburl.URL
-	// options may hold additions to the admin port, and adapt may add to the settings at the start and at each reload.
-	options proxy.Options
-	adapt   func(*config.Config, *proxy.Settings) error
+	// attach may add to the admin port, and returns what to call after the drain.
+	attach func(*proxy.Options) (detach func() error, err error)
+	// adapt may add to the settings at the start and at each reload.
+	adapt func(*config.Config, *proxy.Settings) error
 	// ledger, if set, opens the ledger in another way than usual.
 	ledger func() (*routing.Ledger, error)
 }
@@ -70,18 +71,28 @@ func (l listener) run() error {
 	if err != nil {
 		return err
 	}
+	options := proxy.Options{Listen: l.config.Listen, Admin: l.config.Admin, Ledger: ledger, Logger: l.log}
+	detach := func() error { return nil }
+	if l.attach != nil {
+		if detach, err = l.attach(&options); err != nil {
+			return errors.Join(err, ledger.Close())
+		}
+	}
+	return errors.Join(l.serve(ctx, hangUps, options), detach(), ledger.Close())
+}
+
+func (l listener) serve(ctx context.Context, hangUps <-chan os.Signal, options proxy.Options) error {
 	settings, err := l.settings(l.config, l.router)
 	if err != nil {
-		return errors.Join(usageError{err}, ledger.Close())
+		return usageError{err}
 	}
-	l.options.Listen, l.options.Admin, l.options.Ledger, l.options.Logger = l.config.Listen, l.config.Admin, ledger, l.log
-	p, err := proxy.Listen(l.options, settings)
+	p, err := proxy.Listen(options, settings)
 	if err != nil {
-		return errors.Join(err, ledger.Close())
+		return err
 	}
 	go l.reloadOn(ctx, hangUps, p)
 	p.Serve(ctx)
-	return ledger.Close()
+	return nil
 }
 
 func (l listener) reloadOn(ctx context.Context, hangUps <-chan os.Signal, p *proxy.Proxy) {

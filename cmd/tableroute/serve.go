@@ -21,7 +21,11 @@ func serveCommand() *cli.Command {
 			if err := in.checkSource(); err != nil {
 				return err
 			}
-			return listener{invocation: in, flag: "target", upstream: func(c *config.Config) dburl.URL { return c.Target }}.run()
+			shadow := &mirroring{invocation: in}
+			return listener{
+				invocation: in, flag: "target", upstream: func(c *config.Config) dburl.URL { return c.Target },
+				attach: shadow.attach, adapt: shadow.adapt,
+			}.run()
 		}),
 	}
 }

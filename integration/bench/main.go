@@ -27,6 +27,7 @@ var scenarios = []scenario{
 	{"result", largeResult},
 	{"tables", manyTables},
 	{"catalog", catalogLookUps},
+	{"mirror", mirror},
 	{"memory", memory},
 	{"debezium", debezium},
 	{"relay", relay},

@@ -59,6 +59,7 @@ func Default() *Config {
 		Apply:                defaultApply,
 		TLS:                  TLS{Mode: "optional"},
 		Limits:               defaultLimits,
+		Shadow:               Shadow{QueueBytes: 128 << 20, Timeout: 20 * time.Second},
 		Log:                  Log{Level: "info", Format: "auto"},
 	}
 }
@@ -135,6 +136,10 @@ type Explain struct {
 
 // Shadow is a second server, or set of names, that gets a copy of the traffic.
 type Shadow struct {
-	Target      dburl.URL    `toml:"target"`
-	Dispatchers []Dispatcher `toml:"dispatchers"`
+	Target         dburl.URL     `toml:"target"`
+	Dispatchers    []Dispatcher  `toml:"dispatchers"`
+	QueueBytes     Bytes         `toml:"queue-bytes"`
+	Timeout        time.Duration `toml:"timeout"`
+	CompareResults bool          `toml:"compare-results"`
+	SameServer     bool          `toml:"same-server"`
 }

@@ -12,11 +12,6 @@ import (
 // Router compiles the rules and filters. Rules from route come before the dispatchers.
 func (c *Config) Router() (*routing.Router, error) {
 	config := c.matching()
-	config.Scope = c.imports(c.Filter.Rules)
-	for _, f := range c.Filter.EventFilters {
-		f.Matcher, f.Like = c.imports(f.Matcher), c.imports(f.Like)
-		config.EventFilters = append(config.EventFilters, routing.EventFilter(f))
-	}
 	for _, route := range c.Route {
 		rule, err := parseRoute(route)
 		if err != nil {
@@ -27,7 +22,7 @@ func (c *Config) Router() (*routing.Router, error) {
 	return c.compile(config, "sink", c.Sink.Dispatchers)
 }
 
-// ShadowRouter compiles the shadow's own rules, without filters.
+// ShadowRouter compiles the shadow's own rules, with the same filters.
 func (c *Config) ShadowRouter() (*routing.Router, error) {
 	return c.compile(c.matching(), "shadow", c.Shadow.Dispatchers)
 }
@@ -38,7 +33,13 @@ func (c *Config) LedgerOptions() routing.LedgerOptions {
 }
 
 func (c *Config) matching() routing.Config {
-	return routing.Config{CaseSensitive: c.CaseSensitive, Exempt: c.Exempt, FanOut: c.AmbiguousDatabaseDDL == "fan-out"}
+	config := routing.Config{CaseSensitive: c.CaseSensitive, Exempt: c.Exempt, FanOut: c.AmbiguousDatabaseDDL == "fan-out"}
+	config.Scope = c.imports(c.Filter.Rules)
+	for _, f := range c.Filter.EventFilters {
+		f.Matcher, f.Like = c.imports(f.Matcher), c.imports(f.Like)
+		config.EventFilters = append(config.EventFilters, routing.EventFilter(f))
+	}
+	return config
 }
 
 // compile adds a section's dispatchers to config, and finds any fault in the file.

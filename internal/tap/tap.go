@@ -4,7 +4,9 @@ package tap
 import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 
+	"github.com/tableroute/tableroute/internal/profile"
 	"github.com/tableroute/tableroute/internal/wire"
+	"github.com/tableroute/tableroute/routing"
 )
 
 // Opener is called after each successful login or change of user. It may return nil.
@@ -12,10 +14,12 @@ type Opener func(Connection) Tap
 
 // Connection is how a client logged in.
 type Connection struct {
-	User, Schema  string // Schema is the source name, in the client's character set
-	ServerVersion string
-	Collation     uint16
-	Capabilities  wire.Capabilities // they say how the payloads are laid out
+	ID           uint32 // the target's, as KILL takes it
+	Schema       string // the source name, in the client's character set
+	Collation    uint16
+	Capabilities wire.Capabilities // they say how the payloads are laid out
+	// Ask runs a statement on the client's connection to the target. Only the Opener may call it.
+	Ask func(sql string) ([][]string, error)
 }
 
 // Tap sees one conversation. It is called on that conversation's goroutine, so it must not block,
@@ -24,9 +28,11 @@ type Tap interface {
 	// Begin has the command as the client sent it, before the target sees any of it.
 	// A prepared statement is always named by the id in its Result.
 	Begin(command []byte)
+	// Statements has those of the command that go to the target next, and the rules that routed them.
+	Statements(pieces []profile.Piece, rules *routing.Router)
 	// Upload has each packet of a LOAD DATA LOCAL file, and then an empty one.
 	Upload(data []byte)
-	// WantsRows says whether Row should be called for this result, which makes relaying it slower.
+	// WantsRows starts the rows of a result. It says whether Row should be called, which makes relaying them slower.
 	WantsRows() bool
 	// Row has a row as the client gets it.
 	Row(payload []byte)
@@ -43,6 +49,6 @@ type Result struct {
 	Error                  *mysql.MyError // nil on success
 	Refused                bool           // the error is the proxy's own: the target did not run the statement
 	AffectedRows, InsertID uint64
-	Status, Warnings       uint16
-	StatementID            uint32 // for COM_STMT_PREPARE
+	Status                 uint16         // the target's, also after an error
+	Prepared               wire.PrepareOK // for COM_STMT_PREPARE
 }

@@ -55,6 +55,26 @@ func (e *Execute) AppendWithTypes(pieces [][]byte, types []byte) [][]byte {
 	return append(pieces, e.head, typesFollow, types, e.values)
 }
 
+// IsNull reports whether a parameter is NULL.
+func (e *Execute) IsNull(parameter int) bool { return parameter < e.count && e.nulls.has(parameter) }
+
+// AppendPlain encodes the execution for any server: with the given Types, and without attributes or a cursor.
+// The values of attributes stay behind those of the parameters, where a server does not look.
+func (e *Execute) AppendPlain(b []byte, parameters int, types []byte) []byte {
+	const iterations = 1
+	b = appendUint32(append(append(b, e.head[:executeFlagsAt]...), 0), iterations)
+	if parameters == 0 || e.count < parameters {
+		return b
+	}
+	b = append(append(b, e.nulls[:(parameters+7)/8]...), typesFollow...)
+	for kinds := (cursor{rest: types}); parameters > 0; parameters-- {
+		if b = appendUint16(b, kinds.uint16()); e.named {
+			kinds.varString()
+		}
+	}
+	return append(b, e.values...)
+}
+
 // Strings returns the first n values, with nil for NULL, for other types and for those that were sent as long data.
 func (e *Execute) Strings(n int, types []byte, isLongData func(parameter int) bool) [][]byte {
 	kinds, values := cursor{rest: types}, cursor{rest: e.values}

@@ -1,0 +1,124 @@
+package catalog
+
+import (
+	"cmp"
+	"errors"
+	"regexp"
+	"slices"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/tableroute/tableroute/internal/profile"
+	"github.com/tableroute/tableroute/internal/sqltext"
+	"github.com/tableroute/tableroute/rewrite"
+	"github.com/tableroute/tableroute/routing"
+)
+
+// Definition is what the CREATE statement of an object says.
+type Definition struct {
+	Absent bool
+	// Hidden is set if the account may not read the statement, or it cannot be understood.
+	Hidden         bool
+	View, Sequence bool
+	// Remote is set for a table whose engine keeps the rows in another table.
+	Remote bool
+	Traits profile.Trait
+	// Uses are the other objects that it names.
+	Uses []profile.Use
+}
+
+// showCreate has, for each kind, the word after SHOW CREATE and the column that holds the statement.
+var showCreate = map[routing.Kind]struct{ word, column string }{
+	routing.KindTable:     {"TABLE", "Create Table"},
+	routing.KindTrigger:   {"TRIGGER", "SQL Original Statement"},
+	routing.KindProcedure: {"PROCEDURE", "Create Procedure"},
+	routing.KindFunction:  {"FUNCTION", "Create Function"},
+	routing.KindEvent:     {"EVENT", "Create Event"},
+}
+
+var (
+	remoteEngine  = regexp.MustCompile(`(?im)^\) ENGINE=(FEDERATED|SPIDER|CONNECT)\b`)
+	sequenceTable = regexp.MustCompile(`(?m)^\) ENGINE=.* SEQUENCE=1\b`)
+)
+
+// Definition reads an object's CREATE statement. information_schema would not do: it drops the escapes from a body.
+func (c *Catalog) Definition(kind routing.Kind, name routing.Name) (*Definition, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	self := object{kind, name}
+	if definition := c.definitions[self]; definition != nil {
+		return definition, nil
+	}
+	definition := &Definition{}
+	rows, err := c.query("SHOW CREATE " + showCreate[kind].word + " " + sqltext.Qualified(name.Schema, name.Table))
+	switch {
+	case c.lost != nil:
+		return nil, c.lost
+	case hasCode(err, mysql.ER_NO_SUCH_TABLE, mysql.ER_BAD_DB_ERROR, mysql.ER_SP_DOES_NOT_EXIST, mysql.ER_TRG_DOES_NOT_EXIST, mysql.ER_EVENT_DOES_NOT_EXIST):
+		definition.Absent = true
+	case err != nil || len(rows) != 1:
+		definition.Hidden = true
+	default:
+		definition = c.read(self, rows[0])
+	}
+	c.definitions[self] = definition
+	return definition, nil
+}
+
+func (c *Catalog) read(self object, shown row) *Definition {
+	text := cmp.Or(shown[showCreate[self.kind].column], shown["Create View"])
+	d := &Definition{View: shown["Create View"] != "", Remote: remoteEngine.MatchString(text), Sequence: sequenceTable.MatchString(text)}
+	statement, uses := c.reader.describe(c.conn.GetServerVersion(), self.name.Schema, shown["sql_mode"], text)
+	if d.Hidden = statement == nil || !statement.Has(profile.Defines); d.Hidden {
+		return d
+	}
+	d.Traits = statement.Traits
+	for _, use := range uses {
+		if use.Target = c.fold(use.Target); use.Deferred || use.Access != profile.Write { // which is the object itself
+			d.Uses = append(d.Uses, use)
+		}
+	}
+	return d
+}
+
+// reader has package rewrite read statements: it has no rules, and its guard notes each statement and lets none pass.
+type reader struct {
+	rewriter  *rewrite.Rewriter
+	statement *profile.Statement
+	uses      []profile.Use
+}
+
+var errNoted = errors.New("noted")
+
+func newReader() *reader {
+	r := &reader{}
+	noRules, _ := routing.New(routing.Config{}) // which cannot have a fault
+	r.rewriter = rewrite.New(noRules, rewrite.Options{CacheBytes: 1 << 20, Guard: r.note})
+	return r
+}
+
+// describe returns nil for a statement that cannot be read.
+func (r *reader) describe(serverVersion, schema, sqlMode, text string) (*profile.Statement, []profile.Use) {
+	session := r.rewriter.NewSession(serverVersion, nil)
+	session.Assume(rewrite.Context{Schema: schema})
+	if step, err := session.Query([]byte("SET sql_mode = '"+sqlMode+"'"), false); err != nil || step.Done(nil) != nil {
+		return nil, nil
+	}
+	if _, err := session.Query([]byte(text), false); !errors.Is(err, errNoted) {
+		return nil, nil
+	}
+	return r.statement, r.uses
+}
+
+func (r *reader) note(statement *profile.Statement, uses []profile.Use) error {
+	if statement.Verb == "SET" {
+		return nil
+	}
+	r.statement, r.uses = statement, uses
+	return errNoted
+}
+
+func hasCode(err error, codes ...uint16) bool {
+	refusal, ok := errors.AsType[*mysql.MyError](err)
+	return ok && slices.Contains(codes, refusal.Code)
+}

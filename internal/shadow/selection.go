@@ -1,0 +1,103 @@
+package shadow
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/tableroute/tableroute/internal/profile"
+)
+
+// skip is why a statement is not mirrored.
+type skip uint8
+
+const (
+	mirrored skip = iota
+	denied
+	interrupted
+	serverWide
+	locking
+	inspection
+	outside
+)
+
+var skipNames = [...]string{denied: "denied", interrupted: "interrupted", serverWide: "server_wide", locking: "locking", inspection: "inspection", outside: "outside"}
+
+// Errors of MySQL and MariaDB that the client library has no names for.
+const (
+	errStatementTimeout     = 1969
+	errConnectionKilled     = 1927
+	errQueryTimeout         = 3024
+	errUserLockDeadlock     = 3058
+	errRolledBackInCommit   = 3101
+	errAccountLocked        = 3118
+	errRoleNotGranted       = 3530
+	errLockNoWait           = 3572
+	errDatabaseAccessDenied = 3879
+	errLocalFilesDisabled   = 3948
+	errSchemaReadOnly       = 3989
+	errIdleTimeout          = 4031
+	errLoadInfileDisabled   = 4166
+)
+
+// denials depend on who the client is, or on what the target allows anyone. The shadow's account might be let through.
+var denials = []uint16{
+	mysql.ER_DBACCESS_DENIED_ERROR, mysql.ER_ACCESS_DENIED_ERROR, mysql.ER_TABLEACCESS_DENIED_ERROR, mysql.ER_COLUMNACCESS_DENIED_ERROR,
+	mysql.ER_PROCACCESS_DENIED_ERROR, mysql.ER_SPECIFIC_ACCESS_DENIED_ERROR, mysql.ER_ACCESS_DENIED_NO_PASSWORD_ERROR,
+	mysql.ER_BINLOG_CREATE_ROUTINE_NEED_SUPER, mysql.ER_VIEW_NO_EXPLAIN, mysql.ER_VIEW_INVALID, mysql.ER_VIEW_OTHER_USER, mysql.ER_NO_SUCH_USER,
+	mysql.ER_USER_LIMIT_REACHED, mysql.ER_MUST_CHANGE_PASSWORD, mysql.ER_OPTION_PREVENTS_STATEMENT, mysql.ER_READ_ONLY_MODE,
+	mysql.ER_NOT_ALLOWED_COMMAND, errAccountLocked, errRoleNotGranted, errDatabaseAccessDenied, errLocalFilesDisabled, errSchemaReadOnly,
+	errLoadInfileDisabled,
+	// These follow from statements that are not mirrored: a PREPARE that was denied, and LOCK TABLES.
+	mysql.ER_UNKNOWN_STMT_HANDLER, mysql.ER_TABLE_NOT_LOCKED, mysql.ER_TABLE_NOT_LOCKED_FOR_WRITE, mysql.ER_LOCK_OR_ACTIVE_TRANSACTION,
+	mysql.ER_CANT_UPDATE_WITH_READLOCK,
+}
+
+// interruptions depend on other connections, or on the server's own troubles.
+var interruptions = []uint16{
+	mysql.ER_LOCK_DEADLOCK, mysql.ER_LOCK_WAIT_TIMEOUT, mysql.ER_LOCK_ABORTED, mysql.ER_CHECKREAD, mysql.ER_TABLE_DEF_CHANGED, mysql.ER_NEED_REPREPARE,
+	mysql.ER_QUERY_INTERRUPTED, mysql.ER_FILSORT_ABORT, mysql.ER_SERVER_SHUTDOWN, mysql.ER_ERROR_DURING_COMMIT,
+	mysql.ER_XA_RBROLLBACK, mysql.ER_XA_RBTIMEOUT, mysql.ER_XA_RBDEADLOCK,
+	mysql.ER_DISK_FULL, mysql.ER_RECORD_FILE_FULL, mysql.ER_OUTOFMEMORY, mysql.ER_OUT_OF_RESOURCES, mysql.ER_LOCK_TABLE_FULL, mysql.ER_TRANS_CACHE_FULL,
+	mysql.ER_NET_PACKET_TOO_LARGE, mysql.ER_NET_READ_ERROR, mysql.ER_NET_READ_INTERRUPTED,
+	errStatementTimeout, errConnectionKilled, errQueryTimeout, errUserLockDeadlock, errRolledBackInCommit, errLockNoWait, errIdleTimeout,
+}
+
+// skipOf decides on a request that the target has answered.
+func skipOf(r *request) skip {
+	s := r.statement
+	switch {
+	case slices.Contains(denials, r.outcome.Error):
+		return denied
+	case slices.Contains(interruptions, r.outcome.Error):
+		return interrupted
+	case s == nil, s.Has(profile.Defines): // whose other traits are those of a body that does not run now
+		return mirrored
+	case s.Has(profile.ServerWide) && s.Verb != "":
+		return serverWide
+	// The order of the replay already has the effect of locks, and one that is held would stall it.
+	case isAny(s.Verb, "LOCK UNLOCK FLUSH HANDLER BACKUP"), isAny(s.Verb, "SELECT DO SET") && s.Has(profile.UserLocks|profile.Waits):
+		return locking
+	case isAny(s.Verb, "SHOW EXPLAIN DESCRIBE DESC HELP"):
+		return inspection
+	}
+	return mirrored
+}
+
+func isAny(verb, verbs string) bool {
+	for candidate := range strings.SplitSeq(verbs, " ") {
+		if candidate == verb {
+			return true
+		}
+	}
+	return false
+}
+
+// changesRows reports whether a statement is DML, which a rollback undoes.
+func changesRows(s *profile.Statement) bool { return len(s.Writes) > 0 && !s.Has(profile.Defines) }
+
+// mayWrite is false for the usual statements that cannot change data.
+func mayWrite(s *profile.Statement) bool {
+	return len(s.Writes) > 0 || s.Has(profile.Defines) || isAny(s.Verb, "CALL BLOCK BINLOG")
+}
