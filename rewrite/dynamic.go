@@ -30,6 +30,13 @@ func (s *Session) dynamic(found *find.Statement, r *routes, sql []byte) (Text, e
 	default:
 		s.step.Count = 0 // the prepared statement is the one that counts
 		changed, err := s.execute(prepared, func() [][]byte { return nil })
+		if err == nil && s.step.Skipped && s.gtidMayBeSet && s.target != nil {
+			// Its GTID is used up, and until the client sets another the target refuses PREPARE and EXECUTE.
+			if changed {
+				prepared.sent, prepared.rewriter = "", nil
+			}
+			return Text{[]byte("DO 0")}, nil
+		}
 		if err == nil && changed && prepared.sent != "" {
 			err = s.prepareAgain(found.Prepared, prepared.sent)
 		}
