@@ -142,3 +142,17 @@ func TestMirrorToItselfStops(t *testing.T) {
 	proxy.Exec(t, "DO 1")
 	proxy.WaitForLog(t, "shadow.target is this proxy")
 }
+
+func TestMirrorUnderAssignedGTIDs(t *testing.T) {
+	const source = "3e11fa47-71ca-11e1-9e33-c80aa9429562"
+	options := harness.Options{Binlog: true, GTID: true}
+	target, other := harness.Start(t, harness.MySQL, options), harness.Start(t, harness.MySQL, options)
+	for i, shadow := range []*harness.Server{other, target} {
+		m := startMirror(t, target.Endpoint, shadow.Endpoint)
+		next := func(n int) string { return fmt.Sprintf("SET @@SESSION.GTID_NEXT= '%s:%d'", source, 2*i+n) }
+		m.Exec(t, next(1), "CREATE TABLE sales.t (n INT)", next(2), "BEGIN", "INSERT INTO sales.t VALUES (1)", "COMMIT", "SET gtid_next = 'AUTOMATIC'")
+		m.wantAlike(t)
+		harness.Contains(t, other.Value(t, "SELECT @@gtid_executed"), source+":1-2")
+		m.Exec(t, "DROP DATABASE sales")
+	}
+}

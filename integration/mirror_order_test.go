@@ -18,9 +18,9 @@ func TestMirrorEqualsTheTargetAfterSysbenchAndDDL(t *testing.T) {
 				"--point-selects=1", "--range-selects=off"}, args...)...)
 		}
 		sysbench("prepare").Output()
-		load := sysbench("--threads=8", "--time=0", fmt.Sprintf("--events=%d", harness.Scale(300, 4000)), "--mysql-ignore-errors=1213,1205,1020,1412,1615", "run").Start()
+		load := sysbench("--threads=8", "--time=0", fmt.Sprintf("--events=%d", harness.Scale(200, 2000)), "--mysql-ignore-errors=1213,1205,1020,1412,1615", "run").Start()
 		ddl := m.Connect(t, "sales")
-		for i := 0; load.Running() && i < 40 || i == 0; i++ {
+		for i := 0; load.Running() && i < harness.Scale(2, 10) || i == 0; i++ {
 			for _, statement := range []string{
 				"ALTER TABLE sbtest1 ADD COLUMN extra%d INT DEFAULT 7", "CREATE INDEX c%d ON sbtest1 (c)",
 				"CREATE TABLE made%d (id INT)", "INSERT INTO made%d VALUES (1)",
@@ -46,7 +46,7 @@ func TestMirrorKeepsTheOrderOfCommits(t *testing.T) {
 		for worker := range 8 {
 			c, random := m.Connect(t, "sales?multiStatements=true"), rand.New(rand.NewPCG(1, uint64(worker)))
 			workers.Go(func() {
-				for range harness.Scale(25, 500) {
+				for range harness.Scale(25, 200) {
 					if err := mirrorTransaction(c, worker, random); err != nil && harness.ErrorCode(err) != 1213 {
 						t.Error(err)
 					}

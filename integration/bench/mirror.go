@@ -14,7 +14,8 @@ queue-bytes = "2GiB"
 
 // mirror measures what clients lose to a mirror. The shadow's server shares the machine, so its work counts too.
 func mirror(b *bench) {
-	server, shadow := b.startServer(harness.Options{}), b.startServer(harness.Options{})
+	server := b.startServer(harness.Options{})
+	shadow := b.startServer(harness.Options{Args: []string{"--innodb-flush-log-at-trx-commit=0"}})
 	config := fmt.Sprintf(mirrorConfig, shadow.URL())
 	proxy := harness.Serve(b.t, server.Endpoint, config, "--route", route)
 	mirrored := path{proxy.Endpoint, "with a mirror", sourceSchema, proxy.Process}

@@ -12,6 +12,7 @@ const maxLastWrites = 100_000
 func differenceOf(r *request, shadow report.Outcome) report.Difference {
 	target := r.outcome
 	switch {
+	case shadow.Refusal != "" && target.Error != 0: // neither side has done it
 	case shadow.Refusal != "":
 		return report.Refused
 	case shadow.Error != target.Error:
