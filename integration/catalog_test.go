@@ -152,3 +152,18 @@ func TestListingsOfManyTablesAndSchemas(t *testing.T) {
 		harness.Equal(t, conn.Column("SHOW WARNINGS"), nil)
 	})
 }
+
+func TestListingsOnAServerThatFoldsNames(t *testing.T) {
+	t.Parallel()
+	server := harness.Start(t, harness.MariaDB, harness.Options{Args: []string{"--lower-case-table-names=1"}})
+	conn := harness.Serve(t, server.Endpoint, "", "--route", "sales.*=Archive.Old_{table}").Connect(t, "")
+	conn.Exec("CREATE DATABASE Sales")
+	conn.Exec("CREATE TABLE Sales.Orders (id INT)")
+	harness.Equal(t, server.Tables(t), []string{"archive.old_orders"})
+
+	harness.Equal(t, listedSchemas(conn), []string{"sales"})
+	harness.Equal(t, conn.Column("SHOW TABLES FROM SALES LIKE 'ORD%'"), []string{"orders"})
+	harness.Equal(t, conn.Column("SELECT table_name FROM information_schema.COLUMNS WHERE COLUMNS.table_schema = 'SALES' AND table_name = 'ORDERS'"), []string{"orders"})
+	harness.Contains(t, conn.Rows("SHOW CREATE TABLE SALES.ORDERS")[0][1], "CREATE TABLE `orders` (")
+	harness.WantError(t, conn.Try("SELECT * FROM Sales.Missing"), mysql.ER_NO_SUCH_TABLE, "'sales.missing'")
+}

@@ -227,8 +227,8 @@ func (pl *planner) schemaCalls() {
 		case source == pl.realBase(call.Within):
 		case source == "":
 			pl.replace(call.Span, "CONVERT(NULL USING utf8mb4)")
-		default:
-			pl.replace(call.Span, "("+sqltext.String(source)+")")
+		default: // the call stays, to give the value its collation
+			pl.replace(call.Span, "IF(TRUE, "+sqltext.String(source)+", DATABASE())")
 		}
 	}
 }

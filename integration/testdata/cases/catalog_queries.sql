@@ -11,6 +11,7 @@ CREATE EVENT crm.nightly ON SCHEDULE EVERY 1 DAY DO DELETE FROM orders;
 SELECT * FROM information_schema.schemata WHERE schema_name IN ('sales', 'crm', 'archive', 'r_sales');
 SELECT schema_name, DEFAULT_collation_name FROM information_schema.SCHEMATA ORDER BY schema_name;
 SELECT table_schema, table_name FROM information_schema.tables WHERE table_schema NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema');
+SELECT COLLATION(DATABASE()), table_name FROM information_schema.tables WHERE table_schema = DATABASE() COLLATE utf8mb3_general_ci;
 SELECT table_schema, COUNT(*) FROM information_schema.tables GROUP BY table_schema;
 SELECT COUNT(*) FROM information_schema.tables WHERE table_schema IN ('archive', 'r_sales') OR table_name IN ('sales_orders', 'orders_x');
 SELECT * FROM information_schema.columns WHERE table_schema = 'sales' AND table_name = 'orders' ORDER BY ordinal_position;
@@ -52,6 +53,7 @@ SELECT event_schema, event_name, event_definition FROM information_schema.events
 SELECT missing FROM information_schema.tables WHERE table_schema = 'sales';
 CREATE TABLE inventory (name VARCHAR(64) CHARSET utf8mb4) SELECT table_name AS name FROM information_schema.tables WHERE table_schema = 'crm';
 INSERT INTO inventory SELECT table_name FROM information_schema.views WHERE table_schema = 'sales';
+UPDATE inventory JOIN information_schema.tables t ON t.table_schema = 'crm' AND t.table_name = name SET name = CONCAT(table_schema, '.', table_name);
 (TABLE information_schema.SCHEMATA) ORDER BY 2 LIMIT 1;
 SET optimizer_switch = 'firstmatch=off,loosescan=off'; /*!80000 SET optimizer_switch = 'duplicateweedout=off' */;
 SELECT table_name FROM information_schema.tables WHERE table_schema = 'sales' AND table_name IN (SELECT table_name FROM information_schema.views WHERE table_schema = 'sales');

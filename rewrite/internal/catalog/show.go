@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -89,7 +90,7 @@ func (q *Query) List(show *find.Show, schema string) (Listing, error) {
 	if l.routineType != "" {
 		conditions = append(conditions, isOneOf(columns.routineType, []string{l.routineType}))
 	}
-	if hasPattern {
+	if hasPattern && (pattern != "" || q.Dialect.Flavor != lex.MariaDB) { // there an empty one matches all
 		conditions = append(conditions, like(q.likeColumn(columns), q.withEscapes(pattern)))
 	}
 	words := map[string]bool{"ACTION_ORDER": true}
@@ -156,16 +157,11 @@ func (q *Query) withEscapes(pattern string) string {
 
 // likeColumn returns what the pattern of a SHOW is matched against. For schemas and tables, case counts where it does in their names.
 func (q *Query) likeColumn(l layout) string {
-	switch {
-	case l.subject == aRoutine || l.subject == anEvent:
-		return l.name
-	case l.subject == aSchema:
-		l.name = l.schema
+	column := cmp.Or(l.name, l.schema)
+	if q.FoldCase || l.subject == aRoutine || l.subject == anEvent {
+		return column
 	}
-	if q.FoldCase {
-		return l.name
-	}
-	return "CONVERT(" + l.name + " USING utf8mb4) COLLATE utf8mb4_bin"
+	return "CONVERT(" + column + " USING utf8mb4) COLLATE utf8mb4_bin"
 }
 
 func (q *Query) demandOf(show *find.Show, headings []heading, schema string) (d demand) {

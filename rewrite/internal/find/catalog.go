@@ -31,7 +31,10 @@ type Catalog struct {
 func (p *parser) catalog() {
 	var tokens []lex.Token
 	for _, s := range p.sources {
-		if s.Table == nil || s.Table.Deferred || s.Table.Role != Read || !strings.EqualFold(s.Table.Name.Schema, "information_schema") {
+		if s.Table == nil || s.Table.Deferred || !strings.EqualFold(s.Table.Name.Schema, "information_schema") {
+			continue
+		}
+		if isJoined := p.found.Verb == "UPDATE" && len(p.sources) > 1; s.Table.Role != Read && !isJoined { // there any table may look written
 			continue
 		}
 		if tokens == nil {
