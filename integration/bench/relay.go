@@ -11,7 +11,7 @@ import (
 // measures the relay's memory on a transaction far larger than its events.
 func relay(b *bench) {
 	source := harness.Start(b.t, harness.MySQL, harness.Options{Binlog: true, GTID: true})
-	replica := harness.Replica{Server: harness.Start(b.t, harness.MySQL, harness.Options{GTID: true, Args: []string{"--innodb-buffer-pool-size=1G"}})}
+	replica := harness.Replica{Server: b.startServer(harness.Options{GTID: true})}
 	transactions := b.scaled(10_000)
 	source.Exec(b.t, "CREATE DATABASE "+sourceSchema)
 	for _, step := range []string{"prepare", "run"} {
