@@ -90,3 +90,16 @@ func TestTheProxysOwnStatementsLeaveTransactionsAndGTIDsAlone(t *testing.T) {
 	shadow := harness.Serve(t, server.Endpoint, `route = ["one.*=one.{table}_shadow"]`).Connect(t, "")
 	execAll(shadow, "SET autocommit = 0", "USE one", "SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
 }
+
+func TestDatabaseDDLThroughPrepareAndExecute(t *testing.T) {
+	t.Parallel()
+	harness.EachFlavor(t, func(t *testing.T, flavor harness.Flavor) {
+		server := harness.Shared(t, flavor)
+		conn := serveFolded(t, server).Connect(t, "")
+		execAll(conn, "CREATE TABLE sales.t (id INT)", "CREATE TABLE crm.t (id INT)", "PREPARE gone FROM 'DROP DATABASE crm'",
+			"SET @text = 'CREATE DATABASE crm'", "PREPARE made FROM @text", "CREATE TABLE crm.later (id INT)")
+		harness.WantError(t, conn.Try("EXECUTE made"), 1007)
+		execAll(conn, "EXECUTE gone", "EXECUTE made", "CREATE TABLE crm.again (id INT)")
+		harness.Equal(t, server.Tables(t), []string{"archive.crm_again", "archive.sales_t"})
+	})
+}

@@ -65,13 +65,12 @@ func (s *Session) alias(item lex.Span) []byte {
 }
 
 // maxLabelBytes is where the server cuts the name of a result's column.
-const maxLabelBytes = 256
+const maxLabelBytes = 255
 
 // labelText converts the text of a select item as the server would, with ? for what no name can hold.
 func (s *Session) labelText(item lex.Span) string {
-	source := s.shape.Source(item)
-	cut := len(source) > maxLabelBytes
-	source = source[:min(len(source), maxLabelBytes)]
+	source := s.shape.Echo(item, maxLabelBytes)
+	cut := len(source) == maxLabelBytes
 	text, ok := s.dialect.Charset.Decode(source)
 	if !ok {
 		text = strings.Map(func(r rune) rune { return replaceUnless(r < utf8.RuneSelf, r) }, string(source))

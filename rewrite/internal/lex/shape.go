@@ -163,6 +163,20 @@ func (s *Shape) Source(span Span) []byte {
 	return s.source[s.Offset(span.Start):s.Offset(span.End)]
 }
 
+// Echo returns up to limit bytes of a span as a server remembers it: with its
+// comments, but without the brackets of version comments, or those that did not run.
+func (s *Shape) Echo(span Span, limit int) []byte {
+	var echo []byte
+	for i := span.Start; i < span.End && len(echo) < limit; i++ {
+		source := s.Source(Span{i, i + 1})
+		if s.Text()[i] == ' ' && len(source) > 1 && commentEnd(source, 0) == 0 {
+			continue
+		}
+		echo = append(echo, source[:min(len(source), limit-len(echo))]...)
+	}
+	return echo
+}
+
 // Release lets go of the source, and of buffers that only an unusual statement needed.
 func (s *Shape) Release() {
 	const keptBytes, keptHoles = 4 << 10, 256
