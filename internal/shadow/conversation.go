@@ -14,7 +14,7 @@ import (
 )
 
 // identityQuery tells servers apart, whatever their addresses. MariaDB passes over the comment.
-const identityQuery = "SELECT CAST(MD5(CONCAT_WS(':', HEX(@@hostname), @@port, HEX(@@datadir) /*!50700 , @@server_uuid */)) AS BINARY) LIMIT 1"
+const identityQuery = "SELECT CAST(CONCAT_WS(':', HEX(@@hostname), @@port, HEX(@@datadir) /*!50700 , HEX(@@server_uuid) */) AS BINARY) LIMIT 1"
 
 var rowSeed = maphash.MakeSeed()
 
