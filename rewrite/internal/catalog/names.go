@@ -79,14 +79,18 @@ func (n *Names) Origin(target routing.Name) routing.Name {
 	return origin
 }
 
-// schema returns the likeliest source of a target schema.
+// schema returns the likeliest source of a target schema: that of a name in the statement, if it can be.
 func (n *Names) schema(target string) string {
 	for _, p := range n.Pairs {
 		if p.Target.Schema == target && p.Kind != routing.KindFunction { // which may be a built-in one
 			return p.Source.Schema
 		}
 	}
-	if users := n.usersOf(target); len(users) == 1 {
+	users := n.usersOf(target)
+	if i := slices.IndexFunc(n.Pairs, func(p Pair) bool { return slices.Contains(users, p.Source.Schema) }); i >= 0 {
+		return n.Pairs[i].Source.Schema
+	}
+	if len(users) == 1 {
 		return users[0]
 	}
 	return target
