@@ -35,7 +35,7 @@ func (s *Session) binlog(found *find.Statement, sql []byte) (Text, error) {
 	case err != nil || !changed:
 		return original, err
 	case len(routed) == 0:
-		if s.step.Skipped = true; s.target == nil {
+		if s.step.Skipped = true; s.offline() {
 			return nil, nil
 		}
 		return Text{[]byte(noEvents)}, nil
@@ -52,7 +52,7 @@ func (s *Session) binlogArgument(argument []byte, literal bool) (encoded []byte,
 		return s.dialect.Unquote(argument), nil, nil
 	}
 	match := fragments.FindSubmatch(argument)
-	if match == nil || s.target == nil {
+	if match == nil || s.offline() {
 		return nil, nil, fmt.Errorf("%w: BINLOG takes one string or, on a MariaDB target, two variables", ErrStatementNotUnderstood)
 	}
 	for _, variable := range match[1:] {

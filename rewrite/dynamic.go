@@ -30,7 +30,7 @@ func (s *Session) dynamic(found *find.Statement, r *routes, sql []byte) (Text, e
 	default:
 		s.step.Count = 0 // the prepared statement is the one that counts
 		changed, err := s.execute(prepared, func() [][]byte { return nil })
-		if err == nil && s.step.Skipped && s.gtidMayBeSet && s.target != nil {
+		if err == nil && s.step.Skipped && s.gtidMayBeSet && !s.offline() {
 			// Its GTID is used up, and until the client sets another the target refuses PREPARE and EXECUTE.
 			if changed {
 				prepared.sent, prepared.rewriter = "", nil
@@ -46,7 +46,7 @@ func (s *Session) dynamic(found *find.Statement, r *routes, sql []byte) (Text, e
 }
 
 func (s *Session) prepareAgain(name, text string) error {
-	argument, err := s.argumentFor([]byte(text), s.target == nil)
+	argument, err := s.argumentFor([]byte(text), s.offline())
 	if err != nil {
 		return err
 	}
@@ -64,7 +64,7 @@ func (s *Session) withArgument(found *find.Statement, r *routes, sql []byte) (Te
 	split, _ := slices.BinarySearchFunc(r.edits, found.Argument.End, func(e edit, at int) int { return e.Start - at })
 	written := s.spliceRange(nil, sql, r.edits[:split], start, end).AppendTo(nil)
 	text := s.spliceRange(Text{sql[:start], written}, sql, r.edits[split:], end, s.shape.End)
-	if s.rewriter.changesNothing() && s.target == nil {
+	if s.rewriter.changesNothing() && s.offline() {
 		return text, nil
 	}
 	inner, err := s.argumentValue(written, found.Literal)
@@ -92,7 +92,7 @@ func (s *Session) prepareNamed(name string, sql []byte) (string, error) {
 	_, existed := s.named[name]
 	delete(s.named, name)
 	prepared, err := s.prepare(sql)
-	if err != nil && existed && s.target != nil {
+	if err != nil && existed && !s.offline() {
 		if _, failure := s.ask("DEALLOCATE PREPARE " + sqltext.Identifier(name)); !isRefusal(failure) {
 			err = cmp.Or(failure, err)
 		}
@@ -117,10 +117,10 @@ func (s *Session) argumentValue(argument []byte, literal bool) ([]byte, error) {
 		return s.dialect.Unquote(argument), nil
 	case literal && argument[0] != '$':
 		return nil, nil
-	case s.target == nil:
+	case s.offline():
 		return nil, fmt.Errorf("%w: the statement's text is in a variable, which only a server can read", ErrStatementNotUnderstood)
 	}
-	rows, err := s.target.Query(fmt.Sprintf("SELECT CAST(CONVERT(%s USING %s) AS BINARY) LIMIT 1",
+	rows, err := s.server.Query(fmt.Sprintf("SELECT CAST(CONVERT(%s USING %s) AS BINARY) LIMIT 1",
 		argument, sqltext.Identifier(s.dialect.Charset.Name)))
 	if err != nil || len(rows) != 1 || len(rows[0]) != 1 {
 		return nil, cmp.Or(err, errOddAnswer)

@@ -37,7 +37,7 @@ func (pl *planner) listings() {
 	switch {
 	case show != nil && show.Topic == find.ShowWarnings: // a look-up would clear them
 		pl.routes.reply = restoreWarning
-	case show == nil && reads == nil, !pl.mayConsult(), pl.target == nil:
+	case show == nil && reads == nil, !pl.mayConsult(), pl.offline():
 	default:
 		query := pl.catalogQuery()
 		if reads != nil {

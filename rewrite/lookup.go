@@ -22,7 +22,7 @@ func (s *Session) ask(sql string) ([][]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.target.Query(string(encoded))
+	return s.server.Query(string(encoded))
 }
 
 // lookUp selects columns in a way that no session setting converts or cuts short.
@@ -38,9 +38,9 @@ func (s *Session) lookUp(from string, columns ...string) ([][]string, error) {
 	default:
 		verb = "SELECT /*+ SET_VAR(sql_big_selects = ON) */ "
 	}
-	wasIdle := !s.target.InTransaction()
+	wasIdle := !s.server.InTransaction()
 	rows, err := s.ask(verb + strings.Join(columns, ", ") + " " + from + " LIMIT 18446744073709551615")
-	if err == nil && wasIdle && s.target.InTransaction() && !s.gtidMayBeSet { // autocommit is off
+	if err == nil && wasIdle && s.server.InTransaction() && !s.gtidMayBeSet { // autocommit is off
 		err = s.run(commit)
 	}
 	if err == nil && slices.ContainsFunc(rows, func(row []string) bool { return len(row) != len(columns) }) {
@@ -68,11 +68,11 @@ func (s *Session) values(expressions ...string) ([]string, error) {
 
 // run runs an extra statement, in the client's charset. Offline it is left to the caller.
 func (s *Session) run(sql string) error {
-	if s.target == nil {
+	if s.offline() {
 		s.step.Before = append(s.step.Before, sql)
 		return nil
 	}
-	_, err := s.target.Query(sql)
+	_, err := s.server.Query(sql)
 	return err
 }
 
@@ -95,7 +95,7 @@ func (s *Session) inSequence(statements []Text) (Text, error) {
 
 // leaveGTID lets more DDL follow a statement that has used up the client's GTID.
 func (s *Session) leaveGTID() error {
-	if !s.gtidMayBeSet || s.target == nil {
+	if !s.gtidMayBeSet || s.offline() {
 		return nil
 	}
 	if assigned, _, err := s.gtid(); err != nil || !assigned {
@@ -107,7 +107,7 @@ func (s *Session) leaveGTID() error {
 // gtid reports whether the client has assigned a GTID to its next statement,
 // and whether the target has executed it already, and so will ignore or refuse the statement.
 func (s *Session) gtid() (assigned, executed bool, err error) {
-	if !s.gtidMayBeSet || s.target == nil {
+	if !s.gtidMayBeSet || s.offline() {
 		return false, false, nil
 	}
 	row, err := s.values("@@session.gtid_next", "@@session.gtid_owned")
@@ -137,7 +137,7 @@ func isRefusal(err error) bool {
 func (s *Session) mayExist(entry routing.Entry) (bool, error) {
 	name := sqltext.Qualified(entry.Target.Schema, entry.Target.Table)
 	switch {
-	case s.target == nil || entry.Parent != "": // a trigger or constraint in the way gets another name
+	case s.offline() || entry.Parent != "": // a trigger or constraint in the way gets another name
 		return true, nil
 	case entry.Kind == routing.KindTable:
 		return s.canPrepare("SELECT 1 FROM " + name)

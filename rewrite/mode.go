@@ -27,7 +27,7 @@ func (s *Session) needsMode(p *plan, sql []byte) bool {
 
 // learnMode asks the target, since a SET may take its values from variables or numbers.
 func (s *Session) learnMode() error {
-	if s.target == nil {
+	if s.offline() {
 		return nil
 	}
 	row, err := s.values("@@session.sql_mode", "@@session.character_set_client",

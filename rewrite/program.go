@@ -40,7 +40,7 @@ func (pl *planner) needsSchema(b *binding) bool {
 	if b.target.Schema == pl.realBase(b.Within) || !pl.mayConsult() {
 		return false
 	}
-	if _, isStored := pl.rewriter.ledger.Find(b.Kind, b.Name); isStored || pl.target == nil || b.Within == nil {
+	if _, isStored := pl.rewriter.ledger.Find(b.Kind, b.Name); isStored || pl.offline() || b.Within == nil {
 		return isStored
 	}
 	// A dump creates a trigger before the functions that it calls, so go by whether the name is built in.
@@ -78,7 +78,7 @@ func (pl *planner) triggerTarget(o *find.Object) (routing.Name, error) {
 	if known && entry.Target.Schema == table.target.Schema {
 		return entry.Target, nil
 	}
-	if known && pl.target != nil {
+	if known && !pl.offline() {
 		existing, err := pl.list(routing.KindTrigger, entry.Target)
 		if len(existing) > 0 || err != nil {
 			return o.Name, cmp.Or(err, pl.errTriggerExists(o.Name))
@@ -93,7 +93,7 @@ func (pl *planner) unownedTrigger(o *find.Object) (routing.Name, error) {
 	if err != nil || !isRouted(route) && !pl.othersUse(o.Name.Schema, o.Name.Schema) {
 		return o.Name, err
 	}
-	if pl.target == nil && route.InPlace {
+	if pl.offline() && route.InPlace {
 		return o.Name, errStranger(o.Kind, o.Name)
 	}
 	candidates, err := pl.defaultCandidates(o.Name.Schema)
@@ -101,7 +101,7 @@ func (pl *planner) unownedTrigger(o *find.Object) (routing.Name, error) {
 		return o.Name, err
 	}
 	for _, schema := range candidates {
-		if pl.target == nil {
+		if pl.offline() {
 			break
 		}
 		triggers, err := pl.list(o.Kind, routing.Name{Schema: schema, Table: o.Name.Table})
@@ -140,7 +140,7 @@ func (pl *planner) freeName(kind routing.Kind, source routing.Name, schema strin
 	for attempt := 1; ; attempt++ {
 		_, conflict := pl.rewriter.ledger.Check(kind, source, target)
 		taken := conflict != nil
-		if !taken && askTarget && pl.target != nil {
+		if !taken && askTarget && !pl.offline() {
 			existing, err := pl.list(kind, target)
 			if err != nil {
 				return target, err

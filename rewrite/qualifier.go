@@ -73,7 +73,7 @@ func (qp *qualifierPlanner) separate(twins []*find.Source) {
 // Where those it could mean do not, only their columns can decide.
 func (qp *qualifierPlanner) meaning(q find.Qualifier) []*find.Source {
 	sources := q.Scopes[0]
-	if q.Column != "" && !qp.agree(slices.Concat(q.Scopes...)) && qp.mayConsult() && qp.target != nil {
+	if q.Column != "" && !qp.agree(slices.Concat(q.Scopes...)) && qp.mayConsult() && !qp.offline() {
 		sources = sources[:1] // if none has the column, the target will say so
 		for _, scope := range q.Scopes {
 			if having := slices.DeleteFunc(slices.Clone(scope), func(s *find.Source) bool { return qp.lacks(s, q.Column) }); len(having) > 0 {

@@ -70,7 +70,7 @@ func (s *Session) ordinary(sql []byte) *plan {
 	if err != nil || p.routes == nil || p.routes.reply != nil || s.needsMode(p, sql) || !s.cleared(p) {
 		return nil
 	}
-	if p.found.ChangesMode && s.target == nil {
+	if p.found.ChangesMode && s.offline() {
 		return nil
 	}
 	return p
@@ -125,7 +125,7 @@ func (s *Session) perform(p *plan, sql []byte) (Text, error) {
 	if p.found.DynamicSQL && !s.rewriter.changesNothing() {
 		s.notice("%s runs dynamic SQL, whose names cannot be seen or routed; write target names in it", r.subject())
 	}
-	if p.found.ChangesMode && s.target == nil {
+	if p.found.ChangesMode && s.offline() {
 		s.assumeMode(sql[:s.shape.End])
 	}
 	switch p.found.Kind {

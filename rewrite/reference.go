@@ -53,7 +53,7 @@ type foreignKey struct{ child, parent routing.Name }
 
 // foreignKeysInto lists the foreign keys whose parent is in a target schema. Offline there are none.
 func (s *Session) foreignKeysInto(schema string) (keys []foreignKey, err error) {
-	if s.target == nil {
+	if s.offline() {
 		return nil, nil
 	}
 	rows, err := s.lookUp("FROM information_schema.REFERENTIAL_CONSTRAINTS WHERE UNIQUE_CONSTRAINT_SCHEMA = "+sqltext.String(schema),

@@ -150,7 +150,7 @@ func (pl *planner) withoutSchema(o *find.Object) {
 	case o.Role == find.Mention, o.Invalid:
 	case pl.realSchema != "": // else the target says this itself
 		pl.fail(errNoSchema())
-	case pl.target == nil && !o.IsSchema() && pl.mayConsult():
+	case pl.offline() && !o.IsSchema() && pl.mayConsult():
 		pl.notice("%s has no schema and there is no default one, so it stays as it is", o.Name.Table)
 	}
 	pl.bound[o] = nil

@@ -54,7 +54,7 @@ func (s *Session) defaultFor(source string) (string, error) {
 	}
 	record, _ := s.rewriter.ledger.Schema(source)
 	for _, schema := range candidates {
-		if len(candidates) == 1 || s.target == nil || slices.Contains(record.Targets, schema) {
+		if len(candidates) == 1 || s.offline() || slices.Contains(record.Targets, schema) {
 			return schema, nil
 		}
 		if collation, err := s.schemaCollation(schema); collation != "" || err != nil {
@@ -101,7 +101,7 @@ func (s *Session) enter(source string) error {
 	if err != nil {
 		return err
 	}
-	if target != s.realSchema && s.target != nil {
+	if target != s.realSchema && !s.offline() {
 		if _, err := s.ask("USE " + sqltext.Identifier(target)); err != nil {
 			return err
 		}

@@ -105,15 +105,17 @@ func (d *schemaDDL) create() ([]Text, error) {
 // createOne lets the target exist already, unless that means that the source does.
 func (d *schemaDDL) createOne(target string, isHome bool) (Text, error) {
 	shared := d.mayBeShared(d.source, target)
+	var standsForSource bool
 	switch {
-	case d.target != nil || d.known && isHome:
+	case !d.offline():
+		standsForSource = isHome && (d.known || target == d.source && !shared)
 	case !isHome && len(d.rewriter.ledger.Users(target)) > 0:
 		return nil, nil
 	case shared: // with no target to ask, new tables must be able to count on the server's defaults
 		return d.own("CREATE DATABASE IF NOT EXISTS " + sqltext.Identifier(target))
+	default: // the targets of a routed schema may have outlived its DROP DATABASE
+		standsForSource = !isRouted(d.route)
 	}
-	outlivesDrop := d.target == nil && isRouted(d.route) // see survey
-	standsForSource := isHome && !outlivesDrop && (d.known && d.target != nil || target == d.source && !shared)
 	if standsForSource || d.object.Conditional {
 		return d.on(target, "")
 	}
@@ -139,7 +141,7 @@ func (d *schemaDDL) readDefaults() error {
 		return nil
 	}
 	d.record.Charset, d.record.Collation = charset, collation
-	if d.target == nil || !isRouted(d.route) && !d.mayBeShared(d.source, d.source) {
+	if d.offline() || !isRouted(d.route) && !d.mayBeShared(d.source, d.source) {
 		return nil
 	}
 	expressions := []string{"@@session.character_set_server", "@@session.collation_server"}
@@ -175,14 +177,14 @@ func (d *schemaDDL) alter() ([]Text, error) {
 }
 
 func (d *schemaDDL) alterOne(target string, invalid error) (Text, error) {
-	isSoleUser := d.target != nil && d.known && !d.route.InPlace && !d.othersUse(d.source, target)
+	isSoleUser := !d.offline() && d.known && !d.route.InPlace && !d.othersUse(d.source, target)
 	switch {
 	case !d.mayBeShared(d.source, target) || isSoleUser && d.found.Schema.Other:
 		return d.on(target, "")
 	case d.found.Schema.Other:
 		return nil, fmt.Errorf("%w: this ALTER DATABASE of %s would also affect the other tables in %s, where only a charset "+
 			"and collation can be kept apart; run it directly on the target", routing.ErrTableRoutingFailed, d.source, target)
-	case d.target == nil || invalid != nil:
+	case d.offline() || invalid != nil:
 		return nil, invalid
 	}
 	// Setting the present collation again changes nothing, and the target still checks privileges.

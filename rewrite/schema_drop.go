@@ -63,12 +63,12 @@ func (d *schemaDDL) dropContents(all []contents, owned []routing.Entry) ([]Text,
 		}
 		statements = append(statements, statement)
 	}
-	if d.target != nil && len(statements) == 0 && !d.known && !d.object.Conditional {
+	if !d.offline() && len(statements) == 0 && !d.known && !d.object.Conditional {
 		return nil, mysql.NewError(mysql.ER_DB_DROP_EXISTS, fmt.Sprintf("Can't drop database '%s'; database doesn't exist", d.source))
 	}
 	// The last statement may have to be prepared, which dropping a program cannot be.
 	endsWithProgram := len(c.Vacate) == 0 && slices.ContainsFunc(objects, isProgram)
-	if d.target != nil && (len(statements) == 0 || endsWithProgram) {
+	if !d.offline() && (len(statements) == 0 || endsWithProgram) {
 		statement, err := d.dropNothing()
 		if err != nil {
 			return nil, err
@@ -91,7 +91,7 @@ func (d *schemaDDL) checkDroppable(objects []routing.Entry) error {
 			return cmp.Or(err, fmt.Errorf("%w: a temporary table hides %s; drop it first", routing.ErrTableRoutingFailed, e.Source))
 		}
 	}
-	if d.dialect.Flavor != lex.MariaDB || d.target == nil || len(dropped) == 0 {
+	if d.dialect.Flavor != lex.MariaDB || d.offline() || len(dropped) == 0 {
 		return nil
 	}
 	// There the tables are dropped with foreign key checks off, so the check is made here.

@@ -22,11 +22,11 @@ func (d *schemaDDL) survey(target string, owned []routing.Entry) (contents, erro
 	c := contents{schema: target, ours: slices.DeleteFunc(slices.Clone(owned), func(e routing.Entry) bool { return e.Target.Schema != target })}
 	shared := d.mayBeShared(d.source, target)
 	switch {
-	case !shared && !isRouted(d.route) && (d.target == nil || !d.router().Filters()),
-		!shared && d.target == nil && d.isNamesake(target):
+	case !shared && !isRouted(d.route) && (d.offline() || !d.router().Filters()),
+		!shared && d.offline() && d.isNamesake(target):
 		c.whole = true
 		return c, nil
-	case d.target == nil:
+	case d.offline():
 		d.notice("DROP DATABASE %s drops from %s only the tables that the ledger gives to it", d.source, target)
 		return c, nil
 	}

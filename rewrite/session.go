@@ -22,7 +22,7 @@ type Target interface {
 // for the client as it is; or the Target's. It is not safe for concurrent use.
 type Session struct {
 	rewriter *Rewriter
-	target   Target
+	server   Target // nil offline
 
 	context
 	realSchema    string // the default schema on the target
@@ -59,7 +59,7 @@ type context struct {
 // greeting spells it; "" stands for MySQL 8.4. With a nil target the Session
 // works offline: it looks nothing up, and hands extra statements to its caller.
 func (r *Rewriter) NewSession(serverVersion string, target Target) *Session {
-	s := &Session{rewriter: r, target: target, resultsCharset: lex.UTF8, modeKnown: target == nil}
+	s := &Session{rewriter: r, server: target, resultsCharset: lex.UTF8, modeKnown: target == nil}
 	s.dialect = lex.ForServer(serverVersion)
 	s.setSchema("", "")
 	return s
@@ -123,7 +123,7 @@ func (s *Session) LoggedIn() error {
 // Reset forgets what COM_RESET_CONNECTION makes the target forget.
 func (s *Session) Reset() {
 	s.temporary, s.named, s.functions = temporaries{}, nil, nil
-	s.modeKnown, s.gtidMayBeSet = s.target == nil, false
+	s.modeKnown, s.gtidMayBeSet = s.offline(), false
 }
 
 // Context describes the connection on which a logged statement ran.
@@ -155,6 +155,9 @@ func (s *Session) contextChanged() {
 		d.Flavor, d.Version, d.Mode, d.FoldCase, d.Charset.Name, s.schema, s.realSchema)
 	s.encodedSchema, _ = d.Charset.Encode(s.schema)
 }
+
+// offline reports whether there is no target to ask.
+func (s *Session) offline() bool { return s.server == nil }
 
 func (s *Session) router() *routing.Router {
 	if s.dialect.FoldCase {

@@ -158,7 +158,7 @@ func (s *Session) count(p *plan, r *routes) {
 		s.rewriter.ruleHits[rule-1].Add(1)
 	}
 	// Doubting these is safe even if the statement fails.
-	s.modeKnown = s.modeKnown && (!p.found.ChangesMode || s.target == nil)
+	s.modeKnown = s.modeKnown && (!p.found.ChangesMode || s.offline())
 	s.temporary.unseen = s.temporary.unseen || p.found.Verb == "CALL" || p.found.Verb == "BLOCK"
 	s.gtidMayBeSet = s.gtidMayBeSet || p.found.SetsGTID
 }

@@ -47,7 +47,7 @@ func (pl *planner) inheritDefaults(table *binding) {
 	if record.Charset == "" && record.Collation == "" || !pl.mayBeShared(table.Name.Schema, table.target.Schema) {
 		return
 	}
-	if pl.target != nil {
+	if !pl.offline() {
 		collation, err := pl.schemaCollation(table.target.Schema)
 		if pl.fail(err); collation == record.Collation {
 			return
@@ -148,7 +148,7 @@ func (s *Session) changeConstraints(c *change, r *routes) {
 			}
 		}
 		isRenamedKey := b.entry.Kind == routing.KindForeignKey && !strings.EqualFold(b.entry.Source.Table, b.entry.Target.Table)
-		if b.role == find.Create && isRenamedKey && s.target != nil {
+		if b.role == find.Create && isRenamedKey && !s.offline() {
 			c.after = append(c.after, func() error { return s.keepIndexName(b) })
 		}
 	}

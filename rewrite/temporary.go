@@ -51,7 +51,7 @@ func (s *Session) meansTemporary(found *find.Statement, b *binding) (bool, error
 }
 
 func (s *Session) isTemporary(table routing.Name) (bool, error) {
-	if _, listed := s.temporary.sources[table]; s.target == nil || !listed && !s.temporary.unseen {
+	if _, listed := s.temporary.sources[table]; s.offline() || !listed && !s.temporary.unseen {
 		return listed, nil
 	}
 	rows, err := s.ask("SHOW CREATE TABLE " + sqltext.Qualified(table.Schema, table.Table))
