@@ -18,7 +18,6 @@ var debianPackages = []struct{ prefix, packages string }{
 	{"sysbench", "sysbench"},
 	{"haproxy", "haproxy"},
 	{"jq", "jq"},
-	{"jq", "jq"},
 	{"mydumper", "mydumper"},
 	{"myloader", "mydumper"},
 	{"pt-", "percona-toolkit"},
@@ -33,20 +32,29 @@ const JDBCDriver = "/usr/share/java/mariadb-java-client.jar"
 // and installs it if need be. One that cannot be had skips the test, or fails it when CI=true.
 func Tool(t T, name string) string {
 	t.Helper()
-	return locate(t, name, func() (string, error) {
-		if path, err := findTool(name); err == nil {
-			return path, nil
-		}
-		for _, known := range debianPackages {
-			if strings.HasPrefix(name, known.prefix) {
-				if err := aptInstall(known.packages); err != nil {
-					return "", fmt.Errorf("install it with \"sudo apt-get install %s\" or your system's equivalent (%w)", known.packages, err)
-				}
-				return findTool(name)
-			}
-		}
-		return "", errors.New("install it and put it on PATH")
+	return locate(t, name, func() (path string, err error) {
+		// Looking takes the lock too, or it could find a part of what another test is still installing.
+		err = withCacheLock(func() error {
+			path, err = findOrInstall(name)
+			return err
+		})
+		return path, err
 	})
+}
+
+func findOrInstall(name string) (string, error) {
+	if path, err := findTool(name); err == nil {
+		return path, nil
+	}
+	for _, known := range debianPackages {
+		if strings.HasPrefix(name, known.prefix) {
+			if err := aptInstall(known.packages); err != nil {
+				return "", fmt.Errorf("install it with \"sudo apt-get install %s\" or your system's equivalent (%w)", known.packages, err)
+			}
+			return findTool(name)
+		}
+	}
+	return "", errors.New("install it and put it on PATH")
 }
 
 var located sync.Map // of string to func() (string, error)
@@ -111,7 +119,7 @@ func aptInstall(packages string) error {
 	if os.Geteuid() != 0 {
 		command = append([]string{"sudo", "--non-interactive"}, command...)
 	}
-	return withCacheLock(func() error { return install(packages, command...) })
+	return install(packages, command...)
 }
 
 // mysqlProgram looks in the cache, then for an installation of the same series, and then installs into the cache.
