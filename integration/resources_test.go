@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"context"
 	"database/sql"
 	"fmt"
 	"io"
@@ -190,7 +191,12 @@ func TestTheInProcessConnectionRoutesAndLeavesNothing(t *testing.T) {
 			server.Exec(t, "FLUSH PRIVILEGES")
 			url, err := dburl.Parse(server.URL() + options)
 			harness.Check(t, err)
-			conn, err := session.Dial(t.Context(), url, rewriter, nil)
+			target, err := session.TargetAt(url)
+			harness.Check(t, err)
+			settings := &session.Options{Rewriter: rewriter, Target: target}
+			conn, err := url.DialThrough(t.Context(), func(context.Context) (net.Conn, error) {
+				return session.Connect(func() *session.Options { return settings })
+			})
 			harness.Check(t, err)
 			for _, sql := range []string{"CREATE DATABASE IF NOT EXISTS shop", fmt.Sprintf("CREATE TABLE shop.t%d (id INT)", i)} {
 				_, err = conn.Execute(sql)

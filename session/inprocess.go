@@ -5,12 +5,8 @@ import (
 	"net"
 	"time"
 
-	"github.com/go-mysql-org/go-mysql/client"
-	"go.uber.org/zap"
-
 	"github.com/tableroute/tableroute/internal/dburl"
 	"github.com/tableroute/tableroute/internal/wire"
-	"github.com/tableroute/tableroute/rewrite"
 )
 
 // Connect returns a connection whose other end is a session in this process, with no listening port.
@@ -48,21 +44,4 @@ func (c *inProcessConn) Close() error {
 func TargetAt(url dburl.URL) (Target, error) {
 	tlsConfig, required, err := url.TLS()
 	return Target{Address: url.Address, TLS: tlsConfig, RequireTLS: required, LendTLS: true}, err
-}
-
-// Dial logs in to the server at url through a session in this process, so that
-// whatever is sent is routed as the proxy routes it. log may be nil.
-func Dial(ctx context.Context, url dburl.URL, rewriter *rewrite.Rewriter, log *zap.Logger, options ...client.Option) (*client.Conn, error) {
-	target, err := TargetAt(url)
-	if err != nil {
-		return nil, err
-	}
-	fixed := &Options{
-		Rewriter: rewriter,
-		Target:   target,
-		Limits:   Limits{LoginTimeout: url.Timeout()},
-		Logger:   log,
-	}
-	open := func(context.Context) (net.Conn, error) { return Connect(func() *Options { return fixed }) }
-	return url.DialThrough(ctx, open, options...)
 }
