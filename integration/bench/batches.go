@@ -18,7 +18,7 @@ func batches(b *bench) {
 	server := b.startServer(harness.Options{})
 	hops := b.hops(server)
 	hops[1].Exec(b.t, "CREATE TABLE sales.orders (id BIGINT PRIMARY KEY, customer INT, total DECIMAL(10, 2), note VARCHAR(200))")
-	b.load(hops[1], batchQueries(sourceSchema, replaceBatch)...)
+	b.load(hops[1], batchQueries(sourceSchema, replaceBatch)...)()
 
 	for _, shape := range []struct {
 		title      string
@@ -28,12 +28,15 @@ func batches(b *bench) {
 		{"TiCDC batches, one REPLACE of 256 rows", 1, replaceBatch},
 		{"TiCDC batches, 256 UPDATEs", batchRows, updateBatch},
 	} {
-		b.againstHAProxy(shape.title, "rows", hops, func(p path) sample {
-			s := b.load(p, batchQueries(p.schema, shape.body)...)
-			s.work *= batchRows
-			s.statements *= shape.statements + 2
-			return s
-		})
+		b.againstHAProxy(comparison{shape.title, "rows", b.rounds, hops, func(p path) turn {
+			send := b.load(p, batchQueries(p.schema, shape.body)...)
+			return func() sample {
+				s := send()
+				s.work *= batchRows
+				s.statements *= shape.statements + 2
+				return s
+			}
+		}})
 	}
 }
 

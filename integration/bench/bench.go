@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"strconv"
 
 	"github.com/tableroute/tableroute/integration/internal/harness"
 )
@@ -31,10 +32,13 @@ type path struct {
 // scaled applies -scale to a size or count.
 func (b *bench) scaled(n int) int { return max(int(float64(n)*b.scale), 1) }
 
+// fewer returns the number of rounds for work whose turns are so many times longer than the usual ones.
+func (b *bench) fewer(times int) int { return (b.rounds + times - 1) / times }
+
 // startServer starts MySQL with an empty target schema, sized so that storage is not what is measured.
 func (b *bench) startServer(options harness.Options) *harness.Server {
 	options.Args = append([]string{
-		"--innodb-buffer-pool-size=2G", "--innodb-redo-log-capacity=1G", "--innodb-file-per-table=0", "--max-connections=5000",
+		"--innodb-buffer-pool-size=4G", "--innodb-redo-log-capacity=1G", "--innodb-file-per-table=0", "--max-connections=5000",
 		"--table-open-cache=20000", "--table-definition-cache=20000", "--table-open-cache-instances=1",
 	}, options.Args...)
 	server := harness.Start(b.t, harness.MySQL, options)
@@ -85,11 +89,22 @@ func (b *bench) hops(server *harness.Server) []path {
 	}
 }
 
-// againstHAProxy compares hops and judges tableroute's throughput.
-func (b *bench) againstHAProxy(title, unit string, hops []path, measure func(path) sample) {
-	results := b.compare(title, unit, hops, measure)
-	ratio, control := median(results[1].over(results[0])), median(results[2].over(results[0]))
-	b.verdict(title, fmt.Sprintf("%.2f× HAProxy (A/A %.2f×)", ratio, control), "≥ 0.95×", ratio >= 0.95)
+// apart gives each path that does not rename a schema of its own, for work that holds locks between turns.
+func (b *bench) apart(server *harness.Server, paths []path) []path {
+	for i := range paths {
+		if paths[i].schema == targetSchema {
+			paths[i].schema += strconv.Itoa(i)
+			server.Exec(b.t, "CREATE DATABASE "+paths[i].schema)
+		}
+	}
+	return paths
+}
+
+// againstHAProxy runs a comparison of hops and judges tableroute's throughput.
+func (b *bench) againstHAProxy(c comparison) {
+	results := c.run()
+	ratios, control := results[1].over(results[0]), results[2].over(results[0])
+	b.verdict(c.title, fmt.Sprintf("%s (A/A %s)", spread("%.2f× HAProxy", ratios), spread("%.2f×", control)), "≥ 0.95×", median(ratios) >= 0.95)
 }
 
 // verdict adds a line to the closing table.

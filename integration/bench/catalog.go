@@ -30,7 +30,7 @@ func catalogLookUps(b *bench) {
 		{"by SHOW COLUMNS", "SHOW FULL COLUMNS FROM %s.%s"},
 	} {
 		title := fmt.Sprintf("One table's columns among %d tables, %s", tables, form.name)
-		results := b.compare(title, "look-ups", paths, func(p path) sample {
+		results := comparison{title, "look-ups", b.fewer(4), paths, func(p path) turn {
 			var queries []string
 			for _, i := range rand.Perm(tables) {
 				queries = append(queries, fmt.Sprintf(form.query, p.schema, fmt.Sprintf("%sitem_%05d", prefixes[p.schema], i)))
@@ -39,7 +39,7 @@ func catalogLookUps(b *bench) {
 				b.t.Fatalf("%s: %d columns from %s", p.name, len(rows), queries[0])
 			}
 			return b.load(p, queries)
-		})
+		}}.run()
 		cost := median(results[0].over(results[1]))
 		b.verdict(title, fmt.Sprintf("%.2f× the time of a direct look-up", cost), "≤ 3×", cost <= 3)
 	}

@@ -1,18 +1,16 @@
 package main
 
 import (
-	"fmt"
-	"slices"
-	"strings"
+	"math/rand/v2"
 	"time"
 )
 
-// sample is one run of one contender.
+// sample is one turn of one contender.
 type sample struct {
 	work       float64 // in the comparison's unit
 	elapsed    time.Duration
 	statements int
-	p99        time.Duration // zero if the run is one long operation
+	p99        time.Duration // zero if it is not measured
 
 	cpu time.Duration // filled in by compare
 }
@@ -39,51 +37,54 @@ func (s series) over(base series) []float64 {
 	return ratios
 }
 
-// compare measures each path once a round and prints a table of unit per second, relative to the first path.
-// Rounds run forwards and backwards in turn, so that a drift in the machine's speed favours nobody.
-func (b *bench) compare(title, unit string, paths []path, measure func(path) sample) []series {
-	results := make([]series, len(paths))
-	for round := range b.rounds {
-		for i := range paths {
-			if round%2 == 1 {
-				i = len(paths) - 1 - i
-			}
-			before := cpuTime(paths[i].process)
-			s := measure(paths[i])
-			s.cpu = cpuTime(paths[i].process) - before
+// turn does a contender's work for one round.
+type turn func() sample
+
+// comparison is work that several paths do by turns. A shared machine's speed drifts from second
+// to second, so many short turns tell far more than a few long ones of the same total length.
+type comparison struct {
+	title, unit string
+	rounds      int
+	paths       []path
+	start       func(path) turn // called once for each path, before the first round
+}
+
+// whole makes each turn a run of its own, for work that cannot be paused.
+func whole(run func(path) sample) func(path) turn {
+	return func(p path) turn { return func() sample { return run(p) } }
+}
+
+// run prints a table of unit per second, relative to the first path. Each round has a new
+// order, so that no path always follows the same one.
+func (c comparison) run() []series {
+	turns := make([]turn, len(c.paths))
+	for i, p := range c.paths {
+		turns[i] = c.start(p)
+	}
+	results := make([]series, len(c.paths))
+	random := rand.New(rand.NewPCG(1, 2))
+	for range c.rounds {
+		for _, i := range random.Perm(len(c.paths)) {
+			before := cpuTime(c.paths[i].process)
+			s := turns[i]()
+			s.cpu = cpuTime(c.paths[i].process) - before
 			results[i] = append(results[i], s)
 		}
 	}
+	c.print(results)
+	return results
+}
+
+func (c comparison) print(results []series) {
 	var rows [][]string
 	for i, s := range results {
 		rows = append(rows, []string{
-			paths[i].name,
+			c.paths[i].name,
 			spread("%.0f", s.each(sample.rate)),
 			spread("%.2f×", s.over(results[0])),
 			spread("%.2f ms", s.each(func(s sample) float64 { return s.p99.Seconds() * 1e3 })),
 			spread("%.1f µs", s.each(func(s sample) float64 { return s.cpu.Seconds() * 1e6 / float64(max(s.statements, 1)) })),
 		})
 	}
-	printTable(title, []string{"Path", unit + "/s", "Against " + paths[0].name, "p99", "Proxy CPU per statement"}, rows)
-	return results
-}
-
-func median(figures []float64) float64 {
-	sorted := slices.Sorted(slices.Values(figures))
-	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
-}
-
-func spread(format string, figures []float64) string {
-	middle := median(figures)
-	if middle == 0 {
-		return "–"
-	}
-	return fmt.Sprintf(format+" ±%.0f%%", middle, 50*(slices.Max(figures)-slices.Min(figures))/middle)
-}
-
-func printTable(title string, header []string, rows [][]string) {
-	fmt.Printf("\n### %s\n\n| %s |\n|%s\n", title, strings.Join(header, " | "), strings.Repeat("---|", len(header)))
-	for _, row := range rows {
-		fmt.Printf("| %s |\n", strings.Join(row, " | "))
-	}
+	printTable(c.title, []string{"Path", c.unit + "/s", "Against " + c.paths[0].name, "p99", "Proxy CPU per statement"}, rows)
 }

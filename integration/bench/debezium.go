@@ -76,7 +76,7 @@ func debezium(b *bench) {
 func (b *bench) eventsAgainstJQ() {
 	count := b.scaled(200_000)
 	file := b.orderEvents(count)
-	results := b.compare("Routing Debezium events", "events", []path{{name: "jq -c ."}, {name: "events"}}, func(p path) sample {
+	results := comparison{"Routing Debezium events", "events", b.fewer(50), []path{{name: "jq -c ."}, {name: "events"}}, whole(func(p path) sample {
 		command := harness.Command(b.t, harness.Tool(b.t, "jq"), "-c", ".", file)
 		if p.name == "events" {
 			command = harness.Tableroute(b.t, "events", "--route", route, file)
@@ -85,7 +85,7 @@ func (b *bench) eventsAgainstJQ() {
 		start := time.Now()
 		command.Output()
 		return sample{work: float64(count), elapsed: time.Since(start)}
-	})
+	})}.run()
 	ratio := median(results[1].over(results[0]))
 	b.verdict("Routing Debezium events", fmt.Sprintf("%.1f× jq -c .", ratio), "> 1×", ratio > 1)
 }
@@ -102,7 +102,7 @@ func (b *bench) applyAgainstAutocommit(server *harness.Server) {
 	file := b.orderEvents(count)
 	var statements, checksums []string
 	eachOrderChange(count, func(_, statement string) { statements = append(statements, statement) })
-	results := b.compare("Applying Debezium events", "events", []path{{name: "autocommit"}, {name: "apply"}}, func(p path) sample {
+	results := comparison{"Applying Debezium events", "events", b.fewer(50), []path{{name: "autocommit"}, {name: "apply"}}, whole(func(p path) sample {
 		command, conn := b.applyCommand(server, file), server.Connect(b.t, targetSchema)
 		defer conn.Close()
 		start := time.Now()
@@ -117,7 +117,7 @@ func (b *bench) applyAgainstAutocommit(server *harness.Server) {
 		checksums = append(checksums, server.Checksum(b.t, targetSchema+".orders"))
 		harness.Equal(b.t, checksums[len(checksums)-1], checksums[0])
 		return sample{work: float64(count), elapsed: elapsed}
-	})
+	})}.run()
 	ratio := median(results[1].over(results[0]))
 	b.verdict("Applying Debezium events", fmt.Sprintf("%.1f× autocommit", ratio), "≥ 5×", ratio >= 5)
 }

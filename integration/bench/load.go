@@ -10,33 +10,35 @@ import (
 	"github.com/tableroute/tableroute/integration/internal/harness"
 )
 
-// load sends each list of queries over and over on a connection of its own, for -duration.
+// load opens a connection for each list of queries. In a turn each goes on through its list, round and round, for -duration.
 // The sample counts each query as one statement and one unit of work.
-func (b *bench) load(p path, queries ...[]string) sample {
-	conns := make([]*harness.Conn, len(queries))
+func (b *bench) load(p path, queries ...[]string) turn {
+	conns, sent := make([]*harness.Conn, len(queries)), make([]int, len(queries))
 	for i := range conns {
 		conns[i] = p.Connect(b.t, "?multiStatements=true")
-		defer conns[i].Close()
 	}
-	latencies := make([][]time.Duration, len(conns))
-	var group errgroup.Group
-	start := time.Now()
-	for i, conn := range conns {
-		group.Go(func() error {
-			for sent := time.Now(); sent.Sub(start) < b.duration; sent = time.Now() {
-				if err := conn.Try(queries[i][len(latencies[i])%len(queries[i])]); err != nil {
-					return err
+	return func() sample {
+		latencies := make([][]time.Duration, len(conns))
+		var group errgroup.Group
+		start := time.Now()
+		for i, conn := range conns {
+			group.Go(func() error {
+				for at := start; at.Sub(start) < b.duration; at = time.Now() {
+					if err := conn.Try(queries[i][sent[i]%len(queries[i])]); err != nil {
+						return err
+					}
+					sent[i]++
+					latencies[i] = append(latencies[i], time.Since(at))
 				}
-				latencies[i] = append(latencies[i], time.Since(sent))
-			}
-			return nil
-		})
+				return nil
+			})
+		}
+		harness.Check(b.t, group.Wait())
+		elapsed := time.Since(start)
+		all := slices.Concat(latencies...)
+		slices.Sort(all)
+		return sample{work: float64(len(all)), elapsed: elapsed, statements: len(all), p99: all[len(all)*99/100]}
 	}
-	harness.Check(b.t, group.Wait())
-	elapsed := time.Since(start)
-	all := slices.Concat(latencies...)
-	slices.Sort(all)
-	return sample{work: float64(len(all)), elapsed: elapsed, statements: len(all), p99: all[len(all)*99/100]}
 }
 
 // createNumbers makes the table archive.numbers, whose column n runs from 0 to 999.

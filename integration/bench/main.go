@@ -37,7 +37,7 @@ var scenarios = []scenario{
 // settings are the command's flags.
 type settings struct {
 	rounds   int
-	duration time.Duration // of one timed run
+	duration time.Duration // of one timed turn
 	scale    float64
 }
 
@@ -48,8 +48,8 @@ func main() {
 	}
 	var s settings
 	only := flag.String("only", strings.Join(names, ","), "the `scenarios` to run")
-	flag.IntVar(&s.rounds, "rounds", 4, "runs of each contender; the dump restore and the Go benchmarks take half as many")
-	flag.DurationVar(&s.duration, "duration", 2*time.Second, "length of each timed run")
+	flag.IntVar(&s.rounds, "rounds", 200, "turns of each contender; work that cannot be paused gets fewer")
+	flag.DurationVar(&s.duration, "duration", 50*time.Millisecond, "length of each timed turn")
 	flag.Float64Var(&s.scale, "scale", 1, "factor for sizes and counts; the targets are stated for 1")
 	flag.Parse()
 
@@ -66,7 +66,7 @@ func main() {
 func run(s settings, chosen []string) (code int) {
 	fmt.Printf("%s/%s, %d cores, %s, %s; %d rounds, %v each if timed, scale %g.\n",
 		runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version(), harness.MySQL, s.rounds, s.duration, s.scale)
-	fmt.Println("Figures are medians, ± half the range. A ratio is the median of each round's own ratio.")
+	fmt.Println("Figures are medians, ± half of their 95% confidence interval. A ratio is the median of each round's own ratio.")
 	var verdicts [][]string
 	for _, scenario := range scenarios {
 		if !slices.Contains(chosen, scenario.name) {

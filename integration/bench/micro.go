@@ -27,8 +27,8 @@ type microResult struct{ nanoseconds, allocations []float64 }
 func micro(b *bench) {
 	var names []string
 	results := map[string]microResult{}
-	for range (b.rounds + 1) / 2 {
-		cmd := harness.Command(b.t, "go", "test", "-run=^$", "-bench=^Benchmark(CachedUpdate|BulkInsert|Route)$", "-benchmem", fmt.Sprint("-benchtime=", b.duration/8), "./rewrite", "./routing")
+	for range b.fewer(40) {
+		cmd := harness.Command(b.t, "go", "test", "-run=^$", "-bench=^Benchmark(CachedUpdate|BulkInsert|Route)$", "-benchmem", fmt.Sprint("-benchtime=", 5*b.duration), "./rewrite", "./routing")
 		cmd.Dir = harness.Root(b.t)
 		for _, match := range benchmarkLine.FindAllStringSubmatch(cmd.Output(), -1) {
 			result, seen := results[match[1]]

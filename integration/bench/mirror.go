@@ -32,7 +32,8 @@ func mirror(b *bench) {
 	paths := []path{b.tableroute(server, "").named("without a mirror"), mirrored}
 	for _, threads := range []int{1, 8} {
 		var delivered []float64
-		b.compare(fmt.Sprintf("Mirroring sysbench oltp_write_only, connections: %d", threads), "transactions", paths, func(p path) sample {
+		title := fmt.Sprintf("Mirroring sysbench oltp_write_only, connections: %d", threads)
+		comparison{title, "transactions", b.fewer(30), paths, whole(func(p path) sample {
 			s := b.runSysbench(p, fmt.Sprintf("--threads=%d", threads))
 			if p.name == mirrored.name {
 				ended := time.Now()
@@ -40,7 +41,7 @@ func mirror(b *bench) {
 				delivered = append(delivered, s.work/(s.elapsed+time.Since(ended)).Seconds())
 			}
 			return s
-		})
+		})}.run()
 		fmt.Printf("\nCounting the time that it took to catch up, the shadow got %s transactions/s.\n", spread("%.0f", delivered))
 	}
 }

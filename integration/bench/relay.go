@@ -23,15 +23,15 @@ func relay(b *bench) {
 	paths := []path{direct, {Endpoint: proxy.Endpoint, name: "tableroute relay", process: proxy.Process}, direct.named("direct again (A/A)")}
 
 	const title = "A replica catching up"
-	results := b.compare(title, "transactions", paths, func(p path) sample {
+	results := comparison{title, "transactions", b.fewer(30), paths, whole(func(p path) sample {
 		replica.Forget(b.t)
 		start := time.Now()
 		replica.Follow(b.t, p.Endpoint)
 		replica.CatchUp(b.t, source)
 		return sample{work: float64(transactions), statements: transactions, elapsed: time.Since(start)}
-	})
-	ratio, control := median(results[1].over(results[0])), median(results[2].over(results[0]))
-	b.verdict(title, fmt.Sprintf("%.2f× direct (A/A %.2f×)", ratio, control), "≥ 0.9×", ratio >= 0.9)
+	})}.run()
+	ratios, control := results[1].over(results[0]), results[2].over(results[0])
+	b.verdict(title, fmt.Sprintf("%s (A/A %s)", spread("%.2f× direct", ratios), spread("%.2f×", control)), "≥ 0.9×", median(ratios) >= 0.9)
 
 	replica.Forget(b.t)
 	replica.Follow(b.t, proxy.Endpoint)

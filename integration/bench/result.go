@@ -15,7 +15,8 @@ func largeResult(b *bench) {
 	server := b.startServer(harness.Options{})
 	b.createNumbers(server)
 	size := b.scaled(1e9)
-	b.againstHAProxy(fmt.Sprintf("Reading a %d MB result", size/1e6), "MB", b.hops(server), func(p path) sample { return b.readResult(p, size) })
+	title := fmt.Sprintf("Reading a %d MB result", size/1e6)
+	b.againstHAProxy(comparison{title, "MB", b.fewer(15), b.hops(server), whole(func(p path) sample { return b.readResult(p, size) })})
 }
 
 // readResult reads about size bytes, which the server makes from archive.numbers.

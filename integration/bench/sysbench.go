@@ -2,9 +2,9 @@ package main
 
 import (
 	"fmt"
-	"math"
 	"regexp"
 	"strconv"
+	"syscall"
 	"time"
 
 	"github.com/tableroute/tableroute/integration/internal/harness"
@@ -12,31 +12,68 @@ import (
 
 func sysbench(b *bench) {
 	server := b.startServer(harness.Options{})
-	hops := b.hops(server)
-	b.prepareSysbench(hops[1])
+	hops := b.apart(server, b.hops(server))
+	for _, p := range hops {
+		b.prepareSysbench(p)
+	}
 	for _, threads := range []int{1, 16} {
 		for _, protocol := range []struct{ name, mode string }{{"text", "disable"}, {"prepared", "auto"}} {
 			title := fmt.Sprintf("sysbench oltp_write_only, %s, connections: %d", protocol.name, threads)
-			b.againstHAProxy(title, "transactions", hops, func(p path) sample {
-				return b.runSysbench(p, "--db-ps-mode="+protocol.mode, fmt.Sprintf("--threads=%d", threads))
-			})
+			args := []string{"--db-ps-mode=" + protocol.mode, fmt.Sprintf("--threads=%d", threads)}
+			b.sysbenchByTurns(title, server, hops, args)
+			// Pauses would count as latency, so that is taken from runs without them.
+			comparison{title + ", unpaused", "transactions", b.fewer(50), hops, whole(func(p path) sample { return b.runSysbench(p, args...) })}.run()
 		}
 	}
 }
 
-func (b *bench) sysbenchOutput(p path, args ...string) string {
+// sysbenchByTurns keeps one sysbench for each path, frozen but for its turns, and lets the server count the work.
+func (b *bench) sysbenchByTurns(title string, server *harness.Server, hops []path, args []string) {
+	status := server.Connect(b.t, "")
+	defer status.Close()
+	count := func(name string) int {
+		n, err := strconv.Atoi(status.Rows("SHOW GLOBAL STATUS LIKE '" + name + "'")[0][1])
+		harness.Check(b.t, err)
+		return n
+	}
+	var clients []*harness.Process
+	b.againstHAProxy(comparison{title, "transactions", b.rounds, hops, func(p path) turn {
+		idle := count("Com_commit")
+		client := b.sysbenchCommand(p, append(args, "--time=0", "run")...).Start()
+		clients = append(clients, client)
+		harness.Eventually(b.t, "sysbench has warmed up", func() bool { return count("Com_commit") > idle+200 })
+		client.Signal(b.t, syscall.SIGSTOP)
+		return func() sample {
+			before, start := count("Questions"), time.Now()
+			client.Signal(b.t, syscall.SIGCONT)
+			time.Sleep(b.duration)
+			client.Signal(b.t, syscall.SIGSTOP)
+			statements := count("Questions") - before - 1 // less the one that asks
+			return sample{work: float64(statements) / sysbenchStatements, elapsed: time.Since(start), statements: statements}
+		}
+	}})
+	for _, client := range clients {
+		client.Kill()
+	}
+}
+
+// sysbenchStatements is how many make a transaction, BEGIN and COMMIT included.
+const sysbenchStatements = 6
+
+func (b *bench) sysbenchCommand(p path, args ...string) *harness.Cmd {
 	common := []string{"oltp_write_only", "--mysql-db=" + p.schema, "--tables=4", fmt.Sprintf("--table-size=%d", max(b.scaled(25_000), 1000)), "--rand-type=uniform"}
-	return p.Sysbench(b.t, append(common, args...)...).Output()
+	return p.Sysbench(b.t, append(common, args...)...)
 }
 
 // prepareSysbench creates the tables and warms the server up.
 func (b *bench) prepareSysbench(p path) {
-	b.sysbenchOutput(p, "prepare")
+	b.sysbenchCommand(p, "prepare").Output()
 	b.runSysbench(p, "--threads=4")
 }
 
+// runSysbench runs for a second, the shortest time that sysbench takes.
 func (b *bench) runSysbench(p path, args ...string) sample {
-	report := b.sysbenchOutput(p, append(args, fmt.Sprintf("--time=%.0f", math.Ceil(b.duration.Seconds())), "--percentile=99", "run")...)
+	report := b.sysbenchCommand(p, append(args, "--time=1", "--percentile=99", "run")...).Output()
 	figure := func(label string) float64 {
 		match := regexp.MustCompile(label + `:\s+([\d.]+)`).FindStringSubmatch(report)
 		if match == nil {

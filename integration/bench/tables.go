@@ -39,10 +39,10 @@ func manyTables(b *bench) {
 	}
 
 	title := fmt.Sprintf("%d tables and %d rules, against one of each", tables, rules)
-	results := b.compare(title, "statements", paths, func(p path) sample { return b.load(p, queries[p.name]) })
+	results := comparison{title, "statements", b.rounds, paths, func(p path) turn { return b.load(p, queries[p.name]) }}.run()
 	few, ratios := results[1].over(results[0]), results[3].over(results[2])
 	for i := range ratios {
 		ratios[i] /= few[i]
 	}
-	b.verdict(title, fmt.Sprintf("%.2f×, each relative to HAProxy", median(ratios)), "≥ 0.90×", median(ratios) >= 0.9)
+	b.verdict(title, spread("%.2f×", ratios)+", each relative to HAProxy", "≥ 0.90×", median(ratios) >= 0.9)
 }

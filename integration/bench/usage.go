@@ -3,28 +3,27 @@ package main
 import (
 	"fmt"
 	"os"
-	"strconv"
+	"runtime"
 	"strings"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/tableroute/tableroute/integration/internal/harness"
 )
 
-// cpuTime returns the user and system time of a process, or zero where there is no /proc.
+// cpuTime returns the user and system time of a process. It is zero except on Linux.
 func cpuTime(process *harness.Process) time.Duration {
-	if process == nil {
+	if process == nil || runtime.GOOS != "linux" {
 		return 0
 	}
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", process.PID()))
-	if err != nil {
+	// This is clock_getcpuclockid(3). The figures in /proc count 10 ms ticks, too coarse for a short turn.
+	const schedulerClock = 2
+	var used unix.Timespec
+	if unix.ClockGettime(int32(^process.PID()<<3|schedulerClock), &used) != nil {
 		return 0
 	}
-	_, afterName, _ := strings.Cut(string(stat), ") ")
-	fields := strings.Fields(afterName)
-	user, _ := strconv.Atoi(fields[11])
-	system, _ := strconv.Atoi(fields[12])
-	const tick = 10 * time.Millisecond // fixed by Linux's ABI
-	return time.Duration(user+system) * tick
+	return time.Duration(used.Nano())
 }
 
 // The lines of /proc/PID/status that resident reads.
