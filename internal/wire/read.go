@@ -15,6 +15,9 @@ func (c *Conn) Await() error {
 		return nil
 	}
 	c.start, c.end = 0, 0
+	if err := c.flushPartner(); err != nil {
+		return err
+	}
 	return c.receive()
 }
 
@@ -76,6 +79,9 @@ func frameLength(header []byte) int {
 // fill receives until n bytes are unread.
 func (c *Conn) fill(n int) error {
 	for c.end-c.start < n {
+		if err := c.flushPartner(); err != nil { // time spent on the partner is no stall of this peer
+			return err
+		}
 		c.makeRoom(n)
 		c.operations.Add(1)
 		err := c.receive()
@@ -90,7 +96,8 @@ func (c *Conn) fill(n int) error {
 	return nil
 }
 
-// makeRoom arranges for n unread bytes to fit.
+// makeRoom arranges for n unread bytes to fit. It goes back to the start of the buffer as soon as that
+// copies less than was consumed, since every page that a stream reaches in a large buffer stays resident.
 func (c *Conn) makeRoom(n int) {
 	unread := c.in.bytes[c.start:c.end]
 	if c.end == len(c.in.bytes) { // the last receive filled the buffer: this is a bulk transfer
@@ -99,7 +106,7 @@ func (c *Conn) makeRoom(n int) {
 	switch {
 	case n > len(c.in.bytes):
 		c.in.grow(n, unread)
-	case len(unread) <= residentSize || c.start+n > len(c.in.bytes):
+	case len(unread) <= c.start || c.start+n > len(c.in.bytes):
 		copy(c.in.bytes, unread)
 	default:
 		return
@@ -107,12 +114,14 @@ func (c *Conn) makeRoom(n int) {
 	c.start, c.end = 0, len(unread)
 }
 
-func (c *Conn) receive() error {
-	if c.partner != nil {
-		if err := c.partner.Flush(); err != nil {
-			return err
-		}
+func (c *Conn) flushPartner() error {
+	if c.partner == nil {
+		return nil
 	}
+	return c.partner.Flush()
+}
+
+func (c *Conn) receive() error {
 	n, err := c.stream.Read(c.in.bytes[c.end:min(len(c.in.bytes), c.end+bulkSize)])
 	c.end += n
 	c.received.Add(uint64(n))

@@ -51,7 +51,7 @@ func rawConn(socket net.Conn) (syscall.RawConn, bool) {
 
 func (t *transfer) try(fd uintptr) bool {
 	for {
-		n, _, errno := unix.RawSyscall6(t.trap, fd, uintptr(unsafe.Pointer(unsafe.SliceData(t.bytes))), uintptr(len(t.bytes)), t.flags, 0, 0)
+		n, _, errno := syscall.RawSyscall6(t.trap, fd, uintptr(unsafe.Pointer(unsafe.SliceData(t.bytes))), uintptr(len(t.bytes)), t.flags, 0, 0)
 		if errno != unix.EINTR {
 			t.moved, t.errno = int(n), errno
 			return errno != unix.EAGAIN
