@@ -38,7 +38,10 @@ func startAcknowledger(s *Session) *acknowledger {
 	replica.FlushBeforeWaiting(source)
 	go func() {
 		defer close(a.done)
-		s.target.Interrupt(contain(func() error { return a.carry(replica, source) }))
+		// What a source sent before it hung up is still to be read and passed on.
+		if err := contain(func() error { return a.carry(replica, source) }); endingOf(err) != TargetFault {
+			s.target.Interrupt(err)
+		}
 		_ = source.Flush() // what the replica acknowledged before it left still counts
 		replica.Trim()
 		source.Trim()

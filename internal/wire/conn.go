@@ -64,14 +64,17 @@ type Conn struct {
 
 	// operations is odd while the peer is being waited for and ought to respond.
 	operations     atomic.Uint64
-	interruption   atomic.Pointer[error]
+	interruption   *atomic.Pointer[error] // shared with twins
 	received, sent atomic.Uint64
 	stopWatching   []func()
 }
 
 // NewConn takes ownership of socket.
 func NewConn(socket net.Conn, peer Peer) *Conn {
-	return &Conn{peer: peer, socket: socket, stream: accelerate(socket), limit: MaxPacket, in: newBuffer(), out: newBuffer()}
+	return &Conn{
+		peer: peer, socket: socket, stream: accelerate(socket), limit: MaxPacket,
+		in: newBuffer(), out: newBuffer(), interruption: new(atomic.Pointer[error]),
+	}
 }
 
 // Socket returns the underlying connection, for its addresses and deadlines.

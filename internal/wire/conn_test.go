@@ -214,6 +214,50 @@ func TestAwaitIsNoStallAndCanBeInterrupted(t *testing.T) {
 	}
 }
 
+func TestATwinIsInterruptedWithTheSameCause(t *testing.T) {
+	c, _ := pipe(t)
+	twin, cause := c.Twin(), errors.New("enough")
+	c.Interrupt(cause)
+	if err := twin.Await(); !errors.Is(err, cause) {
+		t.Errorf("got %v, want the interruption", err)
+	}
+}
+
+// slowTape takes its time over every write.
+type slowTape struct {
+	*tape
+	pause time.Duration
+}
+
+func (s slowTape) Write(p []byte) (int, error) {
+	time.Sleep(s.pause)
+	return s.tape.Write(p)
+}
+
+func TestWaitingForThePartnerIsNoStall(t *testing.T) {
+	const timeout = 100 * time.Millisecond
+	server, far := pipe(t)
+	client := NewConn(slowTape{newTape(nil, 1), 3 * timeout}, Client)
+	server.FlushBeforeWaiting(client)
+	server.LimitStalls(timeout)
+	must(t, client.WritePacket([]byte("a row")))
+	go func() { _ = far.Send([]byte("the next")) }()
+	_, err := server.ReadPacket()
+	must(t, err)
+}
+
+func TestAStreamStaysAtTheStartOfALargeBuffer(t *testing.T) {
+	const size = bulkSize<<(poolClasses-1) + 1
+	c := NewConn(newTape(framed(0, slices.Repeat([][]byte{noise(size)}, 8)...), 4*bulkSize), Server)
+	defer c.Close()
+	for range 8 {
+		_, err := c.ReadPacket()
+		if must(t, err); c.end > size+2*bulkSize {
+			t.Fatalf("packets of %d bytes have reached offset %d", size, c.end)
+		}
+	}
+}
+
 // FuzzFraming checks that whatever can be read or copied is exactly what was received.
 func FuzzFraming(f *testing.F) {
 	f.Add(framed(0, []byte("\x01a"), []byte("\x01b"), []byte("\xfe\x00\x00\x02\x00"), nil), uint8(3))

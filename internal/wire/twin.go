@@ -2,7 +2,10 @@ package wire
 
 // Twin returns a second Conn on the same stream, with its own buffers and sequence numbers, so that
 // another goroutine can use the direction that c's owner leaves alone. Trim it when done; never Close it.
-// Interrupting or aborting c ends the twin's waits too.
+// Interrupting or aborting c ends the twin's waits too, with the same cause.
 func (c *Conn) Twin() *Conn {
-	return &Conn{peer: c.peer, socket: c.socket, stream: c.stream, limit: c.limit, in: newBuffer(), out: newBuffer()}
+	return &Conn{
+		peer: c.peer, socket: c.socket, stream: c.stream, limit: c.limit,
+		in: newBuffer(), out: newBuffer(), interruption: c.interruption,
+	}
 }
