@@ -57,10 +57,14 @@ func rawConnect(t *testing.T, addr string, capabilities uint32) *rawClient {
 	t.Helper()
 	c := rawGreeted(t, addr)
 	fields := c.afterVersion()
-	c.capabilities = capabilities & (uint32(binary.LittleEndian.Uint16(fields[13:])) | uint32(binary.LittleEndian.Uint16(fields[18:]))<<16)
-	c.write(rawJoin(rawInt(c.capabilities, 4), rawInt(1<<30, 4), "\x2d", string(make([]byte, 23)), rawUser+"\x00\x00mysql_native_password\x00"))
+	c.sendLogin(capabilities & (uint32(binary.LittleEndian.Uint16(fields[13:])) | uint32(binary.LittleEndian.Uint16(fields[18:]))<<16))
 	c.wantOK(c.verdict())
 	return c
+}
+
+func (c *rawClient) sendLogin(capabilities uint32) {
+	c.capabilities = capabilities
+	c.write(rawJoin(rawInt(capabilities, 4), rawInt(1<<30, 4), "\x2d", string(make([]byte, 23)), rawUser+"\x00\x00mysql_native_password\x00"))
 }
 
 func (c *rawClient) afterVersion() []byte {

@@ -324,6 +324,16 @@ func awaitRunning(t *testing.T, server *harness.Server, start string) {
 	})
 }
 
+func TestAClientThatInsistsOnCompressionIsToldAtLogin(t *testing.T) {
+	eachProtocolServer(t, func(t *testing.T, _ *harness.Server, proxy *harness.Proxy) {
+		for _, compression := range []uint32{mysql.CLIENT_COMPRESS, mysql.CLIENT_ZSTD_COMPRESSION_ALGORITHM} {
+			c := rawGreeted(t, proxy.Addr)
+			c.sendLogin(rawBasic | compression)
+			harness.Contains(t, string(c.read()), "ErrUnsupportedCommand: the client insists on compression")
+		}
+	})
+}
+
 func TestClientsThatPreferCompressionConnect(t *testing.T) {
 	eachProtocolServer(t, func(t *testing.T, _ *harness.Server, proxy *harness.Proxy) {
 		option := "--compression-algorithms=zstd,zlib,uncompressed"

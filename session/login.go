@@ -111,7 +111,7 @@ func (s *Session) logIn() error {
 		return err
 	}
 	secure, err := s.chooseTargetTLS()
-	if err != nil {
+	if err = cmp.Or(err, declineCompression(login)); err != nil {
 		s.sayLast(s.refusal(err))
 		abandonGreeting(s.target, s.greeting)
 		return errDenied
@@ -181,6 +181,14 @@ func explainLoginFailure(err error) error {
 		return fmt.Errorf("the login was not finished: %w", err)
 	}
 	return err
+}
+
+// declineCompression catches the clients that ask for it without a look at the greeting. Let in, they would hang.
+func declineCompression(login wire.Login) error {
+	if login.Capabilities.Has(mysql.CLIENT_COMPRESS | mysql.CLIENT_ZSTD_COMPRESSION_ALGORITHM) {
+		return fmt.Errorf("%w: the client insists on compression, which the proxy does not offer; turn it off in the client", ErrUnsupportedCommand)
+	}
+	return nil
 }
 
 // chooseTargetTLS decides whether the target leg is to be encrypted, or refuses the client.
