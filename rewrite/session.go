@@ -131,17 +131,20 @@ type Context struct {
 	Schema    string
 	SQLMode   uint64 // as in a binlog event
 	Collation uint16 // of character_set_client; 0 stands for UTF-8
+	FoldCase  bool   // the server's lower_case_table_names is not 0
 }
 
 // Assume sets the context of an offline Session's next statements.
 func (s *Session) Assume(c Context) {
 	s.dialect.SetModeBits(c.SQLMode)
 	s.dialect.Charset = lex.CharsetOfCollation(c.Collation)
-	home, err := s.defaultFor(c.Schema)
+	s.dialect.FoldCase = c.FoldCase
+	source := s.fold(routing.Name{Schema: c.Schema}).Schema
+	home, err := s.defaultFor(source)
 	if err != nil { // it has no valid target, and neither has any bare name in it
 		home = ""
 	}
-	s.setSchema(c.Schema, home)
+	s.setSchema(source, home)
 }
 
 func (s *Session) setSchema(source, target string) {
