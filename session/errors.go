@@ -84,6 +84,13 @@ func (s *Session) refusal(err error) *mysql.MyError {
 	return &mysql.MyError{Code: mysql.ER_UNKNOWN_ERROR, State: mysql.DEFAULT_MYSQL_STATE, Message: "tableroute: " + message}
 }
 
+// replicaRefusal is refusal under the one error number on which a replica stops and shows the message.
+func (s *Session) replicaRefusal(err error) *mysql.MyError {
+	failure := s.refusal(err)
+	failure.Code = mysql.ER_MASTER_FATAL_ERROR_READING_BINLOG
+	return failure
+}
+
 func (s *Session) writeError(e *mysql.MyError) error {
 	s.scratch = wire.AppendErr(s.scratch[:0], e)
 	return s.client.WritePacket(s.scratch)

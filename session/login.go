@@ -3,7 +3,6 @@ package session
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -35,68 +34,6 @@ const (
 )
 
 func (l Limits) loginTimeout() time.Duration { return cmp.Or(l.LoginTimeout, DefaultLoginTimeout) }
-
-func (t Target) dial(ctx context.Context, timeout time.Duration) (*wire.Conn, error) {
-	socket, err := (&net.Dialer{Timeout: timeout}).DialContext(ctx, t.Network(), t.Address)
-	if err != nil {
-		return nil, &wire.PeerError{Peer: wire.Server, Err: err}
-	}
-	conn := wire.NewConn(socket, wire.Server)
-	conn.SetLimit(loginPacketLimit)
-	conn.SetDeadline(time.Now().Add(timeout))
-	return conn, nil
-}
-
-// readGreeting returns a *mysql.MyError if the target sent one instead.
-func readGreeting(target *wire.Conn) (wire.Greeting, error) {
-	payload, err := target.ReadPacket()
-	if err != nil {
-		return wire.Greeting{}, err
-	}
-	if failure, err := wire.ParseErr(payload); err == nil {
-		return wire.Greeting{}, target.Blame(failure)
-	}
-	greeting, err := wire.ParseGreeting(payload)
-	if err != nil {
-		return wire.Greeting{}, target.Blame(err)
-	}
-	return greeting, nil
-}
-
-func (s *Session) dial(ctx context.Context) (err error) {
-	if s.target, err = s.options.Target.dial(ctx, s.options.Limits.loginTimeout()); err != nil {
-		return s.unavailable(err)
-	}
-	return nil
-}
-
-func (s *Session) greet() (err error) {
-	if s.greeting, err = readGreeting(s.target); err != nil {
-		return s.unavailable(err)
-	}
-	s.nonce = wire.Nonce(s.greeting.AuthData)
-	return nil
-}
-
-// unavailable tells the client why there is no target to log in to, and returns err.
-func (s *Session) unavailable(err error) error {
-	failure, targetsOwn := errors.AsType[*mysql.MyError](err)
-	if !targetsOwn {
-		failure = s.refusal(fmt.Errorf("%w: cannot connect to %s: %w; check that it is up, and the address and TLS options given for it",
-			ErrTargetUnavailable, s.options.Target.Address, errors.Unwrap(err)))
-	}
-	if s.client.Sequence() == 0 {
-		s.sayInPlaceOfGreeting(failure)
-	} else {
-		s.sayLast(failure)
-	}
-	return err
-}
-
-// sayInPlaceOfGreeting leaves out the SQLSTATE, which at this point a client would show as part of the message.
-func (s *Session) sayInPlaceOfGreeting(failure *mysql.MyError) {
-	s.sayLast(&mysql.MyError{Code: failure.Code, Message: failure.Message})
-}
 
 // logIn relays the login, so the proxy holds no passwords and the target's grants decide.
 func (s *Session) logIn() error {
@@ -190,33 +127,6 @@ func declineCompression(login wire.Login) error {
 	}
 	return nil
 }
-
-// chooseTargetTLS decides whether the target leg is to be encrypted, or refuses the client.
-func (s *Session) chooseTargetTLS() (bool, error) {
-	target := s.options.Target
-	offered, wanted := s.greeting.Capabilities.Has(mysql.CLIENT_SSL), s.client.IsTLS() || target.LendTLS
-	switch {
-	case s.options.RequireTLS && !isPrivate(s.client):
-		return false, fmt.Errorf("%w: this proxy takes only TLS connections; turn TLS on in the client", ErrTLSRequired)
-	case target.RequireTLS && (!offered || target.TLS == nil):
-		return false, fmt.Errorf("%w: %s does not offer TLS, which the proxy requires of it; give that server a certificate", ErrTargetUnavailable, target.Address)
-	case target.RequireTLS && !wanted:
-		return false, fmt.Errorf("%w: the way to the target must be encrypted, and a plain client would pass there for one with TLS; "+
-			"turn TLS on in the client, or start the proxy with --lend-identity tls", ErrTLSRequired)
-	}
-	return target.TLS != nil && offered && wanted, nil
-}
-
-func (s *Session) secureTarget(login *wire.Login) error {
-	login.Capabilities |= withTLS
-	if err := s.target.WritePacket(login.AppendTLSRequest(nil)); err != nil {
-		return err
-	}
-	return s.target.StartTLS(s.options.Target.TLS)
-}
-
-// isPrivate reports whether a password may cross the connection in the clear.
-func isPrivate(c *wire.Conn) bool { return c.IsTLS() || c.Socket().LocalAddr().Network() != "tcp" }
 
 // authenticate relays the exchange that follows a login or a change of user, and the target's verdict.
 func (s *Session) authenticate(login *wire.Login) (admitted bool, err error) {

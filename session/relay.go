@@ -137,9 +137,4 @@ func (r relayer) hasGTIDState() (bool, error) {
 	return len(rows) > 0, err
 }
 
-// refuse uses the one error number on which a replica stops and shows the message.
-func (r relayer) refuse(why error) error {
-	failure := r.refusal(why)
-	failure.Code = mysql.ER_MASTER_FATAL_ERROR_READING_BINLOG
-	return r.writeError(failure)
-}
+func (r relayer) refuse(why error) error { return r.writeError(r.replicaRefusal(why)) }

@@ -89,11 +89,9 @@ func (r *renamer) dispatch(command []byte) error {
 	return r.refuse(fmt.Errorf("%w: protocol command %d cannot be routed; use the SQL statement that does the same", ErrUnsupportedCommand, command[0]))
 }
 
-// refuseReplica uses the one error number on which a replica stops and shows the message.
 func (r *renamer) refuseReplica() error {
-	failure := r.refusal(fmt.Errorf("%w: this port routes SQL and would pass a binary log on unrouted; point replicas and binlog readers at tableroute relay",
+	failure := r.replicaRefusal(fmt.Errorf("%w: this port routes SQL and would pass a binary log on unrouted; point replicas and binlog readers at tableroute relay",
 		ErrUnsupportedCommand))
-	failure.Code = mysql.ER_MASTER_FATAL_ERROR_READING_BINLOG
 	return r.deliver(&ending{failure: failure, refused: true})
 }
 
