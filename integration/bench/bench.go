@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"strconv"
+	"time"
 
 	"github.com/tableroute/tableroute/integration/internal/harness"
 )
@@ -27,6 +28,15 @@ type path struct {
 	name    string
 	schema  string
 	process *harness.Process // whose CPU time is charged to the path; may be nil
+	partner *path            // takes every other sysbench connection; usually nil
+}
+
+// cpu returns the time that the path's proxies have used.
+func (p path) cpu() time.Duration {
+	if p.partner != nil {
+		return cpuTime(p.process) + p.partner.cpu()
+	}
+	return cpuTime(p.process)
 }
 
 // scaled applies -scale to a size or count.
@@ -49,7 +59,7 @@ func (b *bench) startServer(options harness.Options) *harness.Server {
 // tableroute starts a proxy with the usual route. config and args are as for harness.Serve.
 func (b *bench) tableroute(server *harness.Server, config string, args ...string) path {
 	proxy := harness.Serve(b.t, server.Endpoint, config, append([]string{"--route", route}, args...)...)
-	return path{proxy.Endpoint, "tableroute", sourceSchema, proxy.Process}
+	return path{Endpoint: proxy.Endpoint, name: "tableroute", schema: sourceSchema, process: proxy.Process}
 }
 
 const haproxyConfig = `global
@@ -71,7 +81,7 @@ func (b *bench) haproxy(server *harness.Server) path {
 	config := harness.File(b.t, "haproxy.cfg", fmt.Sprintf(haproxyConfig, endpoint.Addr, server.Addr))
 	process := harness.Command(b.t, harness.Tool(b.t, "haproxy"), "-db", "-f", config).Start()
 	process.WaitForListener(b.t, endpoint.Addr)
-	return path{endpoint, "HAProxy", targetSchema, process}
+	return path{Endpoint: endpoint, name: "HAProxy", schema: targetSchema, process: process}
 }
 
 func (p path) named(name string) path {

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"time"
 )
 
@@ -12,7 +14,9 @@ type sample struct {
 	statements int
 	p99        time.Duration // zero if it is not measured
 
-	cpu time.Duration // filled in by compare
+	// These are filled in by the comparison.
+	cpu  time.Duration
+	idle time.Duration // of all cores together
 }
 
 func (s sample) rate() float64 { return s.work / s.elapsed.Seconds() }
@@ -35,6 +39,15 @@ func (s series) over(base series) []float64 {
 		ratios[i] /= base[i].rate()
 	}
 	return ratios
+}
+
+// idleShare is taken over all rounds, since idle time is counted too coarsely for one.
+func (s series) idleShare() float64 {
+	var idle, elapsed time.Duration
+	for _, one := range s {
+		idle, elapsed = idle+one.idle, elapsed+one.elapsed
+	}
+	return idle.Seconds() / elapsed.Seconds() / float64(runtime.NumCPU())
 }
 
 // turn does a contender's work for one round.
@@ -65,9 +78,9 @@ func (c comparison) run() []series {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range c.rounds {
 		for _, i := range random.Perm(len(c.paths)) {
-			before := cpuTime(c.paths[i].process)
+			cpu, idle := c.paths[i].cpu(), idleTime()
 			s := turns[i]()
-			s.cpu = cpuTime(c.paths[i].process) - before
+			s.cpu, s.idle = c.paths[i].cpu()-cpu, idleTime()-idle
 			results[i] = append(results[i], s)
 		}
 	}
@@ -84,7 +97,8 @@ func (c comparison) print(results []series) {
 			spread("%.2f×", s.over(results[0])),
 			spread("%.2f ms", s.each(func(s sample) float64 { return s.p99.Seconds() * 1e3 })),
 			spread("%.1f µs", s.each(func(s sample) float64 { return s.cpu.Seconds() * 1e6 / float64(max(s.statements, 1)) })),
+			fmt.Sprintf("%.0f%%", 100*s.idleShare()),
 		})
 	}
-	printTable(c.title, []string{"Path", c.unit + "/s", "Against " + c.paths[0].name, "p99", "Proxy CPU per statement"}, rows)
+	printTable(c.title, []string{"Path", c.unit + "/s", "Against " + c.paths[0].name, "p99", "Proxy CPU per statement", "Machine idle"}, rows)
 }

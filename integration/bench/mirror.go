@@ -18,7 +18,7 @@ func mirror(b *bench) {
 	shadow := b.startServer(harness.Options{Args: []string{"--innodb-flush-log-at-trx-commit=0"}})
 	config := fmt.Sprintf(mirrorConfig, shadow.URL())
 	proxy := harness.Serve(b.t, server.Endpoint, config, "--route", route)
-	mirrored := path{proxy.Endpoint, "with a mirror", sourceSchema, proxy.Process}
+	mirrored := path{Endpoint: proxy.Endpoint, name: "with a mirror", schema: sourceSchema, process: proxy.Process}
 	shadow.Exec(b.t, "CREATE DATABASE "+sourceSchema)
 	catchUp := func() {
 		harness.Eventually(b.t, "the shadow has caught up", func() bool { return proxy.Metric(b.t, "tableroute_shadow_queue_bytes") == 0 })

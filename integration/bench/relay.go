@@ -40,16 +40,17 @@ func relay(b *bench) {
 }
 
 func relayMemory(b *bench, source *harness.Server, replica harness.Replica, proxy *harness.Proxy) {
-	rows := b.scaled(500)
+	const size = 5 * mebibyte // above the largest pooled buffer
+	rows := b.scaled(100)
 	before := b.resident(proxy.Process, now)
 	source.Exec(b.t, "CREATE TABLE sales.large (body LONGBLOB)")
 	writer := source.Connect(b.t, "")
 	writer.Exec("BEGIN")
 	for range rows {
-		writer.Exec("INSERT INTO sales.large VALUES (REPEAT('x', ?))", mebibyte)
+		writer.Exec("INSERT INTO sales.large VALUES (REPEAT('x', ?))", size)
 	}
 	writer.Exec("COMMIT")
 	replica.CatchUp(b.t, source)
 	growth := (b.resident(proxy.Process, peak) - before) / mebibyte
-	b.verdict(fmt.Sprintf("Relay's growth on a transaction of %d events of 1 MiB", rows), fmt.Sprintf("%.0f MiB", growth), "≤ 32 MiB", growth <= 32)
+	b.verdict(fmt.Sprintf("Relay's growth on a transaction of %d events of 5 MiB", rows), fmt.Sprintf("%.0f MiB", growth), "≤ 32 MiB", growth <= 32)
 }

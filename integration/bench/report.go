@@ -28,6 +28,9 @@ func spread(format string, figures []float64) string {
 		return "–"
 	}
 	low, high := interval(figures)
+	if low == high { // a single round, or a path against itself
+		return fmt.Sprintf(format, middle)
+	}
 	return fmt.Sprintf(format+" ±%.1f%%", middle, 50*(high-low)/middle)
 }
 

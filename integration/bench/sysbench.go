@@ -12,7 +12,7 @@ import (
 
 func sysbench(b *bench) {
 	server := b.startServer(harness.Options{})
-	hops := b.apart(server, b.hops(server))
+	hops := append(b.apart(server, b.hops(server)), b.twoProxies(server))
 	for _, p := range hops {
 		b.prepareSysbench(p)
 	}
@@ -25,6 +25,16 @@ func sysbench(b *bench) {
 			comparison{title + ", unpaused", "transactions", b.fewer(50), hops, whole(func(p path) sample { return b.runSysbench(p, args...) })}.run()
 		}
 	}
+}
+
+// twoProxies splits the connections between two processes. It shows what is lost because one Go process has one poller.
+func (b *bench) twoProxies(server *harness.Server) path {
+	const schema = "crm"
+	server.Exec(b.t, "CREATE DATABASE "+targetSchema+"_crm")
+	start := func() path { return b.tableroute(server, "", "--route", schema+".*="+targetSchema+"_crm.{table}") }
+	pair := start().named("two tableroutes")
+	pair.schema, pair.partner = schema, new(start())
+	return pair
 }
 
 // sysbenchByTurns keeps one sysbench for each path, frozen but for its turns, and lets the server count the work.
@@ -62,6 +72,9 @@ const sysbenchStatements = 6
 
 func (b *bench) sysbenchCommand(p path, args ...string) *harness.Cmd {
 	common := []string{"oltp_write_only", "--mysql-db=" + p.schema, "--tables=4", fmt.Sprintf("--table-size=%d", max(b.scaled(25_000), 1000)), "--rand-type=uniform"}
+	if p.partner != nil {
+		common = append(common, "--mysql-port="+p.Port()+","+p.partner.Port())
+	}
 	return p.Sysbench(b.t, append(common, args...)...)
 }
 

@@ -26,6 +26,14 @@ func cpuTime(process *harness.Process) time.Duration {
 	return time.Duration(used.Nano())
 }
 
+// idleTime returns how long all cores together have been idle. It is zero except on Linux.
+func idleTime() time.Duration {
+	var uptime, idle float64
+	text, _ := os.ReadFile("/proc/uptime")
+	_, _ = fmt.Sscan(string(text), &uptime, &idle)
+	return time.Duration(idle * float64(time.Second))
+}
+
 // The lines of /proc/PID/status that resident reads.
 const (
 	now  = "VmRSS:"
