@@ -81,12 +81,9 @@ func (s *Session) storeFragments(routed []byte, variables [][]byte) ([]byte, err
 func (s *Session) routeEvents(encoded []byte) (routed []byte, changed bool, err error) {
 	var writes []*binding
 	translator := rowevents.Translator{
-		Router: s.rewriter.router,
-		Write: func(source routing.Name, change routing.Event) (routing.Name, error) {
-			target, _, err := s.routeRows(&writes, source, change)
-			return target, err
-		},
-		Skip: func(source routing.Name, _ routing.Event) { s.noteFiltered([]routing.Name{s.fold(source)}) },
+		Router: s.router(), FoldCase: s.dialect.FoldCase,
+		Write: func(source routing.Name, _ routing.Event) (routing.Name, error) { return s.addWrite(&writes, source) },
+		Skip:  func(source routing.Name, _ routing.Event) { s.noteFiltered([]routing.Name{source}) },
 	}
 	before, after, err := translateEvents(&translator, encoded)
 	if errors.Is(err, event.ErrMalformed) {

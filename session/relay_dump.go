@@ -24,10 +24,14 @@ type dump struct {
 
 // dump relays events until either side stops. As on a server, the connection ends with the dump.
 func (r relayer) dump(command []byte, byPosition bool) error {
+	foldCase, err := r.holds("@@lower_case_table_names <> 0")
+	if err != nil {
+		return err
+	}
 	log := r.log()
 	d := dump{relayer: r, stream: binlog.NewStream(binlog.Options{
 		Rewriter: func() *rewrite.Rewriter { return r.current().Rewriter },
-		Journal:  r.options.Relay.Journal, ServerVersion: r.greeting.ServerVersion, ByPosition: byPosition,
+		Journal:  r.options.Relay.Journal, ServerVersion: r.greeting.ServerVersion, FoldCase: foldCase, ByPosition: byPosition,
 		Notice: func(text string) { log.Warn(text) },
 	})}
 	if r.state.Store(streaming); r.draining.Load() {
@@ -40,8 +44,7 @@ func (r relayer) dump(command []byte, byPosition bool) error {
 	defer r.options.Relay.streams.Add(-1)
 	log.Info("dump started", zap.Bool("by_gtid", !byPosition))
 
-	err := d.run()
-	if err == nil {
+	if err = d.run(); err == nil {
 		err = r.client.Flush()
 	}
 	file, position := d.stream.Position()
@@ -50,6 +53,15 @@ func (r relayer) dump(command []byte, byPosition bool) error {
 		return errQuit
 	}
 	return err
+}
+
+// holds asks the source whether a condition is true on this connection.
+func (r relayer) holds(condition string) (bool, error) {
+	rows, err := lookup(r).Query("SELECT 1 FROM DUAL WHERE " + condition)
+	if err != nil && r.lost == nil {
+		err = r.target.Blame(err)
+	}
+	return len(rows) > 0, err
 }
 
 // replicaLeft recognises a hang-up, which is the only way for a replica to stop a dump.

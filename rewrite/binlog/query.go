@@ -18,7 +18,9 @@ func (s *Stream) query(out []event.Event, e event.Event) ([]event.Event, error) 
 	if err != nil {
 		return nil, err
 	}
-	st := statement{rewrite.Context{Schema: string(q.Schema), SQLMode: q.SQLMode, Collation: q.Collation}, q.SQL}
+	st := statement{sql: q.SQL, context: rewrite.Context{
+		Schema: string(q.Schema), SQLMode: q.SQLMode, Collation: q.Collation, FoldCase: s.options.FoldCase,
+	}}
 	s.follow(st)
 	routed, err := s.routeStatement(st, e.Timestamp())
 	switch {

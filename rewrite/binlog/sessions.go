@@ -14,6 +14,7 @@ import (
 type sessions struct {
 	rewriter *rewrite.Rewriter
 	version  string
+	foldCase bool
 
 	// live has the real ledger, which describes the furthest point that any stream has reached.
 	live *rewrite.Session
@@ -36,21 +37,31 @@ func (s *Stream) followRules() {
 	if s.sessions != nil && s.sessions.rewriter == rewriter {
 		return
 	}
-	s.sessions = &sessions{rewriter: rewriter, version: s.options.ServerVersion, skipped: map[routing.Name]bool{}}
-	s.sessions.live = rewriter.NewSession(s.options.ServerVersion, nil)
-	s.sessions.byRules = s.sessions.scratch()
+	s.sessions = &sessions{
+		rewriter: rewriter, version: s.options.ServerVersion, foldCase: s.options.FoldCase, skipped: map[routing.Name]bool{},
+	}
+	s.sessions.live = s.sessions.open(rewriter)
+	s.sessions.byRules = s.sessions.scratch(rewriter.Router())
 	s.rows.Router = rewriter.Router()
 }
 
-func (s *sessions) scratch() *rewrite.Session {
-	return rewrite.New(s.rewriter.Router(), rewrite.Options{CacheBytes: scratchCacheBytes}).NewSession(s.version, nil)
+// open returns a session that is ready for rows, which bring no context of their own.
+func (s *sessions) open(rewriter *rewrite.Rewriter) *rewrite.Session {
+	session := rewriter.NewSession(s.version, nil)
+	session.Assume(rewrite.Context{FoldCase: s.foldCase})
+	return session
+}
+
+// scratch returns a session with an empty ledger of its own.
+func (s *sessions) scratch(router *routing.Router) *rewrite.Session {
+	return s.open(rewrite.New(router, rewrite.Options{CacheBytes: scratchCacheBytes}))
 }
 
 // past returns a session whose ledger is the stream's own. It knows only what
 // has passed since [sessions.forgetPast], which is enough to notice a conflict.
 func (s *sessions) past() *rewrite.Session {
 	if s.replay == nil {
-		s.replay = s.scratch()
+		s.replay = s.scratch(s.rewriter.Router())
 	}
 	return s.replay
 }
@@ -136,6 +147,6 @@ func (s *Stream) annotate(sql []byte, schema string) ([]byte, bool) {
 	if s.transaction.schema != "" {
 		schema = s.transaction.schema
 	}
-	routed, _, err := s.sessions.preview(statement{rewrite.Context{Schema: schema}, sql})
+	routed, _, err := s.sessions.preview(statement{sql: sql, context: rewrite.Context{Schema: schema, FoldCase: s.options.FoldCase}})
 	return routed.SQL, err == nil && len(routed.SQL) > 0
 }

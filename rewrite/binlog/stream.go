@@ -25,6 +25,8 @@ type Options struct {
 	Journal *Journal
 	// ServerVersion is the source's, as in its greeting.
 	ServerVersion string
+	// FoldCase is set if the source's lower_case_table_names is not 0.
+	FoldCase bool
 	// ByPosition is set for a reader that resumes by file and position instead of by GTID.
 	ByPosition bool
 	// Notice, if set, receives what an operator should read in a log.
@@ -59,7 +61,7 @@ func NewStream(options Options) *Stream {
 		options.Notice = func(string) {}
 	}
 	s := &Stream{options: options, reached: marks{}}
-	s.rows = rowevents.Translator{Write: s.writeRows, Skip: s.skipRows, Annotate: s.annotate}
+	s.rows = rowevents.Translator{FoldCase: options.FoldCase, Write: s.writeRows, Skip: s.skipRows, Annotate: s.annotate}
 	s.followRules()
 	return s
 }

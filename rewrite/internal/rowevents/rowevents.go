@@ -17,7 +17,7 @@ import (
 const ErrUnroutableEvent routing.Cause = "ErrUnroutableEvent"
 
 // withheld stands for an annotation whose names could not be routed. The event is
-// kept because a MariaDB replica counts events to resume inside a transaction.
+// kept because a MariaDB replica may count events to resume inside a transaction.
 const withheld = "/* statement text withheld by tableroute */"
 
 var changes = [event.Operations]routing.Event{
@@ -30,6 +30,8 @@ var changes = [event.Operations]routing.Event{
 type Translator struct {
 	// Router says which changes are filtered.
 	Router *routing.Router
+	// FoldCase is set where lower_case_table_names is not 0. Filters and callbacks then see folded names.
+	FoldCase bool
 	// Write returns the target of a table that is about to be changed.
 	Write func(source routing.Name, change routing.Event) (routing.Name, error)
 	// Skip is told of each rows event that is left out.
@@ -83,7 +85,11 @@ func (t *Translator) holdMap(e event.Event) error {
 	if err != nil {
 		return err
 	}
-	t.tables = append(t.tables, table{routing.Name{Schema: string(decoded.Schema), Table: string(decoded.Table)}, e, decoded})
+	source := routing.Name{Schema: string(decoded.Schema), Table: string(decoded.Table)}
+	if t.FoldCase {
+		source = source.Fold()
+	}
+	t.tables = append(t.tables, table{source, e, decoded})
 	return nil
 }
 
