@@ -36,7 +36,7 @@ func (s *Stream) routeDefinition(d definition) (outcome, error) {
 		return known.or(d.byRules), err
 	}
 
-	session, past := s.sessions.live, journal.isPast(at)
+	session, past := s.sessions.live, journal.isPast(at, coordinates)
 	if past {
 		session = s.sessions.past()
 		s.options.Notice("the statement at " + s.describePlace() + " is older than the ledger and not in the journal, " +
@@ -50,8 +50,9 @@ func (s *Stream) routeDefinition(d definition) (outcome, error) {
 	// A reader that resumes just after the GTID event knows the statement by its coordinates only.
 	e := entry{keys: []key{d.key(at), d.key(coordinates)}, record: recordOf(routed, d.byRules)}
 	if !past {
-		e.marks = maps.Clone(s.reached)
-		e.marks[at.Origin], e.marks[coordinates.Origin] = at.Sequence, coordinates.Sequence
+		e.marks, e.log = maps.Clone(s.reached), coordinates.Origin
+		e.marks.raise(at)
+		e.marks.raise(coordinates)
 	}
 	if err := journal.add(e); err != nil {
 		return outcome{}, errors.Join(err, step.Done(errNotRun))

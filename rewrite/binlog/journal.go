@@ -1,6 +1,7 @@
 package binlog
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -50,6 +51,8 @@ type journalState struct {
 	Version int `json:"version"`
 	// Marks has, for each origin, the first place that the ledger still describes.
 	Marks marks `json:"marks"`
+	// Log is the origin of the coordinates at which the ledger last changed.
+	Log string `json:"log,omitempty"`
 	// Refused lists the conflicts, which must not slip through as part of the past.
 	Refused []place `json:"refused,omitempty"`
 	// Unsettled is set between recording a statement and committing its change to the ledger.
@@ -80,7 +83,9 @@ func (r record) or(byRules outcome) outcome {
 type entry struct {
 	keys   []key
 	record record
-	marks  marks
+	// marks and log are set unless the statement is of the past.
+	marks marks
+	log   string
 }
 
 // OpenJournal opens or creates a journal and its embedded ledger in dir. A change
@@ -134,20 +139,20 @@ func (j *Journal) load(tx *bolt.Tx) error {
 }
 
 // read calls use, during which no DDL changes the ledger.
-func (j *Journal) read(at place, use func(past bool) error) error {
+func (j *Journal) read(at, coordinates place, use func(past bool) error) error {
 	j.mu.RLock()
 	defer j.mu.RUnlock()
 	if j.broken != nil {
 		return j.broken
 	}
-	return use(j.isPast(at))
+	return use(j.isPast(at, coordinates))
 }
 
 // refuse notes a conflict.
-func (j *Journal) refuse(at place) error {
+func (j *Journal) refuse(at, coordinates place) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if at.Sequence < j.state.Marks[at.Origin] || slices.Contains(j.state.Refused, at) {
+	if j.isBehind(at, coordinates) || slices.Contains(j.state.Refused, at) {
 		return nil
 	}
 	next := j.state
@@ -157,8 +162,15 @@ func (j *Journal) refuse(at place) error {
 
 // The methods below need mu.
 
-func (j *Journal) isPast(at place) bool {
-	return at.Sequence < j.state.Marks[at.Origin] && !slices.Contains(j.state.Refused, at)
+func (j *Journal) isPast(at, coordinates place) bool {
+	return j.isBehind(at, coordinates) && !slices.Contains(j.state.Refused, at)
+}
+
+// isBehind reports whether an event came before the ledger's last change. A low GTID does not
+// prove that, since Group Replication and gtid_next give out numbers in any order. Coordinates
+// do, but only in the log that had the change.
+func (j *Journal) isBehind(at, coordinates place) bool {
+	return j.state.Marks.after(at) && (coordinates.Origin != j.state.Log || j.state.Marks.after(coordinates))
 }
 
 func (j *Journal) find(k key) (r record, found bool, err error) {
@@ -178,9 +190,9 @@ func (j *Journal) find(k key) (r record, found bool, err error) {
 // add is the moment at which a statement happens. Its change to the ledger has begun, and settle must follow.
 func (j *Journal) add(e entry) error {
 	next := j.state
-	next.Unsettled, next.Marks = true, maps.Clone(next.Marks)
+	next.Unsettled, next.Marks, next.Log = true, maps.Clone(next.Marks), cmp.Or(e.log, next.Log)
 	for origin, sequence := range e.marks {
-		next.Marks[origin] = max(next.Marks[origin], sequence)
+		next.Marks.raise(place{origin, sequence})
 	}
 	return j.store(next, e)
 }

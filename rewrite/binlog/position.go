@@ -1,6 +1,7 @@
 package binlog
 
 import (
+	"fmt"
 	"math"
 	"strconv"
 	"strings"
@@ -12,7 +13,7 @@ import (
 // events change length and meet again at each rotation.
 type position struct {
 	file   string
-	series string // file without its number
+	log    string // the server, and file without its number
 	number uint64
 
 	source uint64
@@ -54,12 +55,14 @@ func isInLog(e event.Event) bool {
 
 func (p *position) rotate(e event.Event) error {
 	next, err := e.Rotate()
-	*p = position{file: next.File, series: next.File, source: next.Position, replica: next.Position}
+	*p = position{file: next.File, source: next.Position, replica: next.Position}
+	series := next.File
 	if dot := strings.LastIndexByte(next.File, '.'); dot >= 0 {
 		if number, err := strconv.ParseUint(next.File[dot+1:], 10, 32); err == nil {
-			p.series, p.number = next.File[:dot], number
+			series, p.number = next.File[:dot], number
 		}
 	}
+	p.log = fmt.Sprint(e.Server(), "/", series)
 	return err
 }
 
@@ -76,5 +79,5 @@ func (p *position) heartbeat(e event.Event) (event.Event, error) {
 // place returns the source's coordinates as one number that grows across files.
 func (p *position) place() place {
 	const offsetBits = 36
-	return place{Origin: p.series, Sequence: p.number<<offsetBits | p.source}
+	return place{Origin: p.log, Sequence: p.number<<offsetBits | p.source}
 }

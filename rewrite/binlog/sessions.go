@@ -117,7 +117,7 @@ func (s *sessions) preview(st statement) (routed outcome, defines bool, err erro
 
 // withSession calls use with the session whose ledger fits the stream's place.
 func (s *Stream) withSession(use func(*rewrite.Session) error) error {
-	return s.options.Journal.read(s.place(), func(past bool) error {
+	return s.options.Journal.read(s.place(), s.position.place(), func(past bool) error {
 		if past {
 			return use(s.sessions.past())
 		}

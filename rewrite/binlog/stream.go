@@ -216,7 +216,7 @@ func (s *Stream) refusal(err error) error {
 		err = fmt.Errorf("%w: %w", rowevents.ErrUnroutableEvent, err)
 	}
 	if errors.Is(err, routing.ErrTableRouteConflict) {
-		err = errors.Join(err, s.options.Journal.refuse(s.place()))
+		err = errors.Join(err, s.options.Journal.refuse(s.place(), s.position.place()))
 	}
 	if errors.Is(err, errManualStep) {
 		return err

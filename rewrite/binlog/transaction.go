@@ -21,7 +21,7 @@ type transaction struct {
 	schema string
 }
 
-// place is a point in the source's history. Places with the same origin are ordered.
+// place is a point in the source's history. Places with the same origin are ordered, though GTIDs not always as in the log.
 type place struct {
 	Origin   string
 	Sequence uint64
@@ -30,6 +30,11 @@ type place struct {
 // marks holds a sequence number for each origin.
 type marks map[string]uint64
 
+func (m marks) raise(to place) { m[to.Origin] = max(m[to.Origin], to.Sequence) }
+
+// after reports whether the mark of a place's origin lies beyond it.
+func (m marks) after(at place) bool { return at.Sequence < m[at.Origin] }
+
 func (s *Stream) begin(e event.Event) error {
 	gtid, opens, err := e.GTID()
 	if err != nil {
@@ -37,7 +42,7 @@ func (s *Stream) begin(e event.Event) error {
 	}
 	previous := s.transaction
 	if previous.origin != "" {
-		s.reached[previous.origin] = previous.gtid.Sequence + 1
+		s.reached.raise(place{previous.origin, previous.gtid.Sequence + 1})
 	}
 	s.transaction = transaction{gtid: gtid, origin: previous.origin, standalone: !opens, opening: true}
 	previous.gtid.Sequence = gtid.Sequence

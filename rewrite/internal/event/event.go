@@ -21,10 +21,11 @@ const (
 	headerSize   = 19
 	checksumSize = 4
 
-	typeOffset  = 4
-	sizeOffset  = 9
-	endOffset   = 13
-	flagsOffset = 17
+	typeOffset   = 4
+	serverOffset = 5
+	sizeOffset   = 9
+	endOffset    = 13
+	flagsOffset  = 17
 
 	flagArtificial = 0x20
 	flagIgnorable  = 0x80
@@ -83,6 +84,9 @@ func (e Event) Type() Type { return Type(e.raw[typeOffset]) }
 
 // Timestamp returns the second at which the source began the statement.
 func (e Event) Timestamp() uint32 { return binary.LittleEndian.Uint32(e.raw) }
+
+// Server returns the server_id of the server on which the event first happened.
+func (e Event) Server() uint32 { return binary.LittleEndian.Uint32(e.raw[serverOffset:]) }
 
 // End returns the low 32 bits of the position after the event in the source's
 // log, or 0 if the source gave none.

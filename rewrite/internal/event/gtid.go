@@ -1,9 +1,6 @@
 package event
 
-import (
-	"encoding/binary"
-	"fmt"
-)
+import "fmt"
 
 // GTID names a transaction on every server that it reaches. The zero GTID is an anonymous transaction.
 type GTID struct {
@@ -47,7 +44,7 @@ func (e Event) GTID() (id GTID, opens bool, err error) {
 		}
 	case TypeMariaDBGTID:
 		const standalone = 1
-		id = GTID{MariaDB: true, Server: binary.LittleEndian.Uint32(e.raw[typeOffset+1:])}
+		id = GTID{MariaDB: true, Server: e.Server()}
 		id.Sequence = c.fixed(8)
 		id.Domain = uint32(c.fixed(4))
 		opens = c.fixed(1)&standalone == 0
