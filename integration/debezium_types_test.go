@@ -48,7 +48,7 @@ var (
 		{"DATETIME(6)", logicalType("int64", "io.debezium.time.MicroTimestamp"), "", []string{`253402300799999999`, "9999-12-31 23:59:59.999999"}},
 		{"TIMESTAMP(6) NULL", logicalType("string", "io.debezium.time.ZonedTimestamp"), "UNIX_TIMESTAMP(%s)", []string{`"1970-01-01T00:00:01Z"`, "1.000000", `"2038-01-19T03:14:07.999999Z"`, "2147483647.999999"}},
 		{"TIMESTAMP NULL", logicalType("string", "io.debezium.time.ZonedTimestamp"), "CONCAT(%s)", []string{`"1970-01-01T00:00:00Z"`, "0000-00-00 00:00:00"}},
-		{"YEAR", logicalType("int32", "io.debezium.time.Year"), "%s+0", []string{`1901`, "1901", `2155`, "2155", `0`, "0"}},
+		{"YEAR", logicalType("int32", "io.debezium.time.Year"), "%s+0", []string{`1901`, "1901", `2155`, "2155", `0`, "0", `1900`, "0"}},
 		{"CHAR(3)", `"type":"string"`, "", []string{`"a"`, "a", `""`, "", `"😀😀😀"`, "😀😀😀"}},
 		{"VARCHAR(40)", `"type":"string"`, "", []string{`"'); DROP TABLE t; -- \\"`, `'); DROP TABLE t; -- \`, `"a\u0000\n\ud83d\ude00 "`, "a\x00\n😀 ", `"1234"`, "1234"}},
 		{"VARCHAR(5) CHARSET latin1", `"type":"string"`, "", []string{`"é€"`, "é€"}},

@@ -18,6 +18,9 @@ const (
 // year refuses two-digit years, to which the server would add a century.
 func year(_ *Column, v jsonspan.Value, _ Encoding) (string, error) {
 	n, err := wholeNumber(v)
+	if n == 1900 { // no YEAR holds it: the connector adds 1900 to the binary log's byte, also for 0000
+		n = 0
+	}
 	if err == nil && n != 0 && (n < 1901 || n > 2155) {
 		err = errRange
 	}
