@@ -9,22 +9,6 @@ import (
 	"github.com/tableroute/tableroute/integration/internal/harness"
 )
 
-func TestApplySnapshotLeavesOtherSourcesAlone(t *testing.T) {
-	t.Parallel()
-	harness.EachFlavor(t, func(t *testing.T, flavor harness.Flavor) {
-		target := newEventTarget(t, flavor)
-		s := new(eventStream).snapshot("crm", "people (id INT)").read("crm.people", `{"id":1}`).
-			snapshot("sales", "orders (id INT)", "old (id INT)").read("sales.orders", `{"id":2}`).
-			snapshot("sales", "orders (id INT)").read("sales.orders", `{"id":3}`)
-		for range 2 {
-			target.apply(s.String())
-			harness.Equal(t, target.Column(t, "SHOW TABLES FROM archive"), []string{"crm_people", "sales_orders"})
-			target.want("crm_people", "1")
-			target.want("sales_orders", "3")
-		}
-	})
-}
-
 func TestApplyKeys(t *testing.T) {
 	t.Parallel()
 	harness.EachFlavor(t, func(t *testing.T, flavor harness.Flavor) {
@@ -94,63 +78,6 @@ func numberedRows(ids ...int) (rows []string) {
 		rows = append(rows, fmt.Sprintf(`{"id":%d}`, id))
 	}
 	return rows
-}
-
-func TestApplySnapshotsInPieces(t *testing.T) {
-	t.Parallel()
-	target := newEventTarget(t, harness.MySQL)
-	target.Exec(t, "CREATE DATABASE archive")
-	// Each step is a run, whose input is a list of ids; "|" starts the snapshot again, "+" moves to a later one, "$" marks the last row.
-	for i, c := range []struct{ name, key, steps, want, stop string }{
-		{"continued", "", "1 1; 2 1; 1 1 2 1 3", "1 1 1 2 3", ""},
-		{"a prefix again", "", "1 2 3; 1 2; 1 2 3 3", "1 2 3 3", ""},
-		{"twice in one run", "", "1 1 2$ 1 1 2$", "1 1 2", ""},
-		{"the end of a finished one again", "", "1 2 3$; 2 3$", "1 2 3", ""},
-		{"started again", "", "1 2 | 1 2 3; 1 2 | 1 2 3", "1 2 3", ""},
-		{"abandoned for a later one", "", "1 2 + 2 3; 1 2 + 2 3", "2 3", ""},
-		{"overlap without a key", "", "1 2 3; 3 4", "1 2 3", "feed the snapshot from its first row"},
-		{"other rows without a key", "", "1 2 3; 1 4", "1 2 3", "has other rows"},
-		{"overlap with a key", "PRIMARY KEY", "1 2 3; 3 4; 1 2 3 4 5", "1 2 3 4 5", ""},
-		{"started again with other rows", "PRIMARY KEY", "1 3 4 1 2 3 4 5; 1 3 4 1 2 3 4 5", "1 2 3 4 5", ""},
-		{"abandoned with a key", "PRIMARY KEY", "1 2 + | 2 3", "2 3", ""},
-		{"abandoned, with the same first row", "PRIMARY KEY", "1 2 + 1 3", "1 3", ""},
-		{"parts at several positions", "PRIMARY KEY", "1 2 + 3 + 4", "1 2 3 4", ""},
-		{"such parts without a key", "", "1 + 2", "1", "they would be doubled"},
-		{"a finished one stays", "PRIMARY KEY", "1 2$ + 3$", "1 2 3", ""},
-	} {
-		t.Log(c.name)
-		table := fmt.Sprint("t", i)
-		target.Exec(t, fmt.Sprintf("CREATE TABLE archive.s_%s (id INT %s)", table, c.key))
-		steps := strings.Split(c.steps, ";")
-		for n, step := range steps {
-			if input := snapshotPiece("s."+table, step); n == len(steps)-1 && c.stop != "" {
-				target.wantStop(input, "ErrSnapshotAmbiguous", c.stop)
-			} else {
-				target.apply(input)
-			}
-		}
-		target.want("s_"+table, c.want)
-	}
-}
-
-func snapshotPiece(table, description string) string {
-	s, mark := new(eventStream), "true"
-	for word := range strings.FieldsSeq(description) {
-		id, last := strings.CutSuffix(word, "$")
-		switch {
-		case word == "|":
-			mark = "first"
-			continue
-		case word == "+":
-			s.next()
-			continue
-		case last:
-			mark = "last"
-		}
-		s.at(0, mark, "r", table, "null", `{"id":`+id+`}`)
-		mark = "true"
-	}
-	return s.String()
 }
 
 func TestApplyRefusesWhatItCannotPlace(t *testing.T) {

@@ -136,7 +136,7 @@ func TestApplyCutAroundEachStatement(t *testing.T) {
 			create("s.a", `{"id":1}`).create("s.b", `{"id":2}`).
 			ddl("s", "RENAME TABLE a TO tmp, b TO a, tmp TO b").
 			ddl("s", "ALTER TABLE a ADD v INT DEFAULT 7; USE s; ALTER TABLE a ADD KEY (v); DROP TABLE gone").
-			ddl("s", "CREATE TRIGGER tr BEFORE INSERT ON b FOR EACH ROW BEGIN SET NEW.id = NEW.id + 1; SET NEW.id = NEW.id * 10; END").
+			ddl("s", "CREATE PROCEDURE scale() BEGIN UPDATE b SET id = id + 1; UPDATE b SET id = id * 10; END").
 			create("s.b", `{"id":2}`).ddl("s", "CREATE TABLE c LIKE b").create("s.c", `{"id":4}`).truncate("s.c").create("s.c", `{"id":5}`).
 			snapshot("x", "t (id INT)").ddl("x", "DROP DATABASE x")
 		direct := newEventTarget(t, flavor)
@@ -145,7 +145,7 @@ func TestApplyCutAroundEachStatement(t *testing.T) {
 		target.Endpoint = cutter.Endpoint
 		for _, text := range []string{
 			"`s_a` (id INT)", "INSERT INTO `archive`.`s_a`", "RENAME TABLE", "ADD v", "ADD KEY", "DROP TABLE `archive`.`s_gone`",
-			"CREATE TRIGGER", "SET done=TRUE", "COMMIT", "COMMIT", "TRUNCATE", "`x_t` (id INT)",
+			"CREATE PROCEDURE", "SET done=TRUE", "COMMIT", "COMMIT", "TRUNCATE", "`x_t` (id INT)",
 		} {
 			for _, cut := range []func(string) <-chan struct{}{cutter.LoseRequest, cutter.LoseReply} {
 				cut(text)
@@ -156,7 +156,9 @@ func TestApplyCutAroundEachStatement(t *testing.T) {
 		harness.Equal(t, direct.Column(t, "SHOW TABLES FROM archive"), []string{"s_a", "s_b", "s_c"})
 		harness.Equal(t, len(direct.Rows(t, "SHOW INDEX FROM archive.s_a")), 1)
 		direct.want("s_a", "2,7")
-		direct.want("s_b", "1 30")
+		direct.want("s_b", "1 2")
+		direct.Exec(t, "CALL archive.scale()")
+		direct.want("s_b", "20 30")
 		direct.want("s_c", "5")
 	})
 }

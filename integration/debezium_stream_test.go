@@ -14,6 +14,7 @@ import (
 type eventStream struct {
 	lines []string
 	pos   int
+	time  int // the envelope's ts_ms
 }
 
 func (s *eventStream) String() string { return s.between(0, len(s.lines)) }
@@ -46,7 +47,7 @@ func (s *eventStream) source(name, snapshot string, row int) string {
 
 // at adds a row event at the current position.
 func (s *eventStream) at(row int, snapshot, op, table, before, after string) *eventStream {
-	return s.add(fmt.Sprintf(`{"before":%s,"after":%s,"source":%s,"op":%q,"ts_ms":1}`, before, after, s.source(table, snapshot, row), op))
+	return s.add(fmt.Sprintf(`{"before":%s,"after":%s,"source":%s,"op":%q,"ts_ms":%d}`, before, after, s.source(table, snapshot, row), op, s.time))
 }
 
 func (s *eventStream) create(table, after string) *eventStream {

@@ -1,7 +1,11 @@
 package rewrite
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/tableroute/tableroute/rewrite/internal/find"
+	"github.com/tableroute/tableroute/rewrite/internal/lex"
 	"github.com/tableroute/tableroute/routing"
 )
 
@@ -9,14 +13,23 @@ import (
 type Outline struct {
 	// Length is the statement's size in bytes, with its semicolon.
 	Length int
+	// SQL is the statement as it runs by itself: without its semicolon, and without
+	// the START TRANSACTION that a binary log adds to CREATE TABLE … SELECT.
+	SQL string
 	// Verb is the keyword that says what it does, in upper case. It is empty for a mere
 	// comment, and for a statement that cannot be read but holds no routed name.
 	Verb string
 	// Defines is set for DDL on a schema or on something in one, and for what cannot be read.
 	Defines bool
+	// Automatic is set for DDL on a program that the server runs by itself: a trigger or a scheduled event.
+	Automatic bool
 	// Names are the source tables and views that it creates, changes or drops, once for each
 	// mention, or the schema of USE and of database DDL.
 	Names []routing.Name
+	// Subject is the first of Names, under its new name if it is renamed.
+	Subject routing.Name
+	// Unplaced holds the tables, changed or only read, that have no schema because the session has no default.
+	Unplaced []string
 }
 
 // Outline describes the first statement in sql. It changes nothing, and asks neither the ledger nor the target.
@@ -26,15 +39,54 @@ func (s *Session) Outline(sql []byte) (Outline, error) {
 	if err != nil {
 		return Outline{}, err
 	}
-	outline := Outline{Length: min(s.shape.End+1, len(sql)), Verb: p.found.Verb, Defines: p.kind == "ddl" && !p.found.ServerWide}
+	outline := Outline{
+		Length:  min(s.shape.End+1, len(sql)),
+		SQL:     s.standalone(p.found, sql[:s.shape.End]),
+		Verb:    p.found.Verb,
+		Defines: p.kind == "ddl" && !p.found.ServerWide,
+	}
 	if outline.Verb == "" {
 		outline.Defines = !s.dialect.IsBlank(sql[:s.shape.End])
 	}
 	for _, o := range p.found.Objects {
-		changes := o.Role == find.Write || o.Role == find.Create || o.Role == find.Drop || o.Role == find.RenameFrom || o.Role == find.RenameTo
-		if p.found.Kind == find.Use || changes && !o.Deferred && o.Kind == routing.KindTable {
-			outline.Names = append(outline.Names, o.Name)
+		if !o.Deferred {
+			outline.add(o, o == p.found.Subject)
 		}
 	}
 	return outline, nil
+}
+
+var changingRoles = []find.Role{find.Write, find.Create, find.Drop, find.RenameFrom, find.RenameTo}
+
+func (outline *Outline) add(o *find.Object, isSubject bool) {
+	if o.Kind != routing.KindTable {
+		outline.Automatic = outline.Automatic || outline.Defines && (o.Kind == routing.KindTrigger || o.Kind == routing.KindEvent)
+		return
+	}
+	if o.Name.Schema == "" && !o.IsSchema() {
+		outline.Unplaced = append(outline.Unplaced, o.Name.Table)
+	}
+	if !isSubject && !slices.Contains(changingRoles, o.Role) {
+		return
+	}
+	if outline.Names = append(outline.Names, o.Name); len(outline.Names) == 1 {
+		outline.Subject = o.Name
+		if o.To != nil {
+			outline.Subject = o.To.Name
+		}
+	}
+}
+
+// standalone returns the SQL of an Outline for the statement in s.shape.
+func (s *Session) standalone(found *find.Statement, sql []byte) string {
+	if found.Begins {
+		lexer := lex.NewLexer(s.shape.Text(), &s.dialect)
+		for token := lexer.At(0); token.Kind != lex.EOF; token = lexer.At(token.End) {
+			if next := lexer.At(token.End); token.Text == "START" && next.Text == "TRANSACTION" {
+				sql = slices.Concat(sql[:s.shape.Offset(token.Start)], sql[s.shape.Offset(next.End):])
+				break
+			}
+		}
+	}
+	return strings.TrimSpace(string(sql))
 }

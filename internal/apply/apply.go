@@ -1,7 +1,7 @@
 // Package apply writes Debezium's change events to the routed tables of a MySQL server, each exactly once.
 //
 // Rows go in transactions that also record how far each table has come (progress.go, snapshot.go).
-// A schema change cannot, so a journal records it before and after (ddl.go, journal.go).
+// A schema change cannot, so a journal records it before and after (ddl.go, once.go, journal.go).
 package apply
 
 import (
@@ -9,12 +9,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/tableroute/tableroute/internal/apply/internal/column"
 	"github.com/tableroute/tableroute/internal/changeevent"
 	"github.com/tableroute/tableroute/internal/dburl"
-	"github.com/tableroute/tableroute/rewrite"
 	"github.com/tableroute/tableroute/routing"
 )
 
@@ -74,8 +74,7 @@ type applier struct {
 	summary Summary
 
 	journal journal
-	// probe reads statements without a target or a ledger, so it has no effect.
-	probe *rewrite.Session
+	probe   *changeevent.Probe
 	// unknown holds the tables that a dry run would have changed, so that their definitions are out of date.
 	unknown map[routing.Name]bool
 }
@@ -90,13 +89,16 @@ func Run(ctx context.Context, source io.Reader, o Options) (Summary, error) {
 		return Summary{}, err
 	}
 	defer target.close()
+	if target.foldsCase {
+		o.Router, o.StatusSchema = o.Router.Folded(), strings.ToLower(o.StatusSchema)
+	}
 	store, err := openStore(target, o)
 	if err != nil {
 		return Summary{}, err
 	}
 	a := &applier{
 		Options: o, ctx: ctx, target: target, store: store, journal: newJournal(store),
-		probe:  rewrite.New(o.Router, rewrite.Options{}).NewSession(target.conn.GetServerVersion(), nil),
+		probe:  changeevent.NewProbe(o.Router, target.conn.GetServerVersion(), target.foldsCase),
 		tables: map[routing.Name]*table{}, unknown: map[routing.Name]bool{},
 	}
 	err = a.consume(changeevent.NewReader(newInput(ctx, source, a.tick)))

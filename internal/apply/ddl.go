@@ -1,7 +1,6 @@
 package apply
 
 import (
-	"bytes"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -9,7 +8,6 @@ import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/tableroute/tableroute/internal/changeevent"
-	"github.com/tableroute/tableroute/rewrite"
 )
 
 // outcome is what became of a statement. An event counts as the highest among its statements.
@@ -22,39 +20,49 @@ const (
 	applied
 )
 
+func (s *Summary) countSchemaEvent(o outcome) {
+	switch o {
+	case changedNothing:
+		s.Other++
+	case filtered:
+		s.Filtered++
+	case repeated:
+		s.Repeats++
+	case applied:
+		s.SchemaChanges++
+	}
+}
+
 // schemaChange is one statement of an event's ddl.
 type schemaChange struct {
 	*applier
-	rewrite.Outline
-	stamp  stamp
-	schema string // the default
-	sql    string
-	index  int // among the event's statements
+	changeevent.Statement
+	stamp stamp
+	index int // among the event's statements
 }
 
 func (a *applier) schemaEvent(record *changeevent.Record) error {
 	if err := a.flush(); err != nil {
 		return err
 	}
-	c := schemaChange{applier: a, schema: record.DefaultSchema()}
-	var err error
-	if c.stamp, err = a.stamp(record); err != nil {
+	s, err := a.stamp(record)
+	if err != nil {
 		return err
 	}
+	script, err := a.probe.ReadDDL(&record.Event)
+	if err != nil {
+		return fmt.Errorf("field ddl: %w", err)
+	}
 	result := changedNothing
-	for rest := record.DDL.Text(); len(rest) > 0; rest, c.index = rest[c.Length:], c.index+1 {
-		a.probe.Assume(rewrite.Context{Schema: c.schema})
-		if c.Outline, err = a.probe.Outline(rest); err != nil {
-			return fmt.Errorf("field ddl: %w", err)
-		}
-		c.sql = string(bytes.TrimSpace(bytes.TrimSuffix(rest[:c.Length], []byte(";"))))
+	for i, statement := range script.Statements {
+		c := schemaChange{a, statement, s, i}
 		one, err := c.dispatch()
 		if err != nil {
-			return fmt.Errorf("field ddl, statement %d: %w", c.index+1, err)
+			return fmt.Errorf("field ddl, statement %d: %w", i+1, err)
 		}
 		result = max(result, one)
 	}
-	*[...]*int{&a.summary.Other, &a.summary.Filtered, &a.summary.Repeats, &a.summary.SchemaChanges}[result]++
+	a.summary.countSchemaEvent(result)
 	return nil
 }
 
@@ -63,45 +71,32 @@ var serverCharset = regexp.MustCompile(`(?i)^SET\s+character_set_server\s*=\s*\w
 
 func (c *schemaChange) dispatch() (outcome, error) {
 	switch {
+	case c.Verb == "USE", c.Verb == "" && !c.Defines:
+	case c.probe.Filters(c.Statement):
+		return filtered, nil
+	case c.Automatic:
+		c.leaveOut("it is about a trigger or scheduled event, whose effects come as row changes")
 	case c.Defines:
 		return c.define()
-	case c.Verb == "":
-	case c.Verb == "USE":
-		c.schema = c.Names[0].Schema
-	case serverCharset.MatchString(c.sql):
-		err := c.target.exec(c.sql)
+	case serverCharset.MatchString(c.SQL):
+		err := c.target.exec(c.SQL)
 		if !hasCode(err, mysql.ER_UNKNOWN_CHARACTER_SET, mysql.ER_UNKNOWN_COLLATION) {
 			return changedNothing, err
 		}
 		c.Notice("the target lacks the source's default charset or collation, so a schema that names none gets the target's")
 	case len(c.Names) == 0:
-		c.Notice(fmt.Sprintf("a %s statement at %s:%d is not run, since it changes no schema, table or stored program", c.Verb, c.stamp.file, c.stamp.offset))
-	case c.isFiltered():
-		return filtered, nil
+		c.leaveOut("it changes no schema, table or stored program")
 	default:
 		return changedNothing, fmt.Errorf("%w: %s is not a schema change; set binlog_format=ROW on the source", ErrDDL, c.Verb)
 	}
 	return changedNothing, nil
 }
 
-// isFiltered asks before anything is locked or recorded. Any other refusal comes again when the statement runs.
-func (c *schemaChange) isFiltered() bool {
-	if !c.Router.Filters() {
-		return false
-	}
-	step, err := c.probe.Query([]byte(c.sql), false)
-	if err != nil {
-		return false
-	}
-	skipped := step.Skipped
-	_ = step.Done(mysql.NewDefaultError(mysql.ER_QUERY_INTERRUPTED)) // as a failure, so that the probe's ledger stays empty
-	return skipped
+func (c *schemaChange) leaveOut(reason string) {
+	c.Notice(fmt.Sprintf("the %s statement at %s:%d is not run, since %s", c.Verb, c.stamp.file, c.stamp.offset, reason))
 }
 
 func (c *schemaChange) define() (outcome, error) {
-	if c.isFiltered() {
-		return filtered, nil
-	}
 	key, err := c.key()
 	if err != nil {
 		return changedNothing, err
@@ -128,7 +123,7 @@ func (c *schemaChange) define() (outcome, error) {
 
 // key holds the targets too, so that one source can fill two copies on a server.
 func (c *schemaChange) key() (entryKey, error) {
-	parts := []string{c.schema, c.sql, strconv.Itoa(c.index)}
+	parts := []string{c.Context.Schema, c.SQL, strconv.Itoa(c.index)}
 	for _, name := range c.Names {
 		if name.Table == "" {
 			route, err := c.Router.Schema(name.Schema)

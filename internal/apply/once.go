@@ -3,12 +3,11 @@ package apply
 import (
 	"errors"
 	"fmt"
-	"regexp"
-	"slices"
+	"strings"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
-	"github.com/tableroute/tableroute/routing"
+	"github.com/tableroute/tableroute/internal/changeevent"
 )
 
 // runOnce runs a statement between two entries in the journal. If an earlier run ended between
@@ -29,13 +28,13 @@ func (c *schemaChange) runOnce(key entryKey, tables []*table) (outcome, error) {
 	if err := c.checkOrder(tables); err != nil {
 		return changedNothing, err
 	}
-	if err := c.target.use(c.schema); err != nil {
+	if err := c.target.use(c.Context.Schema); err != nil {
 		return changedNothing, err
 	}
 	if err := c.journal.begin(key, now); err != nil {
 		return changedNothing, err
 	}
-	switch _, err := c.target.run(c.sql); {
+	switch err := c.run(); {
 	case err == nil:
 		return applied, c.finish(key, tables)
 	case known.begun && hasCode(err, alreadyDone...):
@@ -48,12 +47,20 @@ func (c *schemaChange) runOnce(key entryKey, tables []*table) (outcome, error) {
 	}
 }
 
-// alreadyDone is what schemas and stored programs, which no fingerprint covers, answer to a second try.
+// run tries ANSI_QUOTES also after a syntax error, which has no effect: only the server reads the names of columns.
+func (c *schemaChange) run() error {
+	if c.Context.SQLMode != changeevent.ANSIQuotes {
+		if _, err := c.target.run(c.SQL); !hasCode(err, mysql.ER_PARSE_ERROR) || !strings.Contains(c.SQL, `"`) {
+			return err
+		}
+	}
+	return c.target.runWithANSIQuotes(c.SQL)
+}
+
+// alreadyDone is what schemas and routines, which no fingerprint covers, answer to a second try.
 var alreadyDone = []uint16{
 	mysql.ER_DB_CREATE_EXISTS, mysql.ER_DB_DROP_EXISTS,
 	mysql.ER_SP_ALREADY_EXISTS, mysql.ER_SP_DOES_NOT_EXIST,
-	mysql.ER_TRG_ALREADY_EXISTS, mysql.ER_TRG_DOES_NOT_EXIST,
-	mysql.ER_EVENT_ALREADY_EXISTS, mysql.ER_EVENT_DOES_NOT_EXIST,
 }
 
 // checkOrder keeps a late statement from undoing rows, which would then pass for repeats.
@@ -75,58 +82,10 @@ func (c *schemaChange) finish(key entryKey, tables []*table) error {
 		if !t.changedSince(c.stamp) {
 			t.changedAt = c.stamp.position
 		}
-		t.shape, c.unknown[t.source] = nil, c.DryRun != nil
+		c.unknown[t.source] = c.DryRun != nil
+	}
+	for _, t := range c.tables { // all, since a statement that cannot be read does not tell which it changes
+		t.shape = nil
 	}
 	return c.journal.finish(key, tables)
-}
-
-var (
-	// A restart of the server can move the counter.
-	counter = regexp.MustCompile(` AUTO_INCREMENT=\d+`)
-	// exchange may also match a comment, which costs only time.
-	exchange = regexp.MustCompile(`(?i)\bEXCHANGE\b`)
-)
-
-// fingerprint digests all that would tell whether the statement has run. One that leaves no trace
-// in it, such as TRUNCATE, does no harm by running again. Like the digests of events, it is stored.
-func (c *schemaChange) fingerprint(tables []*table) (uint64, error) {
-	if c.onSchema() || c.DryRun != nil {
-		return 0, nil
-	}
-	var parts []string
-	for _, t := range tables {
-		rows, err := c.target.Query("SHOW CREATE TABLE " + quoted(t.target))
-		switch {
-		case isAbsent(err):
-			parts = append(parts, "")
-		case err != nil:
-			return 0, err
-		default:
-			parts = append(parts, counter.ReplaceAllString(rows[0][1], ""))
-		}
-	}
-	if !c.swapsRows() {
-		return digestOf(parts...), nil
-	}
-	for _, t := range tables {
-		rows, err := c.target.Query("CHECKSUM TABLE " + quoted(t.target))
-		if err != nil {
-			return 0, err
-		}
-		parts = append(parts, rows[0][1])
-	}
-	return digestOf(parts...), nil
-}
-
-// swapsRows reports whether tables may trade their rows and keep their definitions.
-// Renames can if they go round in a circle, that is, if every name comes twice.
-func (c *schemaChange) swapsRows() bool {
-	if c.Verb != "RENAME" {
-		return len(c.Names) > 1 && exchange.MatchString(c.sql)
-	}
-	uses := map[routing.Name]int{}
-	for _, name := range c.Names {
-		uses[name]++
-	}
-	return !slices.ContainsFunc(c.Names, func(name routing.Name) bool { return uses[name]%2 == 1 })
 }

@@ -35,7 +35,7 @@ func (p position) log() (name string, number uint64) {
 // sameLog reports whether the two positions can be compared.
 func (p position) sameLog(q position) bool {
 	if p.file == "" || q.file == "" {
-		return true
+		return p.source == q.source || p.source == "" || q.source == ""
 	}
 	pName, _ := p.log()
 	qName, _ := q.log()
@@ -56,6 +56,8 @@ type stamp struct {
 	position
 	row    uint64
 	digest uint64
+	// handledAt is when the connector read a snapshot's row, or 0.
+	handledAt uint64
 
 	snapshot, incremental bool
 	opens, closes         bool // the first and last row of a table's snapshot
@@ -80,8 +82,10 @@ func readStamp(e *changeevent.Event) (s stamp, err error) {
 			phase = strings.ToLower(strings.Trim(string(value.Raw()), `"`))
 		}
 	}
+	s.setPhase(phase, e.Op)
 	const needed = "it is missing or empty, and without a position a repeat cannot be told from a new event"
-	if s.file == "" {
+	// Flink CDC gives its snapshot's rows no log file, which puts them before all else.
+	if s.file == "" && (e.Op != changeevent.Read || s.incremental) {
 		return s, changeevent.BadField("source.file", needed)
 	}
 	if pos.Empty() {
@@ -94,8 +98,10 @@ func readStamp(e *changeevent.Event) (s stamp, err error) {
 		return s, err
 	}
 	s.server, err = count("source.server_id", server)
-	s.setPhase(phase, e.Op)
 	s.digest = s.identify(e)
+	if s.snapshot {
+		s.handledAt = e.HandledAt()
+	}
 	return s, err
 }
 

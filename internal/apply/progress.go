@@ -22,6 +22,9 @@ type progress struct {
 	changedAt position // of the latest schema change
 }
 
+// hasRows reports whether any row change has been applied.
+func (p *progress) hasRows() bool { return p.ordinal > 0 }
+
 // verdict is what to do with an event.
 type verdict uint8
 

@@ -16,6 +16,9 @@ type rowEvent struct {
 
 func (a *applier) rowEvent(record *changeevent.Record) error {
 	source := record.Name()
+	if a.target.foldsCase {
+		source = source.Fold()
+	}
 	if a.Router.Ignores(source, record.Op.Filtered()) {
 		a.summary.Filtered++
 		return nil

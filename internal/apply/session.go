@@ -1,8 +1,6 @@
 package apply
 
 import (
-	"errors"
-
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/tableroute/tableroute/internal/sqltext"
@@ -38,7 +36,7 @@ func newRewriter(o Options) (*rewrite.Rewriter, error) {
 func (t *target) newSession() error {
 	if t.dryRun != nil {
 		t.session = t.rewriter.NewSession(t.conn.GetServerVersion(), nil)
-		return nil
+		return t.use("")
 	}
 	t.session = t.rewriter.NewSession(t.conn.GetServerVersion(), t)
 	if _, err := t.session.Login(nil, utf8mb4GeneralCI); err != nil {
@@ -51,7 +49,7 @@ func (t *target) newSession() error {
 // so that the statement that creates it can run and no bare name goes astray.
 func (t *target) use(schema string) error {
 	if t.dryRun != nil {
-		t.session.Assume(rewrite.Context{Schema: schema})
+		t.session.Assume(rewrite.Context{Schema: schema, FoldCase: t.foldsCase})
 		return nil
 	}
 	if schema != "" {
@@ -87,13 +85,14 @@ func (t *target) run(sql string) (skipped bool, err error) {
 	return skipped, err
 }
 
-// unrecordedError is a statement that ran, although what had to follow it failed.
-type unrecordedError struct{ error }
-
-func (e *unrecordedError) Unwrap() error { return e.error }
-
-// mayHaveRun reports whether a statement that ended with this error may have had its effect.
-func mayHaveRun(err error) bool {
-	_, unrecorded := errors.AsType[*unrecordedError](err)
-	return unrecorded || errors.Is(err, errConnection)
+// runWithANSIQuotes sets the mode through the session, which must read the statement as the server will.
+func (t *target) runWithANSIQuotes(sql string) error {
+	if _, err := t.run("SET sql_mode='" + sqlMode + ",ANSI_QUOTES'"); err != nil {
+		return err
+	}
+	_, err := t.run(sql)
+	if _, failure := t.run("SET sql_mode='" + sqlMode + "'"); failure != nil && err == nil {
+		return &unrecordedError{failure}
+	}
+	return err
 }

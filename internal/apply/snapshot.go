@@ -13,10 +13,10 @@ import (
 type reading struct {
 	mode      readingMode
 	fromStart bool // the input said that the snapshot begins here
-	again     bool // this run has seen the snapshot before
 	writes    bool // it writes the rows that it counts
 	seen      uint64
 	running   uint64
+	handledAt uint64 // of its latest row
 }
 
 type readingMode uint8
@@ -29,9 +29,7 @@ const (
 )
 
 // rewind notes that the next snapshot row need not follow the last.
-func (r *reading) rewind(fromStart bool) {
-	*r = reading{fromStart: fromStart, again: r.again || r.mode != undecided}
-}
+func (r *reading) rewind(fromStart bool) { *r = reading{fromStart: fromStart} }
 
 // contents answers questions about a table, with every earlier event applied, and the row at hand.
 type contents interface {
@@ -42,7 +40,11 @@ type contents interface {
 
 // judgeSnapshotRow decides about a row of a snapshot, and counts it if it is new.
 func (t *table) judgeSnapshotRow(s stamp, c contents) (v verdict, err error) {
-	switch order := s.compare(t.at); {
+	order := s.compare(t.at)
+	if !t.hasRows() {
+		order = 1 // even for a snapshot at the zero position
+	}
+	switch {
 	case order < 0 || order == 0 && !t.snapshot:
 		return repeat, nil
 	case order > 0 && t.changedSince(s):
@@ -55,6 +57,7 @@ func (t *table) judgeSnapshotRow(s stamp, c contents) (v verdict, err error) {
 	if v == fresh || v == replace {
 		t.countRow(s)
 	}
+	t.reading.handledAt = s.handledAt
 	if s.closes && err == nil {
 		err = t.endReading()
 	}
@@ -74,11 +77,11 @@ func (t *table) beginSnapshot(s stamp, c contents) (verdict, error) {
 	case err != nil:
 		return repeat, err
 	case empty:
-	case t.supersedes(s, keyed):
+	case t.supersedes(s, keyed) && !t.keepsRows:
 		v = replace
-	case !keyed && t.at.file != "":
+	case !keyed && t.hasRows():
 		return repeat, fmt.Errorf("%w: a new snapshot of %s begins, but %s has rows and no key, so they would be doubled; "+
-			"empty it, or include the snapshot's schema changes", ErrSnapshot, t.source, t.target)
+			"add a key, empty it, or include the snapshot's schema changes", ErrSnapshot, t.source, t.target)
 	}
 	t.moveTo(s)
 	t.alone = empty || v == replace
@@ -104,9 +107,12 @@ func (t *table) beganWith(s stamp) bool { return len(t.trail) > 0 && t.trail[0] 
 
 func (t *table) continueSnapshot(s stamp, c contents) (verdict, error) {
 	isFirstRow := t.beganWith(s)
-	// Only with a key is it certain that the first row comes once.
-	if s.opens || isFirstRow && t.shape.keyed() {
+	wentBack := s.handledAt < t.reading.handledAt // a row that is delivered again keeps its time
+	switch keyed := t.shape.keyed(); {
+	case s.opens, isFirstRow && (keyed || wentBack): // without a key, a later row may equal the first
 		t.reading.rewind(true)
+	case wentBack && !keyed && t.reading.mode == writing:
+		t.reading.rewind(false)
 	}
 	if t.reading.mode == undecided {
 		if isFirstRow {
@@ -148,8 +154,8 @@ func (t *table) joinMidway(s stamp, c contents) error {
 	case restarted:
 		return t.differentSnapshot()
 	default:
-		return fmt.Errorf("%w: the input begins inside the snapshot of %s, which has no key, with a row that is already there, "+
-			"so a repeat cannot be told from an equal row; feed the snapshot from its first row", ErrSnapshot, t.source)
+		return fmt.Errorf("%w: the input begins in, or goes back to, the middle of the snapshot of %s, which has no key, at a row that is already there, "+
+			"so a repeat cannot be told from an equal row; feed the snapshot from its first row, with each row once", ErrSnapshot, t.source)
 	}
 	return nil
 }
@@ -159,7 +165,7 @@ func (t *table) recount(s stamp, c contents) (v verdict, err error) {
 	r.seen++
 	r.running = mix(r.running, s.digest)
 	// A connector that starts its snapshot again may send other rows under the same position.
-	if r.again && !t.changedSince(s) {
+	if !t.changedSince(s) {
 		if r.writes, err = c.keyed(); err != nil {
 			return repeat, err
 		}

@@ -2,6 +2,7 @@ package apply
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/tableroute/tableroute/internal/sqltext"
 	"github.com/tableroute/tableroute/routing"
@@ -12,6 +13,8 @@ type table struct {
 	source, target routing.Name
 	progress
 	reading reading
+	// keepsRows is set if the target may hold rows that the source has removed, which no snapshot brings back.
+	keepsRows bool
 
 	shape         *shape // nil until a row needs it, and after a schema change
 	checkedDelete bool
@@ -33,12 +36,23 @@ func (a *applier) table(source routing.Name) (*table, error) {
 	if err := a.store.lock(a.ctx, target.String()); err != nil {
 		return nil, err
 	}
-	t := &table{source: source, target: target}
+	t := &table{source: source, target: target, keepsRows: filtersRemovals(a.Router, source)}
 	if err := a.store.load(t); err != nil {
 		return nil, err
 	}
 	a.tables[source] = t
 	return t, nil
+}
+
+var removals = []routing.Event{
+	routing.EventDelete, routing.EventTruncateTable, routing.EventDropTable, routing.EventDropSchema,
+	routing.EventTruncatePartition, routing.EventDropPartition, routing.EventExchangePartition,
+}
+
+// filtersRemovals reports whether a filter ignores any of the ways in which a table loses rows.
+func filtersRemovals(router *routing.Router, source routing.Name) bool {
+	return slices.ContainsFunc(removals, func(e routing.Event) bool { return router.Ignores(source, e) }) ||
+		router.IgnoresSQL(source, []byte("TRUNCATE TABLE "+quoted(source))) || router.IgnoresSQL(source, []byte("DROP TABLE "+quoted(source)))
 }
 
 // requireRollback refuses a table in which a row that is written again after a failure would be doubled.

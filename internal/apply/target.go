@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -20,7 +19,9 @@ import (
 // settings make the server refuse what it would otherwise adjust, and read timestamps as UTC.
 // Foreign keys are not checked, since events are in order only within a table.
 const settings = "SET NAMES utf8mb4, autocommit=1, foreign_key_checks=0, unique_checks=1, sql_safe_updates=0, time_zone='+00:00', " +
-	"sql_mode='STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION', wait_timeout=2147483, completion_type=0, sql_select_limit=18446744073709551615"
+	"sql_mode='" + sqlMode + "', wait_timeout=2147483, completion_type=0, sql_select_limit=18446744073709551615"
+
+const sqlMode = "STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION"
 
 // target is the run's one connection. It is never replaced, since it holds the run's locks.
 type target struct {
@@ -31,8 +32,9 @@ type target struct {
 	dryRun   io.Writer
 	notice   func(string)
 
-	maxPacket  int // what the server accepts
-	packetSize int // what a batch aims for
+	foldsCase  bool // lower_case_table_names is not 0
+	maxPacket  int  // what the server accepts
+	packetSize int  // what a batch aims for
 }
 
 func dial(ctx context.Context, o Options) (*target, error) {
@@ -55,11 +57,11 @@ func (t *target) start(o Options) error {
 	if err := t.exec(settings); err != nil {
 		return err
 	}
-	rows, err := t.Query("SELECT @@max_allowed_packet")
+	rows, err := t.Query("SELECT @@max_allowed_packet, @@lower_case_table_names")
 	if err != nil {
 		return err
 	}
-	t.maxPacket = int(number(rows[0][0]))
+	t.maxPacket, t.foldsCase = int(number(rows[0][0])), rows[0][1] != "0"
 	t.packetSize = min(1<<20, t.maxPacket/4)
 	if t.rewriter, err = newRewriter(o); err != nil {
 		return err
@@ -171,34 +173,5 @@ func (t *target) send(statements []statement) error {
 
 func (t *target) print(statements ...string) error {
 	_, err := io.WriteString(t.dryRun, strings.Join(statements, ";\n")+";\n")
-	return err
-}
-
-var errConnection = errors.New("the connection to the target is lost")
-
-// classify returns the server's error bare, and marks any other as a lost connection.
-func classify(err error) error {
-	if refusal, ok := errors.AsType[*mysql.MyError](err); ok {
-		return refusal
-	} else if err != nil {
-		return fmt.Errorf("%w: %w", errConnection, err)
-	}
-	return nil
-}
-
-func hasCode(err error, codes ...uint16) bool {
-	refusal, ok := errors.AsType[*mysql.MyError](err)
-	return ok && slices.Contains(codes, refusal.Code)
-}
-
-func isAbsent(err error) bool { return hasCode(err, mysql.ER_NO_SUCH_TABLE, mysql.ER_BAD_DB_ERROR) }
-
-var quotedValue = regexp.MustCompile(`(?s)(value:? |entry |near )'.*?'( for (?:key|column|function) | at line |$)`)
-
-// withoutValues keeps row data out of the server's messages, which end up in logs.
-func withoutValues(err error) error {
-	if refusal, ok := errors.AsType[*mysql.MyError](err); ok {
-		return &mysql.MyError{Code: refusal.Code, State: refusal.State, Message: quotedValue.ReplaceAllString(refusal.Message, "$1'...'$2")}
-	}
 	return err
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"strconv"
 	"unicode/utf8"
 
 	"github.com/tableroute/tableroute/internal/jsonspan"
@@ -64,6 +65,8 @@ type Event struct {
 
 	Source           jsonspan.Value
 	DB, Table, Query jsonspan.Value // of Source
+
+	payload jsonspan.Value
 }
 
 // Name returns the table of a row change.
@@ -71,12 +74,23 @@ func (e *Event) Name() routing.Name {
 	return routing.Name{Schema: string(e.DB.Text()), Table: string(e.Table.Text())}
 }
 
-// DefaultSchema returns the schema of a schema change's bare names. It may be empty.
-func (e *Event) DefaultSchema() string {
+// DatabaseName returns the schema that a schema change is about. It may be empty.
+func (e *Event) DatabaseName() string {
 	if e.Database.Kind() == jsonspan.Missing {
 		return string(e.DB.Text())
 	}
 	return string(e.Database.Text())
+}
+
+// HandledAt returns when the connector handled the event, in the finest unit that it gives, or 0.
+func (e *Event) HandledAt() uint64 {
+	for _, field := range [...]string{"ts_ns", "ts_us", "ts_ms"} {
+		if value := e.payload.Get(field); value.Kind() == jsonspan.Number {
+			time, _ := strconv.ParseUint(string(value.Raw()), 10, 64) // a time that cannot be read tells nothing
+			return time
+		}
+	}
+	return 0
 }
 
 // BadField returns an ErrBadEvent about one field.
@@ -96,6 +110,7 @@ func (e *Event) read(value jsonspan.Value) error {
 	if payload.Kind() != jsonspan.Object {
 		return fmt.Errorf("%w: expected a JSON object and found %s; give each message's value as it is (kcat without -J)", ErrBadEvent, payload.Kind())
 	}
+	e.payload = payload
 	op, err := e.findFields(payload)
 	switch {
 	case err != nil:

@@ -13,6 +13,7 @@ import (
 // renamer finds the edits for one event at a time.
 type renamer struct {
 	router  *routing.Router
+	probe   *changeevent.Probe
 	session *rewrite.Session
 	// queries has no filters: a row that is kept needs its statement, whatever else that touches.
 	queries   *rewrite.Session
@@ -28,6 +29,7 @@ func newRenamer(router *routing.Router, ledger *routing.Ledger) *renamer {
 	}
 	return &renamer{
 		router:  router,
+		probe:   changeevent.NewProbe(router, "", false),
 		session: rewrite.New(router, rewrite.Options{Ledger: ledger}).NewSession("", nil),
 		queries: rewrite.New(router.WithoutFilters(), rewrite.Options{Ledger: ledger}).NewSession("", nil),
 		dotted:  map[string]routing.Name{},
@@ -68,8 +70,7 @@ func (r *renamer) query(query jsonspan.Value, schema string) error {
 		return nil
 	}
 	if last.schema != schema || last.sql != string(sql) {
-		r.queries.Assume(rewrite.Context{Schema: schema})
-		routed, _, err := rewriteAll(r.queries, sql)
+		routed, err := r.routeQuery(sql, schema)
 		if err != nil {
 			return fmt.Errorf("field source.query: %w", err)
 		}
@@ -77,6 +78,15 @@ func (r *renamer) query(query jsonspan.Value, schema string) error {
 	}
 	r.edits.SetText(query, last.routed)
 	return nil
+}
+
+func (r *renamer) routeQuery(sql []byte, schema string) (string, error) {
+	script, err := r.probe.Read(sql, schema)
+	if err != nil {
+		return "", err
+	}
+	routed, _, err := rewriteAll(r.queries, script.Context, sql)
+	return routed, err
 }
 
 func (r *renamer) transaction(e *changeevent.Event) error {

@@ -16,8 +16,12 @@ func (r *renamer) schemaChange(e *changeevent.Event) (keep bool, err error) {
 	if err := r.changedTables(e); err != nil {
 		return false, err
 	}
-	r.edits.SetText(e.Database, r.assume(e.DefaultSchema()))
-	ddl, keep, err := rewriteAll(r.session, e.DDL.Text())
+	script, err := r.probe.ReadDDL(e)
+	if err != nil {
+		return false, fmt.Errorf("field ddl: %w", err)
+	}
+	r.edits.SetText(e.Database, r.home(e.DatabaseName()))
+	ddl, keep, err := rewriteAll(r.session, script.Context, e.DDL.Text())
 	if err != nil {
 		return false, fmt.Errorf("field ddl: %w", err)
 	}
@@ -28,17 +32,18 @@ func (r *renamer) schemaChange(e *changeevent.Event) (keep bool, err error) {
 		ddl = "/* nothing to do on the target */" // a server refuses an empty statement
 	}
 	r.edits.SetText(e.DDL, ddl)
-	return true, r.query(e.Query, e.DefaultSchema())
+	return true, r.query(e.Query, script.Context.Schema)
 }
 
-// assume makes a source schema the default, and returns the default that its routed statements need.
-func (r *renamer) assume(schema string) string {
+// home returns the default schema that routed statements need in place of a source schema.
+func (r *renamer) home(schema string) string {
 	r.session.Assume(rewrite.Context{Schema: schema})
 	return r.session.TargetSchema()
 }
 
 // rewriteAll routes every statement of sql. It reports false if a filter took them all.
-func rewriteAll(session *rewrite.Session, sql []byte) (routed string, keep bool, err error) {
+func rewriteAll(session *rewrite.Session, context rewrite.Context, sql []byte) (routed string, keep bool, err error) {
+	session.Assume(context)
 	var out []byte
 	for keep = len(sql) == 0; len(sql) > 0; {
 		step, err := session.Query(sql, true)
@@ -92,10 +97,10 @@ func (r *renamer) changedTables(e *changeevent.Event) (err error) {
 func (r *renamer) sourceNames(e *changeevent.Event, named []routing.Name) error {
 	source := e.Name()
 	if source.Table == "" {
-		r.edits.SetText(e.DB, r.assume(source.Schema))
+		r.edits.SetText(e.DB, r.home(source.Schema))
 		return nil
 	}
-	source.Schema = cmp.Or(source.Schema, e.DefaultSchema())
+	source.Schema = cmp.Or(source.Schema, e.DatabaseName())
 	sources := []routing.Name{source}
 	if !slices.Contains(named, source) {
 		sources = nil

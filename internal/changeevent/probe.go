@@ -1,0 +1,120 @@
+package changeevent
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/tableroute/tableroute/rewrite"
+	"github.com/tableroute/tableroute/routing"
+)
+
+// ANSIQuotes is the [rewrite.Context.SQLMode] in which double quotes hold names.
+const ANSIQuotes = 1 << 2
+
+// Probe works out how the source read an event's SQL, since the event gives neither the
+// SQL mode nor the default schema. It has no target and no ledger, so it has no effect.
+type Probe struct {
+	router   *routing.Router
+	session  *rewrite.Session
+	foldCase bool
+}
+
+// NewProbe returns a Probe that reads as a server of that version does, with or without lower_case_table_names.
+func NewProbe(router *routing.Router, serverVersion string, foldCase bool) *Probe {
+	return &Probe{router, rewrite.New(router, rewrite.Options{}).NewSession(serverVersion, nil), foldCase}
+}
+
+// Script is the SQL in one field of an event.
+type Script struct {
+	Context    rewrite.Context // of its first statement
+	Statements []Statement
+}
+
+// Statement is one statement of a Script.
+type Statement struct {
+	rewrite.Outline
+	Context rewrite.Context
+}
+
+func (s Statement) unreadable() bool { return s.Verb == "" && s.Defines }
+
+// Read splits sql into statements: in the default SQL mode or, if that cannot read them all, under ANSI_QUOTES.
+func (p *Probe) Read(sql []byte, schema string) (Script, error) {
+	script, err := p.split(sql, rewrite.Context{Schema: schema, FoldCase: p.foldCase})
+	if err == nil && !slices.ContainsFunc(script.Statements, Statement.unreadable) || bytes.IndexByte(sql, '"') < 0 {
+		return script, err
+	}
+	ansi, ansiErr := p.split(sql, rewrite.Context{Schema: schema, FoldCase: p.foldCase, SQLMode: ANSIQuotes})
+	if ansiErr == nil && !slices.ContainsFunc(ansi.Statements, Statement.unreadable) {
+		return ansi, nil
+	}
+	return script, cmp.Or(err, ansiErr) // what neither can read must hold no routed name in either
+}
+
+func (p *Probe) split(sql []byte, context rewrite.Context) (Script, error) {
+	script := Script{Context: context}
+	for len(sql) > 0 {
+		p.session.Assume(context)
+		outline, err := p.session.Outline(sql)
+		if err != nil {
+			return Script{}, err
+		}
+		script.Statements = append(script.Statements, Statement{outline, context})
+		if sql = sql[outline.Length:]; outline.Verb == "USE" {
+			context.Schema = outline.Subject.Schema
+		}
+	}
+	return script, nil
+}
+
+// ReadDDL reads the ddl of a schema change.
+//
+// The connector sets databaseName to the schema of the table that a statement is about. So where
+// the statement spells that schema out, databaseName says nothing of its other, bare names.
+func (p *Probe) ReadDDL(e *Event) (Script, error) {
+	script, err := p.Read(e.DDL.Text(), e.DatabaseName())
+	for _, s := range script.Statements {
+		bare := p.withoutDefault(s)
+		if s.Verb == "USE" || bare.Subject.Schema == "" && bare.Subject.Table != "" {
+			break // the default is known from here on
+		}
+		if len(bare.Unplaced) == 0 || bare.Subject.Schema == "" || !strings.EqualFold(bare.Subject.Schema, e.DatabaseName()) {
+			continue
+		}
+		if old, ok := e.renamedTo(bare.Subject); ok && len(bare.Unplaced) == 1 && strings.EqualFold(old.Table, bare.Unplaced[0]) {
+			return p.Read(e.DDL.Text(), old.Schema)
+		}
+		if slices.ContainsFunc(bare.Names, func(name routing.Name) bool { return name.Schema == "" }) || !p.Filters(bare) {
+			return Script{}, fmt.Errorf("%w: the event does not say which schema %q is in, only that of %s; add the schema to that name in the event",
+				rewrite.ErrStatementNotUnderstood, bare.Unplaced[0], bare.Subject)
+		}
+	}
+	return script, err
+}
+
+func (p *Probe) withoutDefault(s Statement) Statement {
+	s.Context.Schema = ""
+	p.session.Assume(s.Context)
+	s.Outline, _ = p.session.Outline([]byte(s.SQL)) // fewer names matter without a default, so nothing new is refused
+	return s
+}
+
+// Filters reports whether a filter skips the statement. Any refusal is left for when it runs.
+func (p *Probe) Filters(s Statement) bool {
+	if !p.router.Filters() {
+		return false
+	}
+	p.session.Assume(s.Context)
+	step, err := p.session.Query([]byte(s.SQL), false)
+	if err != nil {
+		return false
+	}
+	skipped := step.Skipped
+	_ = step.Done(mysql.NewDefaultError(mysql.ER_QUERY_INTERRUPTED)) // as a failure, so that the session's ledger stays empty
+	return skipped
+}
