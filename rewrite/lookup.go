@@ -66,63 +66,6 @@ func (s *Session) values(expressions ...string) ([]string, error) {
 	return rows[0], nil
 }
 
-// run runs an extra statement, in the client's charset. Offline it is left to the caller.
-func (s *Session) run(sql string) error {
-	if s.offline() {
-		s.step.Before = append(s.step.Before, sql)
-		return nil
-	}
-	_, err := s.server.Query(sql)
-	return err
-}
-
-// inSequence runs all statements but the last, and returns that one for the client's answer.
-func (s *Session) inSequence(statements []Text) (Text, error) {
-	if len(statements) == 0 {
-		return nil, nil
-	}
-	last := len(statements) - 1
-	for _, statement := range statements[:last] {
-		if err := s.run(statement.String()); err != nil {
-			return nil, err
-		}
-		if err := s.leaveGTID(); err != nil {
-			return nil, err
-		}
-	}
-	return statements[last], nil
-}
-
-// leaveGTID lets more DDL follow a statement that has used up the client's GTID.
-func (s *Session) leaveGTID() error {
-	if !s.gtidMayBeSet || s.offline() {
-		return nil
-	}
-	if assigned, _, err := s.gtid(); err != nil || !assigned {
-		return err
-	}
-	return s.run("SET gtid_next = 'AUTOMATIC'")
-}
-
-// gtid reports whether the client has assigned a GTID to its next statement,
-// and whether the target has executed it already, and so will ignore or refuse the statement.
-func (s *Session) gtid() (assigned, executed bool, err error) {
-	if !s.gtidMayBeSet || s.offline() {
-		return false, false, nil
-	}
-	row, err := s.values("@@session.gtid_next", "@@session.gtid_owned")
-	if hasCode(err, mysql.ER_UNKNOWN_SYSTEM_VARIABLE) {
-		s.gtidMayBeSet = false
-		return false, false, nil
-	}
-	if err != nil {
-		return false, false, err
-	}
-	assigned = strings.Contains(row[0], "-") // it starts with a UUID
-	s.gtidMayBeSet = assigned
-	return assigned, assigned && row[1] == "", nil
-}
-
 func hasCode(err error, codes ...uint16) bool {
 	refusal, ok := errors.AsType[*mysql.MyError](err)
 	return ok && slices.Contains(codes, refusal.Code)
@@ -131,50 +74,6 @@ func hasCode(err error, codes ...uint16) bool {
 func isRefusal(err error) bool {
 	_, ok := errors.AsType[*mysql.MyError](err)
 	return ok
-}
-
-// mayExist is false only if the target says that an object is not there. What grants hide is not absent.
-func (s *Session) mayExist(entry routing.Entry) (bool, error) {
-	name := sqltext.Qualified(entry.Target.Schema, entry.Target.Table)
-	switch {
-	case s.offline() || entry.Parent != "": // a trigger or constraint in the way gets another name
-		return true, nil
-	case entry.Kind == routing.KindTable:
-		return s.canPrepare("SELECT 1 FROM " + name)
-	case entry.Kind == routing.KindEvent:
-		_, err := s.ask("SHOW CREATE EVENT " + name)
-		return presence(err)
-	}
-	if found, err := s.list(entry.Kind, entry.Target); len(found) > 0 || err != nil {
-		return true, err
-	}
-	// Only an account that can see all routines of a schema is told that one does not exist.
-	return s.canPrepare("SELECT " + sqltext.Qualified(entry.Target.Schema, "tableroute: no such function") + "()")
-}
-
-// canPrepare waits for DDL on a statement's objects, yet keeps no lock and opens no transaction.
-func (s *Session) canPrepare(sql string) (bool, error) {
-	query, err := s.encode(sql)
-	if err != nil {
-		return true, routing.ErrHidden
-	}
-	if err := s.run(string(s.dialect.AppendString([]byte("PREPARE tableroute_probe FROM "), query))); err != nil {
-		return presence(err)
-	}
-	return true, s.run("DEALLOCATE PREPARE tableroute_probe")
-}
-
-// presence reads the outcome of a statement that names one object.
-func presence(err error) (bool, error) {
-	switch {
-	case hasCode(err, mysql.ER_NO_SUCH_TABLE, mysql.ER_BAD_DB_ERROR, mysql.ER_NO_DB_ERROR, mysql.ER_SP_DOES_NOT_EXIST, mysql.ER_EVENT_DOES_NOT_EXIST):
-		return false, nil
-	case hasCode(err, mysql.ER_VIEW_INVALID):
-		return true, nil
-	case isRefusal(err):
-		return true, routing.ErrHidden
-	}
-	return true, err
 }
 
 // schemaCollation returns a target schema's default collation, or "" if the client sees no such schema.

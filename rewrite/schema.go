@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tableroute/tableroute/internal/sqltext"
 	"github.com/tableroute/tableroute/rewrite/internal/find"
 	"github.com/tableroute/tableroute/routing"
 )
@@ -25,102 +24,6 @@ func (s *Session) targetsOf(source string, route routing.SchemaRoute) []string {
 		}
 	}
 	return targets
-}
-
-// defaultCandidates returns, best first, the schemas that can stand for a source as the default schema.
-func (s *Session) defaultCandidates(source string) ([]string, error) {
-	route, err := s.router().Schema(source)
-	if err != nil {
-		return nil, err
-	}
-	candidates := s.targetsOf(source, route)
-	if route.PerTable {
-		candidates = append(candidates, source)
-		for _, entry := range s.rewriter.ledger.OwnedBy(source) {
-			candidates = append(candidates, entry.Target.Schema)
-		}
-	}
-	return slices.Compact(candidates), nil
-}
-
-// defaultFor returns the real default schema for a source's: the first candidate that exists.
-func (s *Session) defaultFor(source string) (string, error) {
-	if source == "" {
-		return "", nil
-	}
-	candidates, err := s.defaultCandidates(source)
-	if err != nil {
-		return "", err
-	}
-	record, _ := s.rewriter.ledger.Schema(source)
-	for _, schema := range candidates {
-		if len(candidates) == 1 || s.offline() || slices.Contains(record.Targets, schema) {
-			return schema, nil
-		}
-		if collation, err := s.schemaCollation(schema); collation != "" || err != nil {
-			return schema, err
-		}
-	}
-	return candidates[0], nil
-}
-
-// Use returns the step for COM_INIT_DB. Its SQL is a USE statement.
-func (s *Session) Use(schema []byte) (*Step, error) {
-	s.newStep()
-	s.schemaMoved = false
-	if len(schema) == 0 {
-		return s.finish(errNoSchema())
-	}
-	if !s.modeKnown {
-		if err := s.learnMode(); err != nil {
-			return s.finish(err)
-		}
-	}
-	name, err := s.decode(schema)
-	if err != nil {
-		return s.finish(err)
-	}
-	use, err := s.encode("USE " + sqltext.Identifier(name))
-	if err != nil {
-		return s.finish(err)
-	}
-	return s.finish(s.alone(use, false))
-}
-
-// thenUse changes the default schema once the target has.
-func (s *Session) thenUse(source, target string) {
-	s.step.onSuccess = append(s.step.onSuccess, func() error {
-		s.setSchema(source, target)
-		return s.primeFunctions()
-	})
-}
-
-// enter makes a source the default schema without a statement of the client's.
-func (s *Session) enter(source string) error {
-	target, err := s.defaultFor(source)
-	if err != nil {
-		return err
-	}
-	if target != s.realSchema && !s.offline() {
-		if _, err := s.ask("USE " + sqltext.Identifier(target)); err != nil {
-			return err
-		}
-	}
-	s.setSchema(source, target)
-	return s.primeFunctions()
-}
-
-// followRules moves to the default schema's new home after a change of rules.
-// If that home does not exist, bare names still reach their targets, qualified.
-func (s *Session) followRules() error {
-	if !s.schemaMoved {
-		return nil
-	}
-	s.schemaMoved = false
-	if err := s.enter(s.schema); !isRefusal(err) {
-		return err
-	}
-	return nil
 }
 
 // othersUse reports whether the ledger has another source in a target schema.
@@ -190,27 +93,4 @@ func (s *Session) ddlTargets(source string, route routing.SchemaRoute) ([]string
 			routing.ErrTableRoutingFailed, source, strings.Join(route.Targets, " and "))
 	}
 	return s.targetsOf(source, route), nil
-}
-
-// FieldList returns the step for COM_FIELD_LIST. Its SQL is the table name to send.
-func (s *Session) FieldList(table []byte) (*Step, error) {
-	step := s.newStep()
-	name, err := s.decode(table)
-	if err != nil {
-		return s.finish(err)
-	}
-	show, err := s.encode("SHOW COLUMNS FROM " + sqltext.Identifier(name))
-	if err == nil {
-		err = s.alone(show, false)
-	}
-	if step.SQL = (Text{table}); err != nil || len(step.routes[0].bindings) == 0 {
-		return s.finish(err)
-	}
-	target := step.routes[0].bindings[0].target
-	if target.Schema != s.realSchema {
-		return s.finish(fmt.Errorf("%w: COM_FIELD_LIST cannot reach %s, which is outside the default schema; use SHOW COLUMNS",
-			routing.ErrTableRoutingFailed, target))
-	}
-	step.SQL[0], err = s.encode(target.Table)
-	return s.finish(err)
 }

@@ -67,15 +67,21 @@ type object struct {
 	name Name
 }
 
-func objectOf(kind Kind, name Name) object {
-	if kind != KindTable && kind != KindTrigger {
+func objectOf(kind Kind, name Name) object { return object{kind, kind.Key(name)} }
+
+// Key returns a name in a form that is equal for two objects of this kind that no server can hold together.
+func (k Kind) Key(name Name) Name {
+	if k != KindTable && k != KindTrigger {
 		name.Table = strings.ToLower(name.Table)
 	}
-	if kind == KindProcedure || kind == KindFunction || kind == KindEvent {
+	if k.isProgram() {
 		name.Table = strings.Map(withoutAccent, name.Table)
 	}
-	return object{kind, name}
+	return name
 }
+
+// isProgram reports whether objects of this kind live in their schema's home, and not beside a table.
+func (k Kind) isProgram() bool { return k == KindProcedure || k == KindFunction || k == KindEvent }
 
 func withoutAccent(r rune) rune {
 	if unicode.In(r, unicode.Latin, unicode.Greek) {

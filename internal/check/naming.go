@@ -1,8 +1,6 @@
 package check
 
 import (
-	"strings"
-
 	"github.com/tableroute/tableroute/routing"
 )
 
@@ -26,10 +24,7 @@ type key struct {
 }
 
 func (n naming) key(kind routing.Kind, name routing.Name) key {
-	if name = n.fold(name); kind != routing.KindTable && kind != routing.KindTrigger {
-		name.Table = strings.ToLower(name.Table)
-	}
-	return key{kind, name}
+	return key{kind, kind.Key(n.fold(name))}
 }
 
 // fold returns a name as the ledger holds it.

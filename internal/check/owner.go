@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tableroute/tableroute/internal/sqltext"
 	"github.com/tableroute/tableroute/routing"
 )
 
@@ -46,9 +47,8 @@ func (a *adoption) childEntry(o object, e routing.Entry) (routing.Entry, bool) {
 
 // isGenerated reports whether the server named a constraint after its table. Such names follow the table by themselves.
 func isGenerated(o object) bool {
-	infix := map[routing.Kind]string{routing.KindForeignKey: "_ibfk_", routing.KindCheck: "_chk_"}[o.kind]
-	number, ok := strings.CutPrefix(o.name.Table, o.parent+infix)
-	return ok && infix != "" && number != "" && strings.Trim(number, "0123456789") == ""
+	table, _ := sqltext.CutGenerated(o.name.Table)
+	return table == o.parent && o.kind != routing.KindTrigger
 }
 
 // tableOwner returns the one source that a table can be from. Where there could be several, it does not guess.

@@ -183,9 +183,7 @@ func (m *message) addWord(word routing.Name) {
 		m.addBareTable(word.Table, source.Table)
 	}
 	table := routing.Name{Schema: word.Schema}
-	if parts := generatedConstraint.FindStringSubmatch(word.Table); parts != nil {
-		table.Table = parts[1]
-	}
+	table.Table, _ = sqltext.CutGenerated(word.Table)
 	if source := m.constraint(word.Table, table); source != word.Table {
 		m.addQuoted(word.Table, source, constraintNoun.MatchString)
 	}

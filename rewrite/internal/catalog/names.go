@@ -8,10 +8,10 @@
 package catalog
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/tableroute/tableroute/internal/sqltext"
 	"github.com/tableroute/tableroute/routing"
 )
 
@@ -200,8 +200,6 @@ func (n *Names) keepsProgramsIn(source, target string) bool {
 	return source == target
 }
 
-var generatedConstraint = regexp.MustCompile(`(?s)^(.+)(_(?:ibfk|chk)_\d+)$`)
-
 // constraint returns the source's name for a foreign key or CHECK of a target table.
 func (n *Names) constraint(name string, table routing.Name) string {
 	for _, kind := range []routing.Kind{routing.KindForeignKey, routing.KindCheck} {
@@ -212,9 +210,9 @@ func (n *Names) constraint(name string, table routing.Name) string {
 			return source.Table
 		}
 	}
-	if parts := generatedConstraint.FindStringSubmatch(name); parts != nil && parts[1] == table.Table {
+	if stem, suffix := sqltext.CutGenerated(name); suffix != "" && stem == table.Table {
 		source, _ := n.Table(table)
-		return source.Table + parts[2]
+		return source.Table + suffix
 	}
 	return name
 }
