@@ -1,6 +1,9 @@
 package rewrite
 
 import (
+	"cmp"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/tableroute/tableroute/internal/sqltext"
@@ -17,11 +20,30 @@ type temporaries struct {
 	unseen  bool                          // a program has run, and may have created more
 }
 
-func (t *temporaries) add(b *binding) {
+// Temporaries lists, in order, the source names of the temporary tables that the Session has seen created.
+func (s *Session) Temporaries() []routing.Name {
+	return slices.SortedFunc(maps.Values(s.temporary.sources), func(a, b routing.Name) int {
+		return cmp.Or(cmp.Compare(a.Schema, b.Schema), cmp.Compare(a.Table, b.Table))
+	})
+}
+
+// AssumeTemporaries replaces those tables, for an offline Session that follows several connections.
+func (s *Session) AssumeTemporaries(sources []routing.Name) {
+	clear(s.temporary.sources)
+	for _, source := range sources {
+		if target, _, err := s.router().Route(source); err == nil { // else any statement that names it is refused
+			s.temporary.put(source, target)
+		}
+	}
+}
+
+func (t *temporaries) add(b *binding) { t.put(b.Name, b.target) }
+
+func (t *temporaries) put(source, target routing.Name) {
 	if t.sources == nil {
 		t.sources = map[routing.Name]routing.Name{}
 	}
-	t.sources[b.target] = b.Name
+	t.sources[target] = source
 }
 
 func (t *temporaries) remove(b *binding) { delete(t.sources, b.target) }

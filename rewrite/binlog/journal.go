@@ -27,10 +27,11 @@ const (
 )
 
 var (
-	recordsBucket = []byte("records")
-	xaBucket      = []byte("xa")
-	stateBucket   = []byte("state")
-	stateKey      = []byte("state")
+	recordsBucket   = []byte("records")
+	xaBucket        = []byte("xa")
+	temporaryBucket = []byte("temporary")
+	stateBucket     = []byte("state")
+	stateKey        = []byte("state")
 )
 
 // Journal lets events pass more than once. A ledger describes only the furthest
@@ -123,7 +124,7 @@ func (j *Journal) Ledger() *routing.Ledger { return j.ledger }
 func (j *Journal) Close() error { return errors.Join(j.ledger.Close(), j.db.Close()) }
 
 func (j *Journal) load(tx *bolt.Tx) error {
-	for _, name := range [][]byte{recordsBucket, xaBucket, stateBucket} {
+	for _, name := range [][]byte{recordsBucket, xaBucket, temporaryBucket, stateBucket} {
 		if _, err := tx.CreateBucketIfNotExists(name); err != nil {
 			return err
 		}
@@ -226,7 +227,7 @@ func (j *Journal) store(next journalState, e entry) error {
 	return j.failure(err)
 }
 
-func putJSON[V record | journalState | bool](bucket *bolt.Bucket, key []byte, value V) error {
+func putJSON(bucket *bolt.Bucket, key []byte, value any) error {
 	encoded, err := json.Marshal(value)
 	if err != nil {
 		return err

@@ -22,7 +22,7 @@ func (s *Stream) query(out []event.Event, e event.Event) ([]event.Event, error) 
 		Schema: string(q.Schema), SQLMode: q.SQLMode, Collation: q.Collation, FoldCase: s.options.FoldCase,
 	}}
 	s.follow(st)
-	routed, err := s.routeStatement(st, e.Timestamp())
+	routed, err := s.routeStatement(st, connection{e.Server(), q.Thread}, e.Timestamp())
 	switch {
 	case err != nil:
 		return nil, err
@@ -49,7 +49,7 @@ func (s *Stream) standIn() []string {
 	}
 }
 
-func (s *Stream) routeStatement(st statement, timestamp uint32) (routed outcome, err error) {
+func (s *Stream) routeStatement(st statement, from connection, timestamp uint32) (routed outcome, err error) {
 	if sql := string(st.sql); sql == "BEGIN" || sql == "COMMIT" {
 		s.sessions.byRules.Assume(st.context)
 		return outcome{Schema: s.sessions.byRules.TargetSchema(), SQL: st.sql}, nil
@@ -57,9 +57,15 @@ func (s *Stream) routeStatement(st statement, timestamp uint32) (routed outcome,
 	if orphaned, err := s.endsEmptiedXA(st.sql); orphaned || err != nil {
 		return outcome{}, err
 	}
+	if st.temporaries, err = s.temporariesOf(from); err != nil {
+		return outcome{}, err
+	}
 	// What the rules alone refuse may still pass with the ledger, which has the last word.
 	byRules, defines, _ := s.sessions.preview(st)
 	if defines {
+		if err := s.followTemporaries(from, st); err != nil {
+			return outcome{}, err
+		}
 		return s.routeDefinition(definition{st, timestamp, byRules})
 	}
 	err = s.withSession(func(session *rewrite.Session) error {

@@ -71,8 +71,9 @@ func (s *sessions) forgetPast() { s.replay = nil }
 
 // statement is SQL with all that decides its meaning.
 type statement struct {
-	context rewrite.Context
-	sql     []byte
+	context     rewrite.Context
+	temporaries []routing.Name
+	sql         []byte
 }
 
 // outcome is what a replica has to run for a statement. It is part of the journal's format.
@@ -89,6 +90,7 @@ func (o outcome) equal(other outcome) bool {
 // prepare routes a statement. The caller must end the step.
 func prepare(session *rewrite.Session, st statement) (outcome, *rewrite.Step, error) {
 	session.Assume(st.context)
+	session.AssumeTemporaries(st.temporaries)
 	schema := session.TargetSchema()
 	step, err := session.Query(st.sql, false)
 	if err != nil {
@@ -127,6 +129,7 @@ func (s *Stream) withSession(use func(*rewrite.Session) error) error {
 
 func (s *Stream) writeRows(source routing.Name, change routing.Event) (target routing.Name, err error) {
 	err = s.withSession(func(session *rewrite.Session) (err error) {
+		session.AssumeTemporaries(nil) // their rows are never logged
 		target, _, err = session.RouteRows(source, change)
 		return err
 	})

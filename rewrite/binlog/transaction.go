@@ -19,6 +19,8 @@ type transaction struct {
 	xid string
 	// schema is the default schema at BEGIN, which MariaDB does not log.
 	schema string
+	// statements counts those that have come, the current one included.
+	statements uint64
 }
 
 // place is a point in the source's history. Places with the same origin are ordered, though GTIDs not always as in the log.
@@ -60,6 +62,7 @@ func (s *Stream) begin(e event.Event) error {
 func (s *Stream) follow(st statement) {
 	startsWith := func(prefix string) bool { return bytes.HasPrefix(st.sql, []byte(prefix)) }
 	t := &s.transaction
+	t.statements++
 	if xid, ok := bytes.CutPrefix(st.sql, []byte("XA START ")); ok || string(st.sql) == "BEGIN" {
 		t.standalone, t.opening, t.schema = false, true, st.context.Schema
 		if ok {

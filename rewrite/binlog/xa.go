@@ -2,10 +2,7 @@ package binlog
 
 import (
 	"bytes"
-	"encoding/binary"
 	"slices"
-
-	bolt "go.etcd.io/bbolt"
 
 	"github.com/tableroute/tableroute/rewrite/internal/event"
 )
@@ -29,40 +26,19 @@ func (s *Stream) prepareXA(out []event.Event, e event.Event) ([]event.Event, err
 func (s *Stream) endsEmptiedXA(sql []byte) (bool, error) {
 	for _, verb := range []string{"XA COMMIT ", "XA ROLLBACK "} {
 		if xid, ok := bytes.CutPrefix(sql, []byte(verb)); ok && !s.options.ByPosition {
-			return s.options.Journal.lastXAEmptied(string(xid), s.place())
+			return s.options.Journal.emptiedXA(string(xid)).get(s.place(), 0)
 		}
 	}
 	return false, nil
 }
 
-// xaKey sorts the transactions that used one XID by their place.
-func xaKey(xid string, at place) (prefix, key []byte) {
-	prefix = []byte(xid + "\x00" + at.Origin + "\x00")
-	return prefix, binary.BigEndian.AppendUint64(slices.Clip(prefix), at.Sequence)
-}
+// emptiedXA says whether the last transaction with an XID was emptied.
+func (j *Journal) emptiedXA(xid string) timeline[bool] { return timeline[bool]{j, xaBucket, xid} }
 
-// lastXAEmptied reports whether the last transaction with an XID, at or before a place, was emptied.
-func (j *Journal) lastXAEmptied(xid string, at place) (emptied bool, err error) {
-	prefix, key := xaKey(xid, at)
-	err = j.db.View(func(tx *bolt.Tx) error {
-		cursor := tx.Bucket(xaBucket).Cursor()
-		found, value := cursor.Seek(key)
-		if found == nil {
-			found, value = cursor.Last()
-		} else if !bytes.Equal(found, key) {
-			found, value = cursor.Prev()
-		}
-		emptied = bytes.HasPrefix(found, prefix) && string(value) == "true"
-		return nil
-	})
-	return emptied, j.failure(err)
-}
-
-// noteXA writes only if lastXAEmptied would otherwise be wrong, so unfiltered transactions cost no write.
+// noteXA writes only if emptiedXA would otherwise be wrong, so unfiltered transactions cost no write.
 func (j *Journal) noteXA(xid string, at place, emptied bool) error {
-	if known, err := j.lastXAEmptied(xid, at); err != nil || known == emptied {
+	if known, err := j.emptiedXA(xid).get(at, 0); err != nil || known == emptied {
 		return err
 	}
-	_, key := xaKey(xid, at)
-	return j.failure(j.db.Update(func(tx *bolt.Tx) error { return putJSON(tx.Bucket(xaBucket), key, emptied) }))
+	return j.emptiedXA(xid).set(at, 0, emptied)
 }

@@ -21,6 +21,7 @@ const (
 // Query is a statement in the log: a Query event, MariaDB's compressed form of
 // it, or the Execute_load_query event of LOAD DATA.
 type Query struct {
+	Thread    uint32 // the connection that ran it
 	Schema    []byte // the default schema, in UTF-8
 	SQL       []byte // in the client's charset
 	SQLMode   uint64
@@ -35,7 +36,8 @@ type Query struct {
 func (e Event) Query() (Query, error) {
 	q := Query{event: e}
 	c := cursor{rest: e.body()}
-	c.take(schemaSizeOffset) // thread, duration
+	q.Thread = uint32(c.fixed(4))
+	c.take(4) // duration
 	schemaSize := c.fixed(1)
 	c.take(2) // error code
 	statusSize := c.fixed(2)
