@@ -43,6 +43,7 @@ type Stream struct {
 	format      *event.Format // nil before the first format description
 	position    position
 	transaction transaction
+	begun       bool // a transaction has come
 	// reached has the next sequence number of each origin that the stream has met.
 	reached marks
 	// opening is a transaction's GTID, BEGIN and savepoints, which wait for its first change.
@@ -111,6 +112,11 @@ func (s *Stream) translate(raw []byte) error {
 	case event.ClassPayload:
 		s.events, s.opening = append(s.events, s.opening...), nil // the GTID stays outside
 		e, err = s.repack(e)
+	case event.ClassGTID:
+		if s.events, err = s.admit(s.events, e); !s.begun {
+			s.events, s.begun = append(s.events, s.startAfresh(e)...), true
+		}
+		return err
 	default:
 		s.events, err = s.admit(s.events, e)
 		return err

@@ -82,12 +82,23 @@ func TestEveryLoggedTypeIsKnown(t *testing.T) {
 	}
 }
 
+func TestEventsMadeFromAFormat(t *testing.T) {
+	eachEvent(t, ClassFormat, func(e Event, parse func(Event) replication.Event) {
+		format := must(e.Format())
+		repeated, rotation := format.Repeated(), format.Rotation(Rotate{File: "binlog.000007", Position: 900})
+		equal(t, parse(repeated).(*replication.FormatDescriptionEvent).CreateTimestamp, 0)
+		equal(t, parse(rotation).(*replication.RotateEvent), &replication.RotateEvent{NextLogName: []byte("binlog.000007"), Position: 900})
+		equal(t, []uint32{repeated.End(), rotation.End(), rotation.Timestamp()}, []uint32{0, 0, 0})
+		equal(t, rotation.Artificial(), true)
+	})
+}
+
 func TestFormat(t *testing.T) {
 	eachEvent(t, ClassFormat, func(e Event, _ func(Event) replication.Event) {
-		equal(t, must(e.Format()), Format{Checksummed: true})
+		equal(t, must(e.Format()).Checksummed, true)
 		other := e.Clone()
 		other.raw[len(other.raw)-5] = checksumOff
-		equal(t, must(other.Format()), Format{})
+		equal(t, must(other.Format()).Checksummed, false)
 		other.raw[headerSize+56]++
 		if _, err := other.Format(); !errors.Is(err, ErrMalformed) {
 			t.Errorf("a longer header gave %v", err)

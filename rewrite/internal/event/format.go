@@ -1,15 +1,24 @@
 package event
 
-import "fmt"
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+)
 
 // Format is a Format_description event, which says how the events after it are laid out.
 type Format struct {
 	Checksummed bool
+
+	event Event
 }
 
 const (
 	checksumOff   = 0
 	checksumCRC32 = 1
+
+	createdOffset = 52
+	createdSize   = 4
 )
 
 // Format decodes a Format_description event, and fails if it describes a
@@ -29,5 +38,24 @@ func (e Event) Format() (Format, error) {
 		postHeaders[TypeQuery-1] != queryPostHeader || postHeaders[TypeTableMap-1] != rowsPostHeader {
 		return Format{}, fmt.Errorf("%w: the log is not in the format of MySQL 5.6, MariaDB 10 or later", ErrMalformed)
 	}
-	return Format{Checksummed: algorithm != checksumOff}, nil
+	checksummed := algorithm != checksumOff
+	return Format{checksummed, Event{slices.Clone(e.raw), checksummed}}, nil
+}
+
+// Repeated returns the description as a source sends it in the middle of a log: without a position,
+// and without the creation time, at which a replica would drop its temporary tables.
+func (f Format) Repeated() Event {
+	body := f.event.body()
+	e := f.event.with(TypeFormatDescription, body[:createdOffset], make([]byte, createdSize), body[createdOffset+createdSize:])
+	e.setEnd(0)
+	return e
+}
+
+// Rotation returns an artificial Rotate event from the server that wrote the description.
+func (f Format) Rotation(to Rotate) Event {
+	e := f.event.with(TypeRotate, binary.LittleEndian.AppendUint64(nil, to.Position), []byte(to.File))
+	clear(e.raw[:typeOffset]) // the timestamp
+	e.raw[flagsOffset] = flagArtificial
+	e.setEnd(0)
+	return e
 }

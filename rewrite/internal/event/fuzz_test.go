@@ -33,7 +33,9 @@ func FuzzEvent(f *testing.F) {
 func reencode(t *testing.T, e Event, repacker *Repacker) []Event {
 	switch e.Type().Class() {
 	case ClassFormat:
-		_, _ = e.Format()
+		if format, err := e.Format(); err == nil {
+			equal(t, must(format.Repeated().Format()).Checksummed, format.Checksummed)
+		}
 	case ClassRotate:
 		_, _ = e.Rotate()
 	case ClassGTID:

@@ -13,6 +13,12 @@ type GTID struct {
 	Sequence uint64
 }
 
+// The flags of MariaDB's GTID event.
+const (
+	gtidStandalone    = 1
+	gtidTransactional = 4
+)
+
 // Origin returns the GTID as the servers print it, up to its sequence number.
 func (g GTID) Origin() string {
 	if g.MariaDB {
@@ -43,13 +49,19 @@ func (e Event) GTID() (id GTID, opens bool, err error) {
 			return GTID{}, false, err
 		}
 	case TypeMariaDBGTID:
-		const standalone = 1
 		id = GTID{MariaDB: true, Server: e.Server()}
 		id.Sequence = c.fixed(8)
 		id.Domain = uint32(c.fixed(4))
-		opens = c.fixed(1)&standalone == 0
+		opens = c.fixed(1)&gtidStandalone == 0
 	}
 	return id, opens, c.err("GTID")
+}
+
+// CanRollBack reports whether e is a MariaDB GTID event that vouches that all of its transaction can be undone.
+func (e Event) CanRollBack() bool {
+	c := cursor{rest: e.body()}
+	c.take(8 + 4) // sequence, domain
+	return e.Type() == TypeMariaDBGTID && c.fixed(1)&(gtidStandalone|gtidTransactional) == gtidTransactional
 }
 
 // taggedGTID reads the first four fields of a message of MySQL's serialization library.

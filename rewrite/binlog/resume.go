@@ -1,0 +1,25 @@
+package binlog
+
+import "github.com/tableroute/tableroute/rewrite/internal/event"
+
+// A MariaDB replica that reconnects inside a transaction keeps the part that it has, and skips
+// that many events. If the filters have changed meanwhile, those are other events, and it loses
+// rows silently. It rolls the part back instead, as MySQL does, if the log seems to have another name.
+
+// otherFile sorts before any real name, since a replica's workers only ever move their position forward.
+const otherFile = "again.0"
+
+// startAfresh returns the events that make a replica take all of the transaction that gtid begins.
+// What it cannot roll back, it must go on counting, or it would apply rows twice.
+func (s *Stream) startAfresh(gtid event.Event) []event.Event {
+	if s.options.ByPosition || s.position.file == "" || !gtid.CanRollBack() {
+		return nil
+	}
+	start := s.position.source - uint64(len(gtid.Bytes()))
+	s.position.replica = start
+	return []event.Event{
+		s.format.Rotation(event.Rotate{File: otherFile, Position: start}),
+		s.format.Rotation(event.Rotate{File: s.position.file, Position: start}),
+		s.format.Repeated(), // a rotation makes the replica forget it
+	}
+}
