@@ -81,6 +81,7 @@ func TestApplyANSIQuotes(t *testing.T) {
 			ddl("s", `ALTER TABLE t ADD c CHAR(4) DEFAULT "text"`).
 			ddl("s", `DROP TABLE "gone"`).
 			create("s.t", `{"id":1}`)
+		harness.Contains(t, target.apply(s.String(), "--dry-run"), "ANSI_QUOTES';\nDROP TABLE `archive`.`s_gone`;\nSET sql_mode")
 		target.apply(s.String())
 		harness.Equal(t, target.Column(t, "SHOW TABLES FROM archive"), []string{"s_t"})
 		target.want("s_t", "1,2,3,text")

@@ -3,65 +3,46 @@ package apply
 import (
 	"bytes"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/tableroute/tableroute/internal/apply/internal/column"
 	"github.com/tableroute/tableroute/internal/changeevent"
 	"github.com/tableroute/tableroute/internal/jsonspan"
 	"github.com/tableroute/tableroute/internal/sqltext"
+	"github.com/tableroute/tableroute/internal/tabledef"
 	"github.com/tableroute/tableroute/routing"
 )
 
-// shape is a table's definition on the target. Column names are in lower case.
+// shape is a table's definition on the target. Its maps have column names in lower case.
 type shape struct {
 	name       routing.Name
 	quoted     string
 	columns    map[string]*column.Column
 	generated  map[string]bool
-	keys       [][]string // the unique keys that identify a row, the primary key first
-	uniqueKeys int        // all of them, with those that allow NULL
+	keys       []tabledef.Index // the unique keys that identify a row, the primary key first
+	uniqueKeys int              // all of them, with those that allow NULL
 
 	before, after *layout // of the latest event
 }
 
 func (t *target) describe(name routing.Name) (*shape, error) {
-	s := &shape{name: name, quoted: quoted(name), columns: map[string]*column.Column{}, generated: map[string]bool{}}
-	columns, err := t.Query("SHOW COLUMNS FROM " + s.quoted)
+	table, err := tabledef.Read(name, t.Query)
 	if isAbsent(err) {
 		return nil, fmt.Errorf("%w: the target has no table %s; create it, or include the schema changes in the input", ErrRow, name)
 	} else if err != nil {
 		return nil, err
 	}
-	for _, row := range columns {
-		field, declared, nullable, extra := row[0], row[1], row[2] == "YES", row[5]
-		s.columns[strings.ToLower(field)] = column.New(field, declared, nullable)
-		s.generated[strings.ToLower(field)] = strings.Contains(extra, " GENERATED")
+	s := &shape{name: name, quoted: quoted(name), columns: map[string]*column.Column{}, generated: map[string]bool{}, keys: table.Keys()}
+	for _, c := range table.Columns {
+		s.columns[strings.ToLower(c.Name)] = column.New(c.Name, c.Type, c.Nullable)
+		s.generated[strings.ToLower(c.Name)] = c.Generated
 	}
-	indexes, err := t.Query("SHOW INDEX FROM " + s.quoted)
-	s.findKeys(indexes)
-	return s, err
-}
-
-func (s *shape) findKeys(indexes [][]string) {
-	parts, weak := map[string][]string{}, map[string]bool{}
-	for _, row := range indexes {
-		unique, index, field, nullable := row[1] == "0", row[2], strings.ToLower(row[4]), row[9] == "YES"
-		if index == "PRIMARY" {
-			index = "" // sorts first
-		}
-		if unique {
-			parts[index] = append(parts[index], field)
-			weak[index] = weak[index] || nullable || field == "" // a key on an expression has no column
+	for _, index := range table.Indexes {
+		if index.Unique {
+			s.uniqueKeys++
 		}
 	}
-	for _, index := range slices.Sorted(maps.Keys(parts)) {
-		if !weak[index] {
-			s.keys = append(s.keys, parts[index])
-		}
-	}
-	s.uniqueKeys = len(parts)
+	return s, nil
 }
 
 // keyed reports whether the latest row had a key. It is false for a table that was not described.
@@ -142,12 +123,12 @@ func schemaOf(parent jsonspan.Value, name string) jsonspan.Value {
 func (s *shape) keyAmong(index map[string]int) []int {
 	for _, key := range s.keys {
 		var fields []int
-		for _, part := range key {
-			if i, given := index[part]; given {
+		for _, part := range key.Columns {
+			if i, given := index[strings.ToLower(part)]; given {
 				fields = append(fields, i)
 			}
 		}
-		if len(fields) == len(key) {
+		if len(fields) == len(key.Columns) {
 			return fields
 		}
 	}

@@ -48,7 +48,7 @@ func (c column) literal(value string) string {
 	case c.class() == classNumber && decimalNumber.MatchString(value):
 		return value // A string would be compared as a DOUBLE.
 	case c.class() == classText:
-		return fmt.Sprintf("CONVERT(%s USING %s) COLLATE %s", bytes, sqltext.Identifier(c.charset()), sqltext.Identifier(c.collation))
+		return fmt.Sprintf("CONVERT(%s USING %s) COLLATE %s", bytes, sqltext.Identifier(c.charset()), sqltext.Identifier(c.Collation))
 	case c.class() == classBytes:
 		return bytes
 	default:

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/tableroute/tableroute/internal/sqltext"
+	"github.com/tableroute/tableroute/internal/tabledef"
 	"github.com/tableroute/tableroute/routing"
 )
 
@@ -20,85 +21,45 @@ type layout struct {
 // field is a column as the source and the target have it.
 type field [2]column
 
-func newLayout(names [2]routing.Name, tables [2]definition) *layout {
+func newLayout(names [2]routing.Name, tables [2]tabledef.Table) *layout {
 	l := new(layout)
 	for s, name := range names {
 		l.names[s] = sqltext.Qualified(name.Schema, name.Table)
 	}
-	for _, c := range tables[source].columns {
-		l.fields = append(l.fields, field{c, tables[target].columns[tables[target].position(c.name)]})
+	from, to := tables[source], tables[target]
+	for _, c := range from.Columns {
+		l.fields = append(l.fields, field{newColumn(c), newColumn(to.Columns[to.Position(c.Name)])})
 	}
-	key := tables[source].key()
-	for i, name := range key.columns {
-		f := l.fields[tables[source].position(name)]
+	keys := from.Keys()
+	if len(keys) == 0 {
+		l.key = l.fields
+		return l
+	}
+	key := keys[0]
+	for i, name := range key.Columns {
+		f := l.fields[from.Position(name)]
 		l.key = append(l.key, f)
-		if len(l.ranged) == i && i < key.sorted && f.sortsAlike() && tables[target].sortsBy(key.columns[:i+1]) {
+		if len(l.ranged) == i && i < key.Sorted && f.sortsAlike() && sortsBy(to, key.Columns[:i+1]) {
 			l.ranged = append(l.ranged, f)
 		}
-	}
-	if l.key == nil {
-		l.key = l.fields
 	}
 	return l
 }
 
-// class groups the types whose values are written and ordered in the same way.
-type class int
-
-const (
-	classOther class = iota
-	classNumber
-	classFloat
-	classTime
-	classText
-	classBytes
-)
-
-func (c column) class() class {
-	switch c.typeName {
-	case "tinyint", "smallint", "mediumint", "int", "bigint", "decimal", "year":
-		return classNumber
-	case "float", "double":
-		return classFloat
-	case "date", "time", "datetime", "timestamp":
-		return classTime
-	case "char", "varchar", "tinytext", "text", "mediumtext", "longtext":
-		return classText
-	case "binary", "varbinary", "tinyblob", "blob", "mediumblob", "longblob":
-		return classBytes
-	default:
-		return classOther
-	}
-}
-
-// opaque reports whether the values are bytes rather than something to read.
-func (c column) opaque() bool {
-	return c.class() == classBytes || c.typeName == "bit" || c.typeName == "vector" || c.spatial()
-}
-
-func (c column) spatial() bool {
-	return slices.ContainsFunc([]string{"geom", "point", "linestring", "polygon"}, func(part string) bool {
-		return strings.Contains(c.typeName, part)
+// sortsBy reports whether an index can find a range of the given columns.
+func sortsBy(table tabledef.Table, columns []string) bool {
+	return slices.ContainsFunc(table.Indexes, func(i tabledef.Index) bool {
+		return i.Sorted >= len(columns) && slices.EqualFunc(i.Columns[:len(columns)], columns, strings.EqualFold)
 	})
 }
 
-// large reports whether a value could make a row's text longer than max_allowed_packet.
-func (c column) large() bool {
-	return strings.HasSuffix(c.typeName, "blob") || strings.HasSuffix(c.typeName, "text") || c.typeName == "json" || c.spatial()
-}
-
-func (c column) charset() string {
-	charset, _, _ := strings.Cut(c.collation, "_")
-	return charset
-}
-
-func (f field) quoted() string { return sqltext.Identifier(f[source].name) }
+func (f field) quoted() string { return sqltext.Identifier(f[source].Name) }
 
 // sortsAlike reports whether a range of the source's values holds the same rows on the target.
 // A NULL would fall outside every range.
 func (f field) sortsAlike() bool {
 	from, to := f[source], f[target]
-	if to.nullable || from.class() != to.class() || from.collation != to.collation {
+	if to.Nullable || from.class() != to.class() || from.Collation != to.Collation {
 		return false
 	}
 	return from.class() != classOther && from.class() != classFloat && (from.class() == classNumber || from.typeName == to.typeName)
@@ -111,7 +72,7 @@ func (f field) value(s side) string {
 		return f.quoted() + " + 0" // without ZEROFILL's padding
 	case c.class() == classFloat:
 		return f.quoted() + " + 0e0" // a FLOAT prints only six digits
-	case c.opaque(), c.class() == classTime, c.collation != "" && f[source].charset() == f[target].charset():
+	case c.opaque(), c.class() == classTime, c.Collation != "" && f[source].charset() == f[target].charset():
 		return f.quoted()
 	default:
 		return "CONVERT(" + f.quoted() + " USING utf8mb4)"

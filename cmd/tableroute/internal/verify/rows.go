@@ -98,7 +98,7 @@ func (l *layout) rowsQuery(s side, part chunk) string {
 func (l *layout) keyText(r row) string {
 	parts := make([]string, len(r.labels()))
 	for i, label := range r.labels() {
-		parts[i] = l.key[i][source].name + "=" + label
+		parts[i] = l.key[i][source].Name + "=" + label
 	}
 	return strings.Join(parts, ", ")
 }
@@ -108,7 +108,7 @@ func (l *layout) changedColumns(ours, theirs row) []string {
 	theirSums := theirs.columnSums()
 	for i, sum := range ours.columnSums() {
 		if sum != theirSums[i] {
-			names = append(names, l.fields[i][source].name)
+			names = append(names, l.fields[i][source].Name)
 		}
 	}
 	return names
