@@ -169,7 +169,7 @@ func TestCheckAdoptsWhatAPartlyRoutedSchemaKeeps(t *testing.T) {
 		"CREATE TABLE archive.orders (id INT)", "CREATE TABLE archive.notes (id INT)", "CREATE TABLE sales.items (id INT)", "CREATE TABLE hr.t (id INT)")
 	a := checkAdopter{t, server.Endpoint, harness.Dir(t)}
 	a.run(0, "sales.orders=archive")
-	a.want("table sales.orders archive.orders", "table sales.items sales.items", "procedure sales.p sales.p", "schema sales [archive sales] latin1")
+	a.want("table archive.notes archive.notes", "table sales.orders archive.orders", "table sales.items sales.items", "procedure sales.p sales.p", "schema sales [archive sales] latin1")
 }
 
 func TestCheckAdoptFollowsAChangedRule(t *testing.T) {
@@ -180,7 +180,7 @@ func TestCheckAdoptFollowsAChangedRule(t *testing.T) {
 	a.run(0, "sales.*=old")
 
 	const routes = "sales.*=archive crm.*=archive"
-	_, rename, _ := strings.Cut(a.run(1, routes), "adopt again: ")
+	_, rename, _ := strings.Cut(a.run(1, routes), "check --adopt: ")
 	rename, _, _ = strings.Cut(rename, "\n")
 	server.Exec(t, rename, "DROP DATABASE old")
 	a.run(0, routes)

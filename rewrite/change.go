@@ -5,6 +5,7 @@ import (
 
 	"github.com/tableroute/tableroute/rewrite/internal/catalog"
 	"github.com/tableroute/tableroute/rewrite/internal/find"
+	"github.com/tableroute/tableroute/rewrite/internal/lex"
 	"github.com/tableroute/tableroute/routing"
 )
 
@@ -22,14 +23,15 @@ type change struct {
 type moved struct {
 	entry    routing.Entry
 	children []routing.Entry
+	origin   routing.Reference // its names before the statement
 }
 
 func (c *change) isEmpty() bool {
 	return len(c.Claim)+len(c.Release)+len(c.Vacate)+len(c.order) == 0 && c.PutSchema == nil && c.DropSchema == ""
 }
 
-// net returns the change with only the end result of its renames.
-func (c *change) net() routing.Change {
+// net returns the change with only the end result of its renames. folded says whether the target folds names.
+func (c *change) net(folded bool) routing.Change {
 	net := c.Change
 	for _, target := range c.order {
 		m := c.renamed[target]
@@ -42,6 +44,9 @@ func (c *change) net() routing.Change {
 			net.Claim = append(net.Claim, child)
 		}
 	}
+	for i := range net.Claim {
+		net.Claim[i].Folded = folded
+	}
 	return net
 }
 
@@ -53,23 +58,22 @@ func (c *change) then(effect func()) {
 func (s *Session) changeFor(found *find.Statement, r *routes, sql []byte) (*change, error) {
 	c := &change{movedTemporary: map[routing.Name]bool{}}
 	for i, b := range r.bindings {
-		if s.untracked(b) || b.Role == find.RenameTo && !b.Deferred {
-			continue
-		}
 		var err error
-		if b.To != nil && !b.Deferred {
-			to := i + slices.IndexFunc(r.bindings[i:], func(to *binding) bool { return to.Object == b.To })
-			if to < i { // a bare name with no default schema, which the target refuses
-				continue
+		switch {
+		case b.To != nil && !b.Deferred:
+			// There is no binding for a bare name with no default schema, which the target refuses.
+			at := slices.IndexFunc(r.bindings[i:], func(to *binding) bool { return to.Object == b.To })
+			if at >= 0 && (!s.untracked(b) || !s.untracked(r.bindings[i+at])) {
+				err = s.move(c, found, r, b, r.bindings[i+at])
 			}
-			err = s.move(c, found, r, b, r.bindings[to])
-		} else {
+		case !s.untracked(b) && (b.Role != find.RenameTo || b.Deferred):
 			err = s.touch(c, found, r, b)
 		}
 		if err != nil {
 			return nil, err
 		}
 	}
+	s.followParents(c)
 	s.changeConstraints(c, r)
 	if !found.Body.Empty() {
 		s.keepBody(c, found, r, sql)
@@ -116,6 +120,9 @@ func (s *Session) touch(c *change, found *find.Statement, r *routes, b *binding)
 		return s.claim(c, b, entry)
 	case s.temporary.lists(b):
 	case b.claims() && !owned, r.redefines(found, b):
+		if replacesDefinition(found, b) {
+			entry = newEntry(b)
+		}
 		entry.Refer(r.references(b)...)
 		return s.claim(c, b, entry)
 	}
@@ -129,13 +136,29 @@ func (s *Session) claim(c *change, b *binding, entry routing.Entry) error {
 
 func (s *Session) release(c *change, found *find.Statement, b *binding, entry routing.Entry) error {
 	temporary, err := s.meansTemporary(found, b)
-	switch {
-	case temporary:
+	if temporary || err != nil {
 		c.then(func() { s.temporary.remove(b) })
-	case entry.View == b.View || !b.Conditional: // DROP TABLE IF EXISTS leaves a view
+		return err
+	}
+	survives, err := s.survivesDrop(b, entry)
+	if !survives {
 		c.Release = append(append(c.Release, entry), s.children(entry)...)
 	}
 	return err
+}
+
+// survivesDrop reports whether a DROP may succeed and yet leave its object. With IF EXISTS,
+// DROP TABLE passes over a view, and MariaDB's DROP VIEW over a table.
+func (s *Session) survivesDrop(b *binding, entry routing.Entry) (bool, error) {
+	if !b.Conditional || b.Kind != routing.KindTable || b.View && s.dialect.Flavor != lex.MariaDB {
+		return false, nil
+	}
+	if _, owned := s.rewriter.ledger.Owner(b.Kind, b.target); !owned || entry.View || s.offline() {
+		return entry.View != b.View, nil
+	}
+	// A first write claims a view as if it were a table.
+	tables, err := s.list(b.Kind, b.target)
+	return slices.ContainsFunc(tables, func(t listed) bool { return t.name == b.target && t.isView() != b.View }), err
 }
 
 func newEntry(b *binding) routing.Entry {

@@ -81,7 +81,7 @@ func (s *Session) reserve(workOut func() (*change, error)) error {
 		}
 		if err == nil {
 			c.Exists = s.mayExist
-			if s.step.pending, err = ledger.Begin(c.net()); err == nil {
+			if s.step.pending, err = ledger.Begin(c.net(s.dialect.FoldCase)); err == nil {
 				s.step.onSuccess = append(s.step.onSuccess, c.after...)
 				return nil
 			}

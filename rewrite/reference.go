@@ -66,5 +66,35 @@ func (s *Session) foreignKeysInto(schema string) (keys []foreignKey, err error) 
 
 // redefines reports whether a statement changes what an existing object refers to.
 func (r *routes) redefines(found *find.Statement, b *binding) bool {
-	return b.Role == find.Write && found.Kind == find.Definition && (!found.Body.Empty() || len(r.references(b)) > 0)
+	return b.Role == find.Write && found.Kind == find.Definition && (replacesDefinition(found, b) || len(r.references(b)) > 0)
+}
+
+// replacesDefinition reports whether an ALTER leaves nothing of what a view or an event referred to.
+func replacesDefinition(found *find.Statement, b *binding) bool { return b.View || !found.Body.Empty() }
+
+// followParents makes foreign keys name their parents as a RENAME leaves them, as the target does.
+// The old name may stay in the list, since [Session.checkUnreferenced] asks the target.
+func (s *Session) followParents(c *change) {
+	byOrigin := map[routing.Name]*moved{}
+	for _, m := range c.renamed {
+		if m != nil {
+			byOrigin[m.origin.Target] = m
+		}
+	}
+	for _, target := range slices.Clone(c.order) {
+		parent := c.renamed[target]
+		if parent == nil || parent.entry.Kind != routing.KindTable {
+			continue
+		}
+		for _, child := range s.rewriter.ledger.TablesNaming(parent.origin) {
+			if _, seen := c.renamed[child.Target]; !seen { // it moves to where it is
+				byOrigin[child.Target] = &moved{entry: child}
+				c.Release = append(c.Release, child)
+				c.put(child.Target, byOrigin[child.Target])
+			}
+			if m := byOrigin[child.Target]; m != nil {
+				m.entry.Refer(routing.Reference{Source: parent.entry.Source, Target: target})
+			}
+		}
+	}
 }

@@ -34,6 +34,9 @@ func (s *Session) move(c *change, found *find.Statement, r *routes, from, to *bi
 		return err
 	}
 	m.entry.Source, m.entry.Target = to.Name, to.target
+	if replacesDefinition(found, from) {
+		m.entry = newEntry(to)
+	}
 	if found.Verb == "ALTER" {
 		m.entry.Refer(r.references(from)...)
 	}
@@ -49,7 +52,8 @@ func (s *Session) lift(c *change, found *find.Statement, from *binding) (*moved,
 		if err != nil {
 			return nil, err
 		}
-		m = &moved{entry, slices.DeleteFunc(s.children(entry), func(e routing.Entry) bool { return slices.Contains(c.Release, e) })}
+		m = &moved{entry: entry, origin: routing.Reference{Source: from.Name, Target: from.target}}
+		m.children = slices.DeleteFunc(s.children(entry), func(e routing.Entry) bool { return slices.Contains(c.Release, e) })
 		c.Release = append(append(c.Release, entry), m.children...)
 	} else if m.entry.Source != from.Name {
 		return nil, errSameTarget(m.entry.Source, from.Name, from.target)

@@ -42,6 +42,7 @@ type Entry struct {
 	Kind           Kind
 	Target, Source Name
 	View           bool
+	Folded         bool   // the server folds names, so a rule's letter case does not matter
 	Parent         string // of a trigger or constraint: its source table, in Source.Schema
 	// Of a stored program: its body as the client wrote it, and as the target holds it.
 	Body, RoutedBody string

@@ -72,6 +72,11 @@ func (r *Router) InScope(source Name) bool {
 	return !r.scoped || r.IsExempt(source.Schema) || r.takes(r.scope, source)
 }
 
+// WhollyInScope reports whether the scope holds every table that a schema may ever have.
+func (r *Router) WhollyInScope(schema string) bool {
+	return !r.scoped || r.IsExempt(schema) || r.scope.Covers(r.dialect.Key(schema)) == match.All
+}
+
 // Ignores reports whether an event on a table is to be skipped, because of the scope or an event filter.
 // As in TiCDC, a filter applies to a schema if it matches any table of it.
 func (r *Router) Ignores(source Name, event Event) bool {

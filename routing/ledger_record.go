@@ -45,6 +45,7 @@ type (
 		Target     [2]string `json:"target"`
 		Source     [2]string `json:"source"`
 		View       bool      `json:"view,omitempty"`
+		Folded     bool      `json:"folded,omitempty"`
 		Parent     string    `json:"parent,omitempty"`
 		Body       []byte    `json:"body,omitempty"` // bytes, as a body need not be UTF-8
 		RoutedBody []byte    `json:"routed_body,omitempty"`
@@ -122,11 +123,11 @@ func storeName(n Name) [2]string { return [2]string{n.Schema, n.Table} }
 func loadName(n [2]string) Name  { return Name{n[0], n[1]} }
 
 func storeEntry(e Entry) storedEntry {
-	return storedEntry{e.Kind, storeName(e.Target), storeName(e.Source), e.View, e.Parent, []byte(e.Body), []byte(e.RoutedBody), string(e.references)}
+	return storedEntry{e.Kind, storeName(e.Target), storeName(e.Source), e.View, e.Folded, e.Parent, []byte(e.Body), []byte(e.RoutedBody), string(e.references)}
 }
 
 func loadEntry(e storedEntry) Entry {
-	return Entry{e.Kind, loadName(e.Target), loadName(e.Source), e.View, e.Parent, string(e.Body), string(e.RoutedBody), references(e.References)}
+	return Entry{e.Kind, loadName(e.Target), loadName(e.Source), e.View, e.Folded, e.Parent, string(e.Body), string(e.RoutedBody), references(e.References)}
 }
 
 func convert[From, To any](items []From, each func(From) To) []To {

@@ -320,10 +320,21 @@ func TestValidate(t *testing.T) {
 	ledger := routing.NewLedger()
 	commit(t, ledger, routing.Change{Claim: []routing.Entry{table("sales.a`b", "archive.a`b"), table("crm.t", "crm.t")}})
 	must(t, ledger.Validate(routerOf(t, "sales.*=archive", "hr.*=other")))
-	must(t, ledger.Validate(routerOf(t, "sales.*=Archive")))
+	wantError(t, ledger.Validate(routerOf(t, "sales.*=Archive")), routing.ErrOwnedTableWouldMove, "TO `Archive`.`a``b`")
 	wantError(t, ledger.Validate(routerOf(t, "*.*=archive.{schema}_{table}")), routing.ErrOwnedTableWouldMove,
 		"RENAME TABLE `archive`.`a``b` TO `archive`.`sales_a``b`, `crm`.`t` TO `archive`.`crm_t`")
 	wantError(t, ledger.Validate(routerOf(t)), routing.ErrOwnedTableWouldMove, "TO `sales`.`a``b`")
+}
+
+func TestValidateFollowsProgramsAndLetterCase(t *testing.T) {
+	orders, tidy := table("sales.orders", "archive.orders"), table("sales.Tidy", "archive.Tidy")
+	orders.Folded, tidy.Folded, tidy.Kind = true, true, routing.KindEvent
+	ledger := routing.NewLedger()
+	commit(t, ledger, routing.Change{Claim: []routing.Entry{orders, tidy}})
+	must(t, ledger.Validate(routerOf(t, "sales.*=Archive")))
+	must(t, ledger.Validate(routerOf(t, "sales.orders=archive"))) // With no home, the ledger says where programs are.
+	wantError(t, ledger.Validate(routerOf(t, "sales.orders=archive", "sales.*=b")), routing.ErrOwnedTableWouldMove, "proxy: DROP EVENT `archive`.`Tidy`")
+	wantError(t, ledger.Validate(routerOf(t)), routing.ErrOwnedTableWouldMove, "DROP EVENT `archive`.`Tidy`; RENAME TABLE `archive`.`orders` TO")
 }
 
 func BenchmarkLedger(b *testing.B) {

@@ -51,3 +51,15 @@ func (l *Ledger) Referrers(table Reference) map[Entry]Name {
 	}
 	return referrers
 }
+
+// TablesNaming returns the committed entries of the tables whose foreign keys have named a parent.
+func (l *Ledger) TablesNaming(parent Reference) (tables []Entry) {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	for _, c := range l.book.byReference[parent.Target] {
+		if c.Kind == KindTable && !c.View && slices.Contains(c.references.list(), parent) {
+			tables = append(tables, c.Entry)
+		}
+	}
+	return tables
+}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tableroute/tableroute/internal/sqltext"
 	"github.com/tableroute/tableroute/routing"
 )
 
@@ -44,9 +43,10 @@ func adopt(router *routing.Router, ledger *routing.Ledger, source *survey, targe
 			return err
 		}
 	}
-	entries := ledger.Entries()
-	report.Ledger.Entries = len(entries)
-	a.reportMisplaced(entries)
+	report.Ledger.Entries = len(ledger.Entries())
+	for e, err := range ledger.Misplaced(a.router) {
+		report.problem(wouldMove, err.Error(), e.Source)
+	}
 	return nil
 }
 
@@ -140,23 +140,6 @@ func (a *adoption) apply(change routing.Change) error {
 		return err
 	}
 	return pending.Commit()
-}
-
-func (a *adoption) reportMisplaced(entries []routing.Entry) {
-	for _, e := range entries {
-		if e.Kind != routing.KindTable {
-			continue
-		}
-		switch target, _, err := a.router.Route(e.Source); {
-		case err != nil:
-			a.report.problem(wouldMove, err.Error(), e.Source)
-		case a.key(e.Kind, target) != a.key(e.Kind, e.Target):
-			a.report.problem(wouldMove, fmt.Sprintf(
-				"%s: %s is at %s, and the rules now send it to %s; restore the rule, or run this on the target and adopt again: RENAME TABLE %s TO %s",
-				routing.ErrOwnedTableWouldMove, e.Source, e.Target, target,
-				sqltext.Qualified(e.Target.Schema, e.Target.Table), sqltext.Qualified(target.Schema, target.Table)), e.Source)
-		}
-	}
 }
 
 func claimOf(e routing.Entry) Claim {

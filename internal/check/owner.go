@@ -15,7 +15,7 @@ func (a *adoption) entryFor(o object, held routing.Entry) (e routing.Entry, foun
 		e = a.former[a.key(o.kind, o.name)]
 		e.Kind, e.Target = o.kind, a.fold(o.name)
 	}
-	e.View = o.view
+	e.View, e.Folded = o.view, a.folds
 	switch {
 	case o.parent != "":
 		return a.childEntry(o, e)
@@ -53,7 +53,8 @@ func isGenerated(o object) bool {
 
 // tableOwner returns the one source that a table can be from. Where there could be several, it does not guess.
 func (a *adoption) tableOwner(target routing.Name) (routing.Name, bool) {
-	candidates := slices.DeleteFunc(a.router.Sources(target), func(source routing.Name) bool { return !a.router.InScope(source) })
+	sources := a.router.Sources(target)
+	candidates := slices.DeleteFunc(slices.Clone(sources), func(source routing.Name) bool { return !a.router.InScope(source) })
 	traceable := a.router.Traceable(target)
 	if a.source != nil {
 		routes := a.source.byTarget[a.key(routing.KindTable, target)]
@@ -68,21 +69,30 @@ func (a *adoption) tableOwner(target routing.Name) (routing.Name, bool) {
 	switch {
 	case traceable && len(candidates) == 1:
 		return candidates[0], true
-	case traceable && len(candidates) == 0 && a.isLeftover(routing.KindTable, target):
+	case traceable && len(sources) == 0 && a.isLeftover(routing.KindTable, target):
 		return target, true
 	case !traceable || len(candidates) > 1 || slices.Contains(a.disowned, target):
 		a.report.problem(unknownOwner, fmt.Sprintf(
-			"the rules do not tell whose table %s is%s; give --source, or claim it through the proxy with DELETE FROM schema.table WHERE FALSE",
+			"the rules do not tell whose table %s is%s; give --source, or claim it through the proxy with "+
+				"ALTER TABLE schema.table or DELETE FROM schema.table WHERE FALSE, whichever no filter skips",
 			target, alternatives(candidates)), target)
 	}
 	return routing.Name{}, false
 }
 
-// isLeftover reports whether an object stays where it is while other tables of its schema are routed away.
+// isLeftover reports whether an object keeps its name in a schema that DROP DATABASE cannot take whole:
+// tables are routed out of it or into it, or some are out of scope.
 func (a *adoption) isLeftover(kind routing.Kind, name routing.Name) bool {
 	route, _ := a.router.Schema(name.Schema) // With an error it has no targets.
 	_, rule, _ := a.route(kind, name)
-	return rule == 0 && len(route.Targets) > 0 && !route.InPlace && a.router.InScope(name)
+	isRouted, isTarget := len(route.Targets) > 0, a.router.Shared(name.Schema, name.Schema)
+	if kind != routing.KindTable {
+		if isTarget && !isRouted {
+			return false // Unlike a table's, its name does not show that it was not routed here.
+		}
+		name.Table = "" // Filters see only its schema.
+	}
+	return rule == 0 && a.router.InScope(name) && (isRouted || isTarget || !a.router.WhollyInScope(name.Schema))
 }
 
 func alternatives(candidates []routing.Name) string {
