@@ -120,8 +120,10 @@ func TestRelayReloadsAndDrainsUnderAReplica(t *testing.T) {
 	}
 	harness.Equal(t, relay.Stop(t).Code, 0)
 	relay.Restart(t)
-	// A target that is named after its source goes with it, views and all.
-	source.Exec(t, "CREATE VIEW sales.recent AS SELECT * FROM sales.item", "DROP DATABASE sales")
+	// Even a target that is named after its source may hold more, and so outlives it.
+	replica.Exec(t, "CREATE TABLE r_sales.notes (n INT)")
+	source.Exec(t, "DROP DATABASE sales", "CREATE DATABASE sales COLLATE latin1_bin", "CREATE TABLE sales.item (s TEXT)")
 	replica.CatchUp(t, source)
-	harness.Equal(t, len(replica.Column(t, harness.SchemasQuery)), 0)
+	harness.Equal(t, replica.Tables(t), []string{"r_sales.item", "r_sales.notes"})
+	harness.Equal(t, replica.Value(t, "SELECT table_collation FROM information_schema.tables WHERE table_name = 'item'"), "latin1_bin")
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/tableroute/tableroute/rewrite/internal/find"
 	"github.com/tableroute/tableroute/rewrite/internal/lex"
@@ -16,17 +15,23 @@ func (pl *planner) filter(sql []byte) {
 	if !pl.router().Filters() {
 		return
 	}
+	var ddl [][]byte // the forms that ignore-sql is tried on
+	if pl.found.Kind != find.Plain {
+		ddl = [][]byte{sql, pl.tidyText()}
+	}
 	var kept, dropped []*find.Object
 	for _, o := range pl.found.Objects {
 		isWrite := len(o.Events) > 0 || o.Role == find.Lock
 		runsLater := o.Deferred && pl.found.Verb != "BLOCK"
 		switch {
 		case !isWrite || runsLater || o.Name.Schema == "":
-		case pl.ignores(o, sql):
+		case pl.ignores(o, ddl):
 			dropped = append(dropped, o)
 			pl.routes.filtered = append(pl.routes.filtered, o.Name)
 		default:
 			kept = append(kept, o)
+			pl.checkStaysProtected(o)
+			pl.allowForSkippedTrigger(o)
 		}
 	}
 	switch {
@@ -44,8 +49,20 @@ func (pl *planner) filter(sql []byte) {
 	}
 }
 
+// tidyText returns the statement without its comments, and with at most one space between tokens.
+func (pl *planner) tidyText() (text []byte) {
+	lexer, end := lex.NewLexer(pl.shape.Text(), &pl.dialect), 0
+	for token := lexer.At(0); token.Kind != lex.EOF; token = lexer.At(end) {
+		if len(text) > 0 && token.Start > end {
+			text = append(text, ' ')
+		}
+		text, end = append(text, pl.shape.Source(token.Span)...), token.End
+	}
+	return text
+}
+
 // ignores reports whether filters drop what the statement does to one object.
-func (pl *planner) ignores(o *find.Object, sql []byte) bool {
+func (pl *planner) ignores(o *find.Object, ddl [][]byte) bool {
 	router, name := pl.router(), pl.filteredName(o)
 	if o.Temporary {
 		return false
@@ -60,8 +77,8 @@ func (pl *planner) ignores(o *find.Object, sql []byte) bool {
 			ignored++
 		}
 	}
-	isDDL := pl.found.Kind != find.Plain
-	whole := !router.InScope(name) || ignored > 0 && ignored == len(o.Events) || isDDL && router.IgnoresSQL(name, sql) ||
+	byText := slices.ContainsFunc(ddl, func(text []byte) bool { return router.IgnoresSQL(name, text) })
+	whole := !router.InScope(name) || ignored > 0 && ignored == len(o.Events) || byText ||
 		len(o.Events) > 1 && pl.found.Verb == "ALTER" && router.Ignores(name, routing.EventMultiSchemaChange)
 	if !whole && ignored == 0 || !pl.mayConsult() || pl.isTemporary(o) {
 		return false
@@ -71,6 +88,35 @@ func (pl *planner) ignores(o *find.Object, sql []byte) bool {
 			ErrCannotFilter, o.Name))
 	}
 	return true
+}
+
+// removals are the events that an archive ignores in order to keep rows.
+var removals = []routing.Event{
+	routing.EventDelete, routing.EventTruncateTable, routing.EventDropTable,
+	routing.EventDropPartition, routing.EventTruncatePartition,
+}
+
+// checkStaysProtected refuses a rename after which the rows that a filter has kept could be removed.
+func (pl *planner) checkStaysProtected(o *find.Object) {
+	if o.To == nil || o.Kind != routing.KindTable {
+		return
+	}
+	for _, event := range removals {
+		if pl.router().Ignores(o.Name, event) && !pl.router().Ignores(o.To.Name, event) && !pl.isTemporary(o) {
+			pl.fail(fmt.Errorf("%w: renaming %s to %s would take its rows from under the filter that ignores %q; "+
+				"add the new name to that filter's matcher", ErrCannotFilter, o.Name, o.To.Name, event))
+		}
+	}
+}
+
+// allowForSkippedTrigger lets DROP TRIGGER pass if the trigger may never have been created, its table being out of scope.
+func (pl *planner) allowForSkippedTrigger(o *find.Object) {
+	if o.Kind != routing.KindTrigger || o.Role != find.Drop || o.Conditional || pl.router().WhollyInScope(o.Name.Schema) || !pl.mayConsult() {
+		return
+	}
+	if _, known := pl.rewriter.ledger.Find(o.Kind, o.Name); !known {
+		pl.insert(cmp.Or(o.SchemaSpan, o.NameSpan).Start, " IF EXISTS ")
+	}
 }
 
 // filteredName returns the name that filters see: a trigger's table, and a routine's or event's schema.
@@ -114,44 +160,4 @@ func (pl *planner) leaveOut(dropped []*find.Object) {
 			pl.erase(lex.Span{Start: o.Member.Start, End: members[i+1].Member.Start})
 		}
 	}
-}
-
-// noteFiltered counts a filtered write, and says so the first time for each table.
-func (s *Session) noteFiltered(names []routing.Name) {
-	if len(names) > 0 {
-		s.rewriter.skipped.Add(1)
-	}
-	for _, name := range names {
-		if _, again := s.rewriter.reported.LoadOrStore(name, true); !again {
-			s.notice("a filter skips writes to %s; later ones are only counted", name)
-		}
-	}
-}
-
-// skipStatement has the target do what a filtered statement would have done besides writing.
-func (s *Session) skipStatement(found *find.Statement) (Text, error) {
-	s.step.Skipped = true
-	if s.offline() {
-		return nil, nil
-	}
-	var err error
-	switch {
-	case found.Begins:
-		err = s.run("BEGIN")
-	case found.Verb == "LOCK":
-		err = cmp.Or(s.run("UNLOCK TABLES"), s.run(commit))
-	case found.Kind != find.Plain || found.Objects[0].Role == find.Lock: // it commits, and so uses up its GTID
-		err = s.run(commit)
-	case s.gtidMayBeSet && !s.server.InTransaction():
-		var row []string
-		if row, err = s.values("@@session.autocommit + 0"); err == nil && row[0] == "1" {
-			err = s.run(commit)
-		}
-	}
-	return s.nothing(), err
-}
-
-// nothing returns a statement that does nothing, and has as many parameters as the one in s.shape.
-func (s *Session) nothing() Text {
-	return Text{[]byte("DO 0" + strings.Repeat(", ?", s.shape.Markers))}
 }

@@ -187,7 +187,7 @@ func (pl *planner) showCreateDatabase(query *catalog.Query, schema catalog.Pair)
 			pl.fail(mysql.NewError(mysql.ER_BAD_DB_ERROR, fmt.Sprintf("Unknown database '%s'", source)))
 		}
 	}
-	defaults, err := query.Defaults(schema)
+	defaults, err := query.Defaults(source)
 	pl.fail(err)
 	pl.routes.reply = restoreDatabase(schema, defaults)
 }

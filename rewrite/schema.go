@@ -38,17 +38,34 @@ func (s *Session) mayBeShared(source, target string) bool {
 		s.router().Shared(source, target) || s.othersUse(source, target)
 }
 
+// isVerbatim reports whether the target's schema of a source's name is that source, with no table more or less.
+// Database DDL can then pass as it is.
+func (s *Session) isVerbatim(source string) bool {
+	route, err := s.router().Schema(source)
+	return err == nil && slices.Equal(s.targetsOf(source, route), []string{source}) && !route.PerTable &&
+		!s.mayBeShared(source, source) && s.router().WhollyInScope(source)
+}
+
 // belongsTo reports whether a target table is a source schema's: by the ledger or, without an owner, by its name.
 func (s *Session) belongsTo(source string, table routing.Name) bool {
 	if entry, ok := s.rewriter.ledger.Owner(routing.KindTable, table); ok {
 		return entry.Source.Schema == source
 	}
-	sources := s.router().Sources(table)
-	if len(sources) > 0 {
-		return slices.ContainsFunc(sources, func(name routing.Name) bool { return strings.EqualFold(name.Schema, source) })
+	return slices.ContainsFunc(s.namesFor(table, source), func(name routing.Name) bool { return strings.EqualFold(name.Schema, source) })
+}
+
+// namesFor returns the source names that a target table without an owner may stand for.
+// Where the rules leave the schema open, only the given one is tried.
+func (s *Session) namesFor(table routing.Name, schema string) []routing.Name {
+	router := s.router()
+	names := router.Sources(table)
+	if name, ok := router.SourceIn(schema, table); ok {
+		names = append(names, name)
 	}
-	target, _, err := s.router().Route(table)
-	return err == nil && target == table && table.Schema == source
+	if target, _, err := router.Route(table); len(names) == 0 && err == nil && target == table && router.Traceable(table) {
+		return []routing.Name{table}
+	}
+	return names
 }
 
 // schemaTarget returns the one schema that stands for a source in a statement.

@@ -21,8 +21,11 @@ type schemaDDL struct {
 	route   routing.SchemaRoute
 	targets []string // the home last, so that its answer is the client's
 	record  routing.SchemaRecord
-	known   bool // the ledger has seen the source
+	entries []routing.Entry // all that the ledger gives to the source
+	known   bool            // the ledger says that the source exists
 }
+
+func (d *schemaDDL) home() string { return d.targets[len(d.targets)-1] }
 
 // schemaStatement carries out database DDL.
 func (s *Session) schemaStatement(found *find.Statement, sql []byte) (Text, error) {
@@ -47,7 +50,8 @@ func (s *Session) schemaStatement(found *find.Statement, sql []byte) (Text, erro
 		return d.dropNothing()
 	}
 	d.record, d.known = s.rewriter.ledger.Schema(d.source)
-	d.known = d.known || slices.ContainsFunc(d.targets, func(t string) bool { return slices.Contains(s.rewriter.ledger.Users(t), d.source) })
+	d.entries = s.rewriter.ledger.OwnedBy(d.source)
+	d.known = d.known || slices.ContainsFunc(d.targets, func(target string) bool { return len(d.entriesIn(target)) > 0 })
 
 	build := map[find.Kind]func() ([]Text, error){find.CreateSchema: d.create, find.AlterSchema: d.alter, find.DropSchema: d.drop}
 	statements, err := build[found.Kind]()
@@ -78,13 +82,13 @@ func (d *schemaDDL) own(sql string) (Text, error) {
 }
 
 func (d *schemaDDL) create() ([]Text, error) {
-	if d.found.Replace && (isRouted(d.route) || d.mayBeShared(d.source, d.source)) {
+	if d.found.Replace && !d.isVerbatim(d.source) {
 		return nil, fmt.Errorf("%w: CREATE OR REPLACE would drop the target of %s unchecked; send DROP DATABASE and CREATE DATABASE",
 			routing.ErrTableRoutingFailed, d.source)
 	}
 	var statements []Text
-	for i, target := range d.targets {
-		statement, err := d.createOne(target, i == len(d.targets)-1)
+	for _, target := range d.targets {
+		statement, err := d.createOne(target)
 		if err != nil {
 			return nil, err
 		}
@@ -95,26 +99,35 @@ func (d *schemaDDL) create() ([]Text, error) {
 	if d.known && d.object.Conditional {
 		return statements, nil
 	}
-	d.record = routing.SchemaRecord{}
+	if d.record = (routing.SchemaRecord{}); d.keepsDefaults() {
+		return statements, d.remember()
+	}
 	if err := d.readDefaults(); err != nil && !isRefusal(err) { // the statement gets that error itself
 		return nil, err
 	}
 	return statements, d.remember()
 }
 
+// keepsDefaults reports whether a CREATE DATABASE IF NOT EXISTS leaves the defaults to targets that are the source's
+// alone. If they exist, so may the source, from before the ledger.
+func (d *schemaDDL) keepsDefaults() bool {
+	return d.object.Conditional && d.found.Schema.Charset.Empty() && d.found.Schema.Collation.Empty() &&
+		!slices.ContainsFunc(d.targets, func(target string) bool { return d.mayBeShared(d.source, target) })
+}
+
 // createOne lets the target exist already, unless that means that the source does.
-func (d *schemaDDL) createOne(target string, isHome bool) (Text, error) {
-	shared := d.mayBeShared(d.source, target)
+func (d *schemaDDL) createOne(target string) (Text, error) {
+	isHome, shared := target == d.home(), d.mayBeShared(d.source, target)
 	var standsForSource bool
 	switch {
 	case !d.offline():
-		standsForSource = isHome && (d.known || target == d.source && !shared)
+		standsForSource = isHome && (d.known || target == d.source && !shared && d.router().WhollyInScope(d.source))
 	case !isHome && len(d.rewriter.ledger.Users(target)) > 0:
 		return nil, nil
 	case shared: // with no target to ask, new tables must be able to count on the server's defaults
 		return d.own("CREATE DATABASE IF NOT EXISTS " + sqltext.Identifier(target))
-	default: // the targets of a routed schema may have outlived its DROP DATABASE
-		standsForSource = !isRouted(d.route)
+	default: // any other target may have outlived the source's DROP DATABASE
+		standsForSource = d.isVerbatim(d.source)
 	}
 	if standsForSource || d.object.Conditional {
 		return d.on(target, "")
@@ -126,7 +139,7 @@ func (d *schemaDDL) remember() error {
 	d.record.Source, d.record.Targets = d.source, d.targets
 	c := &change{Change: routing.Change{PutSchema: &d.record}}
 	if d.found.Replace {
-		c.Release = d.rewriter.ledger.OwnedBy(d.source)
+		c.Release = d.entries
 	}
 	return d.reserve(func() (*change, error) { return c, nil })
 }
@@ -141,7 +154,7 @@ func (d *schemaDDL) readDefaults() error {
 		return nil
 	}
 	d.record.Charset, d.record.Collation = charset, collation
-	if d.offline() || !isRouted(d.route) && !d.mayBeShared(d.source, d.source) {
+	if d.offline() || d.isVerbatim(d.source) {
 		return nil
 	}
 	expressions := []string{"@@session.character_set_server", "@@session.collation_server"}

@@ -16,29 +16,26 @@ import (
 
 // drop removes what the ledger says is the source's, and a target schema only if nothing else is in it.
 func (d *schemaDDL) drop() ([]Text, error) {
-	owned := slices.DeleteFunc(d.rewriter.ledger.OwnedBy(d.source), func(e routing.Entry) bool {
-		return !isProgram(e) && !d.router().InScope(routing.Name{Schema: d.source, Table: cmp.Or(e.Parent, e.Source.Table)})
-	})
 	var all []contents
 	for _, target := range d.targets {
-		c, err := d.survey(target, owned)
+		c, err := d.survey(target)
 		if err != nil {
 			return nil, err
 		}
 		all = append(all, c)
 	}
-	statements, err := d.dropContents(all, owned)
+	statements, err := d.dropContents(all)
 	if errors.Is(err, routing.ErrSchemaInUse) && isRouted(d.route) { // another source has just moved in
 		for i := range all {
 			all[i].whole = false
 		}
-		return d.dropContents(all, owned)
+		return d.dropContents(all)
 	}
 	return statements, err
 }
 
-func (d *schemaDDL) dropContents(all []contents, owned []routing.Entry) ([]Text, error) {
-	c := &change{Change: routing.Change{Release: owned, DropSchema: d.source}}
+func (d *schemaDDL) dropContents(all []contents) ([]Text, error) {
+	c := &change{Change: routing.Change{DropSchema: d.source}}
 	var objects []routing.Entry
 	for _, part := range all {
 		if part.whole {
@@ -49,6 +46,9 @@ func (d *schemaDDL) dropContents(all []contents, owned []routing.Entry) ([]Text,
 			objects = append(objects, part.ours...)
 		}
 	}
+	c.Release = slices.DeleteFunc(slices.Clone(d.entries), func(e routing.Entry) bool {
+		return d.isLeftOut(e) && !slices.Contains(c.Vacate, e.Target.Schema)
+	})
 	if err := d.checkDroppable(objects); err != nil {
 		return nil, err
 	}
@@ -153,7 +153,7 @@ func isProgram(e routing.Entry) bool { return e.Kind != routing.KindTable && e.P
 // dropNothing has the target answer for a source that has nothing left on it,
 // with a statement that needs the same privilege, commits, and uses up a GTID.
 func (d *schemaDDL) dropNothing() (Text, error) {
-	return d.own("DROP TABLE IF EXISTS " + sqltext.Qualified(d.targets[len(d.targets)-1], "tableroute: nothing to drop"))
+	return d.own("DROP TABLE IF EXISTS " + sqltext.Qualified(d.home(), "tableroute: nothing to drop"))
 }
 
 // schemasDropped forgets a default schema that is gone, on the source or on the target.

@@ -1,9 +1,9 @@
 package rewrite
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/tableroute/tableroute/routing"
 )
@@ -17,13 +17,11 @@ type contents struct {
 }
 
 // survey sorts the objects in a target schema into the source's and the rest.
-func (d *schemaDDL) survey(target string, owned []routing.Entry) (contents, error) {
+func (d *schemaDDL) survey(target string) (contents, error) {
 	// Start from the ledger, since grants may hide some of the source's objects from the catalog.
-	c := contents{schema: target, ours: slices.DeleteFunc(slices.Clone(owned), func(e routing.Entry) bool { return e.Target.Schema != target })}
-	shared := d.mayBeShared(d.source, target)
+	c := contents{schema: target, ours: d.entriesIn(target)}
 	switch {
-	case !shared && !isRouted(d.route) && (d.offline() || !d.router().Filters()),
-		!shared && d.offline() && d.isNamesake(target):
+	case d.isVerbatim(d.source):
 		c.whole = true
 		return c, nil
 	case d.offline():
@@ -34,6 +32,7 @@ func (d *schemaDDL) survey(target string, owned []routing.Entry) (contents, erro
 	if collation == "" || err != nil {
 		return c, err
 	}
+	shared := d.mayBeShared(d.source, target)
 	c.whole = !d.othersUse(d.source, target) && (d.known || !shared || !isRouted(d.route))
 	var unowned []string
 	isView := map[routing.Name]bool{}
@@ -48,9 +47,10 @@ func (d *schemaDDL) survey(target string, owned []routing.Entry) (contents, erro
 			case kind == routing.KindTable && d.isOutOfScope(o.name):
 				c.whole = false
 			case isOwned && entry.Source.Schema == d.source:
-				isView[entry.Target] = isView[entry.Target] || o.detail == "VIEW"
+				isView[entry.Target] = isView[entry.Target] || o.isView()
 			case !isOwned && d.looksOurs(kind, o.name, shared):
 				unowned = append(unowned, kind.String()+" "+o.name.String())
+			case !isOwned && kind != routing.KindTable && !isRouted(d.route): // it goes with its schema, or stays with it
 			default:
 				c.whole = false
 			}
@@ -68,28 +68,28 @@ func (d *schemaDDL) survey(target string, owned []routing.Entry) (contents, erro
 	return c, nil
 }
 
-// isNamesake reports whether the source's only target is named after it, and so exists for it alone.
-// With no server to ask, that is the one way to know that the schema holds nothing else.
-func (d *schemaDDL) isNamesake(target string) bool {
-	return len(d.targets) == 1 && slices.ContainsFunc(d.router().Rules(), func(rule routing.Rule) bool {
-		return rule.TargetSchema != target && strings.ReplaceAll(rule.TargetSchema, "{schema}", d.source) == target
-	})
+// entriesIn returns what the ledger gives to the source in a target schema, within the filter's scope.
+func (d *schemaDDL) entriesIn(target string) []routing.Entry {
+	return slices.DeleteFunc(slices.Clone(d.entries), func(e routing.Entry) bool { return e.Target.Schema != target || d.isLeftOut(e) })
+}
+
+// isLeftOut reports whether an entry is for a table outside the filter's scope, or for a part of one.
+func (d *schemaDDL) isLeftOut(e routing.Entry) bool {
+	return !isProgram(e) && !d.router().InScope(routing.Name{Schema: d.source, Table: cmp.Or(e.Parent, e.Source.Table)})
 }
 
 // isOutOfScope reports whether a target table stands only for tables that the filter's scope leaves out.
 func (d *schemaDDL) isOutOfScope(table routing.Name) bool {
-	sources := d.router().Sources(table)
 	if entry, ok := d.rewriter.ledger.Owner(routing.KindTable, table); ok {
-		sources = []routing.Name{entry.Source}
-	} else if len(sources) == 0 {
-		sources = []routing.Name{table}
+		return !d.router().InScope(entry.Source)
 	}
-	return !slices.ContainsFunc(sources, d.router().InScope)
+	return !slices.ContainsFunc(d.namesFor(table, d.source), d.router().InScope)
 }
 
+// looksOurs reports whether an object without an owner would be the source's, if it were adopted.
 func (d *schemaDDL) looksOurs(kind routing.Kind, name routing.Name, shared bool) bool {
 	if kind == routing.KindTable {
 		return d.belongsTo(d.source, name)
 	}
-	return !shared || !isRouted(d.route)
+	return !shared && name.Schema == d.home()
 }

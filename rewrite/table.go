@@ -35,10 +35,11 @@ func (pl *planner) renameInPlace(from, to *binding) {
 	pl.insert(at, detour+", "+detour+" TO ")
 }
 
-// inheritDefaults gives a new table its own source's charset, where the target schema has another.
+// inheritDefaults gives a new table its own source's charset, where the target schema has another:
+// it may be shared, or older than the source.
 func (pl *planner) inheritDefaults(table *binding) {
 	record, _ := pl.rewriter.ledger.Schema(table.Name.Schema)
-	if record.Charset == "" && record.Collation == "" || !pl.mayBeShared(table.Name.Schema, table.target.Schema) {
+	if record.Charset == "" && record.Collation == "" || pl.isVerbatim(table.Name.Schema) {
 		return
 	}
 	if !pl.offline() {

@@ -22,7 +22,7 @@ func (q *Query) fillSchemas(t *derived, l layout, d demand) error {
 		t.copies = max(t.copies, copies[target])
 		t.shown.add(r, "")
 		t.change(r, l.schema, source, keys...)
-		if record, ok := q.ownDefaults(source, target); ok {
+		if record, ok := q.ownDefaults(source); ok {
 			t.change(r, "DEFAULT_CHARACTER_SET_NAME", record.Charset, keys...)
 			t.change(r, "DEFAULT_COLLATION_NAME", record.Collation, keys...)
 		}
@@ -30,11 +30,10 @@ func (q *Query) fillSchemas(t *derived, l layout, d demand) error {
 	return err
 }
 
-// ownDefaults returns a source's charset and collation, if the target schema's are not its own.
-func (n *Names) ownDefaults(source, target string) (routing.SchemaRecord, bool) {
+// ownDefaults returns a source's charset and collation, if its target schema's may not be its own.
+func (n *Names) ownDefaults(source string) (routing.SchemaRecord, bool) {
 	record, _ := n.Ledger.Schema(source)
-	route, _ := n.Router.Schema(source)
-	return record, record.Charset != "" && record.Collation != "" && (route.InPlace || n.Router.Shared(source, target))
+	return record, record.Charset != "" && record.Collation != "" && (!n.Untouched(source) || !n.Router.WhollyInScope(source))
 }
 
 // homes returns the source schemas that the client can see, each with the target schema that stands for it.
@@ -114,8 +113,8 @@ func (q *Query) Exists(source string) (bool, error) {
 }
 
 // Defaults returns the options that SHOW CREATE DATABASE must show for a source, or "" if they are its target's.
-func (q *Query) Defaults(schema Pair) (string, error) {
-	record, own := q.ownDefaults(schema.Source.Schema, schema.Target.Schema)
+func (q *Query) Defaults(source string) (string, error) {
+	record, own := q.ownDefaults(source)
 	if !own {
 		return "", nil
 	}
