@@ -134,3 +134,14 @@ func TestDropViewNeverReleasesATable(t *testing.T) {
 		ledgerWantConflict(t, conn, "SELECT * FROM crm.t", "SELECT * FROM crm.v")
 	})
 }
+
+func TestARulesLetterCaseIsFreeOnATargetThatFoldsNames(t *testing.T) {
+	t.Parallel()
+	server := harness.Start(t, harness.MariaDB, harness.Options{Args: []string{"--lower-case-table-names=1"}})
+	proxy := harness.Serve(t, server.Endpoint, "route = ['sales.*=Archive']")
+	proxy.Exec(t, "CREATE DATABASE Sales", "CREATE TABLE Sales.Orders (id INT)", "CREATE PROCEDURE Sales.Tidy() DO 1")
+	proxy.WriteConfig(t, "route = ['sales.*=ARCHIVE']")
+	proxy.Restart(t)
+	proxy.Exec(t, "INSERT INTO sales.orders VALUES (1)", "CALL sales.tidy()")
+	harness.Equal(t, adoptBehind(t, proxy, server, 0), "OK: 1 rule, 2 entries in the ledger\n")
+}
