@@ -2,6 +2,7 @@ package rewrite_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"pgregory.net/rapid"
@@ -11,6 +12,8 @@ import (
 type piece struct {
 	source, routed string
 	isLiteral      bool
+	// repeats is the alias that it holds, if that repeats its table's name.
+	repeats string
 }
 
 // generator builds random statements from pieces, so it knows the answer without the rewriter.
@@ -18,6 +21,8 @@ type generator struct {
 	*rapid.T
 	pieces  []piece
 	aliases int
+	// meanings holds what each qualifier stands for: tables by their new names, and "" for any other alias.
+	meanings map[string][]string
 }
 
 var (
@@ -50,7 +55,7 @@ func (g *generator) words(text string) {
 
 func (g *generator) literal() {
 	value := literals.Draw(g.T, "literal")
-	g.pieces = append(g.pieces, piece{value, value, true})
+	g.pieces = append(g.pieces, piece{value, value, true, ""})
 	g.add("", "")
 }
 
@@ -64,10 +69,19 @@ func (g *generator) table(mayAlias bool) piece {
 		routed = "`archive`." + qualifier.routed
 	}
 	g.add(source, routed)
+	meaning := qualifier.routed
 	if mayAlias && rapid.Bool().Draw(g.T, "alias") {
-		alias := g.pick(names...)
-		g.words(g.pick("", "AS") + " " + alias)
-		return piece{source: alias, routed: alias}
+		if alias := g.pick(names...); alias == name {
+			qualifier.repeats = name
+		} else {
+			qualifier, meaning = piece{source: alias, routed: alias}, ""
+		}
+		g.words(g.pick("", "AS"))
+		g.add(qualifier.source, qualifier.routed)
+		g.pieces[len(g.pieces)-1].repeats = qualifier.repeats
+	}
+	if known := g.meanings[qualifier.source]; !slices.Contains(known, meaning) {
+		g.meanings[qualifier.source] = append(known, meaning)
 	}
 	return qualifier
 }
@@ -83,6 +97,7 @@ func (g *generator) expression(table piece, depth int) {
 			routed = "`1st`"
 		}
 		g.add(table.source+"."+column, table.routed+"."+routed)
+		g.pieces[len(g.pieces)-1].repeats = table.repeats
 	case 2:
 		g.words("COALESCE(")
 		g.expression(table, depth-1)
@@ -152,8 +167,13 @@ func (g *generator) statement() {
 }
 
 func generate(t *rapid.T) []piece {
-	g := &generator{T: t}
+	g := &generator{T: t, meanings: map[string][]string{}}
 	g.statement()
+	for i, p := range g.pieces {
+		if len(g.meanings[p.repeats]) > 1 { // such an alias follows its table only if it means nothing else
+			g.pieces[i].routed = p.source
+		}
+	}
 	return g.pieces
 }
 

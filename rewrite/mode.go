@@ -1,8 +1,6 @@
 package rewrite
 
 import (
-	"regexp"
-
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/tableroute/tableroute/rewrite/internal/find"
@@ -47,25 +45,4 @@ func (s *Session) learnMode() error {
 	s.modeKnown, s.serverKnown = true, true
 	s.contextChanged()
 	return nil
-}
-
-var (
-	setsMode    = regexp.MustCompile(`(?i)[\s,.]@{0,2}\bsql_mode\s*:?=\s*['"]?([\w,]*)`)
-	setsCharset = regexp.MustCompile(`(?i)[\s,.](?:names\s|charset\s|character\s+set\s|(?:@@)?character_set_client\s*:?=)\s*['"]?([a-z]\w+)`)
-)
-
-// assumeMode follows an offline SET as far as its text tells. A mode from a variable counts as the default.
-func (s *Session) assumeMode(set []byte) {
-	mode, charset := setsMode.FindSubmatch(set), setsCharset.FindSubmatch(set)
-	dialect := s.dialect
-	if mode != nil {
-		dialect.SetMode(string(mode[1]))
-	}
-	if charset != nil {
-		dialect.Charset = lex.CharsetNamed(string(charset[1]))
-	}
-	s.step.then(func() {
-		s.dialect = dialect
-		s.contextChanged()
-	})
 }

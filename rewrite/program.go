@@ -87,6 +87,20 @@ func (pl *planner) triggerTarget(o *find.Object) (routing.Name, error) {
 	return pl.freeName(routing.KindTrigger, o.Name, table.target.Schema, pl.besideOthers(table))
 }
 
+// quotedSibling returns the trigger that FOLLOWS or PRECEDES names with a string, if there is one.
+func (pl *planner) quotedSibling() []*find.Object {
+	if pl.found.QuotedSibling == nil || !pl.mayConsult() {
+		return nil
+	}
+	sibling := *pl.found.QuotedSibling
+	name, err := pl.decode(pl.dialect.Unquote(pl.shape.Source(sibling.NameSpan)))
+	if pl.fail(err); name == "" {
+		return nil
+	}
+	sibling.Name = pl.fold(routing.Name{Schema: sibling.Within.Name.Schema, Table: name})
+	return []*find.Object{&sibling}
+}
+
 // unownedTrigger finds a trigger that the ledger does not know by the table that it is on.
 func (pl *planner) unownedTrigger(o *find.Object) (routing.Name, error) {
 	route, err := pl.router().Schema(o.Name.Schema)

@@ -62,7 +62,7 @@ func TestLiteralsAndTheCacheChangeNothing(t *testing.T) {
 			for i := range pieces {
 				if pieces[i].isLiteral {
 					value := literals.Draw(t, "other literal")
-					pieces[i] = piece{value, value, true}
+					pieces[i] = piece{value, value, true, ""}
 				}
 			}
 		}

@@ -19,6 +19,7 @@ type qualifierPlanner struct {
 
 func (pl *planner) qualifiers() {
 	qp := &qualifierPlanner{pl, map[*find.Object]string{}, map[routing.Name][]string{}}
+	qp.followTables()
 	for _, twins := range pl.found.Twins {
 		qp.separate(twins)
 	}
@@ -62,11 +63,42 @@ func (qp *qualifierPlanner) separate(twins []*find.Source) {
 			return o.Name.Schema != b.Name.Schema && o.target.Schema == b.target.Schema && qp.newName(other) == s.Name
 		})
 		if clashes && s.IsAlias() {
-			qp.aliases[s.Table] = s.Name + " of " + b.Name.Schema
-			qp.routes.renameAlias(s.Name, qp.aliases[s.Table])
-			qp.replace(s.AliasSpan, sqltext.Identifier(qp.aliases[s.Table]))
+			qp.changeAlias(s, s.Name+" of "+b.Name.Schema)
 		}
 	}
+}
+
+// followTables renames an alias that repeats its table's name, since LOCK TABLES takes it for the
+// table without one. It stays if the old name or the new one also stands for something else.
+func (qp *qualifierPlanner) followTables() {
+	meanings, contested := map[string]routing.Name{}, map[string]bool{}
+	for _, s := range qp.found.Sources {
+		var table routing.Name
+		names := []string{s.Name}
+		if (s.RepeatsName() || !s.IsAlias()) && qp.bind(s.Table) != nil {
+			table, names = s.Table.Name, append(names, qp.bind(s.Table).target.Table)
+		}
+		for _, name := range names {
+			if other, ok := meanings[name]; ok && other != table {
+				contested[name] = true
+			}
+			meanings[name] = table
+		}
+	}
+	for _, s := range qp.found.Sources {
+		if !s.RepeatsName() || qp.bind(s.Table) == nil {
+			continue
+		}
+		if name := qp.bind(s.Table).target.Table; name != s.Name && !contested[name] && !contested[s.Name] {
+			qp.changeAlias(s, name)
+		}
+	}
+}
+
+func (qp *qualifierPlanner) changeAlias(s *find.Source, alias string) {
+	qp.aliases[s.Table] = alias
+	qp.routes.renameAlias(s.Name, alias)
+	qp.replace(s.AliasSpan, sqltext.Identifier(alias))
 }
 
 // meaning returns what a qualifier means: sources that all get the same name.

@@ -15,9 +15,9 @@ import (
 // the client turned multi-statements on.
 func (s *Session) Query(sql []byte, multi bool) (*Step, error) {
 	step := s.newStep()
+	var p *plan
 	for {
-		p := s.ordinary(sql)
-		if p == nil || step.Count > 0 && s.pausesBefore(p) {
+		if p = s.tentativePlan(sql); p == nil || !s.isOrdinary(p, sql) || step.Count > 0 && s.pausesBefore(p) {
 			break
 		}
 		if step.Count > 0 {
@@ -32,8 +32,10 @@ func (s *Session) Query(sql []byte, multi bool) (*Step, error) {
 		}
 	}
 	switch {
-	case step.Count == 0:
+	case step.Count == 0 && (p == nil || s.needsMode(p, sql)):
 		return s.finish(s.alone(sql, multi))
+	case step.Count == 0:
+		return s.finish(s.aloneAs(p, sql, multi))
 	case !multi:
 		return s.finish(errSeveralStatements())
 	}
@@ -60,20 +62,20 @@ func (s *Session) following(tail []byte, multi bool) []byte {
 	return tail[1:]
 }
 
-// ordinary returns the plan of the first statement if splicing is all that it
-// needs. It changes no state, so whatever it declines can be tried alone.
-func (s *Session) ordinary(sql []byte) *plan {
+// tentativePlan returns the plan of the first statement, or nil if it has none without the target's help.
+func (s *Session) tentativePlan(sql []byte) *plan {
 	if s.schemaMoved {
 		return nil
 	}
-	p, err := s.plan(sql)
-	if err != nil || p.routes == nil || p.routes.reply != nil || s.needsMode(p, sql) || !s.cleared(p) {
-		return nil
-	}
-	if p.found.ChangesMode && s.offline() {
-		return nil
-	}
+	p, _ := s.plan(sql) // settledPlan reports the error, if it is still one then
 	return p
+}
+
+// isOrdinary reports whether splicing is all that the statement last planned
+// needs. It changes no state, so whatever it declines can be tried alone.
+func (s *Session) isOrdinary(p *plan, sql []byte) bool {
+	return p.routes != nil && p.routes.reply == nil && !s.needsMode(p, sql) && s.cleared(p) &&
+		(!p.found.ChangesMode || !s.offline())
 }
 
 // alone makes a step of the first statement only.
@@ -82,6 +84,11 @@ func (s *Session) alone(sql []byte, multi bool) error {
 	if err != nil {
 		return err
 	}
+	return s.aloneAs(p, sql, multi)
+}
+
+// aloneAs is alone for the statement last planned, which saves parsing one that is not cached again.
+func (s *Session) aloneAs(p *plan, sql []byte, multi bool) (err error) {
 	tail := sql[s.shape.End:]
 	if s.step.Rest = s.following(tail, multi); s.step.Rest != nil && !multi {
 		return errSeveralStatements()
@@ -126,7 +133,7 @@ func (s *Session) perform(p *plan, sql []byte) (Text, error) {
 		s.notice("%s runs dynamic SQL, whose names cannot be seen or routed; write target names in it", r.subject())
 	}
 	if p.found.ChangesMode && s.offline() {
-		s.assumeMode(sql[:s.shape.End])
+		s.assumeMode(p.found)
 	}
 	switch p.found.Kind {
 	case find.CreateSchema, find.AlterSchema, find.DropSchema:

@@ -35,6 +35,8 @@ type binding struct {
 	rule   int
 	// guarded is set for a program in a schema that also holds production's.
 	guarded bool
+	// series is set for a table that MariaDB makes up from its name, and that is the same in every schema.
+	series bool
 }
 
 // subject returns the first name in the statement, for messages.
@@ -86,7 +88,7 @@ func (s *Session) resolve(found *find.Statement, sql []byte, stable bool) (*rout
 	if pl.filter(sql); pl.routes.skip || pl.err != nil {
 		return pl.routes, pl.err
 	}
-	for _, o := range found.Objects {
+	for _, o := range slices.Concat(found.Objects, pl.quotedSibling()) {
 		if b := pl.bind(o); b != nil && pl.err == nil {
 			pl.routes.bindings = append(pl.routes.bindings, b)
 			pl.rename(b)
@@ -132,6 +134,9 @@ func (pl *planner) bind(o *find.Object) *binding {
 		b.target.Schema, err = pl.schemaTarget(o)
 	case o.Kind == routing.KindTable:
 		b.target, b.rule, err = pl.router().Route(o.Name)
+		if err == nil && pl.readsSeries(b) {
+			b.target.Table, b.series = o.Name.Table, true
+		}
 	case o.Kind == routing.KindTrigger:
 		b.target, err = pl.triggerTarget(o)
 	default:
@@ -142,6 +147,22 @@ func (pl *planner) bind(o *find.Object) *binding {
 		pl.routes.rules = append(pl.routes.rules, b.rule)
 	}
 	return b
+}
+
+// readsSeries reports whether a name such as seq_1_to_9 is read, and no real table has been routed under it.
+func (pl *planner) readsSeries(b *binding) bool {
+	if !b.Series || b.Role != find.Read || !pl.mayConsult() {
+		return false
+	}
+	if _, known := pl.rewriter.ledger.Find(b.Kind, b.Name); known || pl.temporary.lists(b) {
+		return false
+	}
+	if pl.offline() || b.target.Table == b.Name.Table {
+		return true
+	}
+	existing, err := pl.list(b.Kind, b.target)
+	pl.fail(err)
+	return len(existing) == 0
 }
 
 // withoutSchema deals with a bare name when the source has no default schema.
@@ -182,7 +203,11 @@ func (pl *planner) rename(b *binding) {
 		pl.replaceName(b.SchemaSpan, source.Schema, target.Schema)
 		pl.replaceName(b.NameSpan, source.Table, target.Table)
 	case isRoutedTable || target.Schema != pl.realBase(b.Within):
-		pl.replace(b.NameSpan, sqltext.Qualified(target.Schema, target.Table))
+		qualified := sqltext.Qualified(target.Schema, target.Table)
+		pl.replace(b.NameSpan, qualified)
+		for _, call := range b.Repeats {
+			pl.replace(call, qualified)
+		}
 	default:
 		pl.replaceName(b.NameSpan, source.Table, target.Table)
 	}
@@ -201,7 +226,7 @@ func (pl *planner) replaceName(span lex.Span, source, target string) {
 func (pl *planner) checkDistinct() {
 	sources := map[routing.Name]routing.Name{}
 	for _, b := range pl.routes.bindings {
-		if b.Kind != routing.KindTable || b.IsSchema() || b.Role == find.RenameFrom || b.Role == find.RenameTo {
+		if b.Kind != routing.KindTable || b.IsSchema() || b.series || b.Role == find.RenameFrom || b.Role == find.RenameTo {
 			continue
 		}
 		if other, ok := sources[b.target]; ok && other != b.Name {

@@ -57,12 +57,15 @@ func (s *Session) suspect() string {
 			continue
 		}
 		word, ok := lexer.Name(token)
-		name := routing.Name{Table: word}
+		// A dot proves nothing: TRUNCATE .t names a bare table, and so does TYPE OF t.a.
+		bare := routing.Name{Table: word}
+		qualified := bare
 		if previous.Text == "." && qualifier.IsName() {
-			name.Schema, _ = lexer.Name(qualifier)
+			qualified.Schema, _ = lexer.Name(qualifier)
 		}
-		isSchema := previous.Text != "." && lexer.At(token.End).Text == "."
-		if !ok || !isSchema && s.matters(name) || precedesSchema[previous.Text] && !isSchema && s.schemaMatters(word) {
+		next := lexer.At(token.End)
+		standsAlone := next.Text != "." || lexer.At(next.End).Text == "*"
+		if !ok || s.matters(bare) || s.matters(qualified) || precedesSchema[previous.Text] && standsAlone && s.schemaMatters(word) {
 			return cmp.Or(word, "a name")
 		}
 	}

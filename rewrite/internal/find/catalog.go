@@ -44,17 +44,8 @@ func (p *parser) catalog() {
 			tokens = p.tokens(lex.Span{End: math.MaxInt})
 			p.found.Catalog = &Catalog{Words: p.columnWords(tokens)}
 		}
-		p.found.Catalog.Reads = append(p.found.Catalog.Reads, catalogRead(s, tokens))
+		p.found.Catalog.Reads = append(p.found.Catalog.Reads, p.catalogRead(s, tokens))
 	}
-}
-
-func (p *parser) tokens(span lex.Span) (tokens []lex.Token) {
-	for token := p.lexer.At(span.Start); token.Kind != lex.EOF && token.Start < span.End; token = p.lexer.At(token.End) {
-		if token.Kind != lex.Hint {
-			tokens = append(tokens, token)
-		}
-	}
-	return tokens
 }
 
 func (p *parser) columnWords(tokens []lex.Token) map[string]bool {
@@ -73,14 +64,7 @@ func (p *parser) columnWords(tokens []lex.Token) map[string]bool {
 	return words
 }
 
-func textAt(tokens []lex.Token, i int) string {
-	if i < 0 || i >= len(tokens) {
-		return ""
-	}
-	return tokens[i].Text
-}
-
-func catalogRead(s *Source, tokens []lex.Token) CatalogRead {
+func (p *parser) catalogRead(s *Source, tokens []lex.Token) CatalogRead {
 	read := CatalogRead{Table: s.Table, Name: s.Name, Aliased: s.IsAlias()}
 	at, _ := slices.BinarySearchFunc(tokens, s.Table.NameSpan.Start, func(t lex.Token, start int) int { return t.Start - start })
 	before := at - 1
@@ -97,42 +81,23 @@ func catalogRead(s *Source, tokens []lex.Token) CatalogRead {
 	}
 	rest := tokens[at+1:]
 	// Its own ON decides which of its rows count, unless the join keeps them all.
-	join := endOf(rest, endsJoin)
+	join := endOf(rest, p.endsJoin)
 	keepsAll := slices.ContainsFunc(tokens[:at], func(t lex.Token) bool { return t.Text == "RIGHT" || t.Text == "FULL" })
 	if textAt(rest, join) == "ON" && textAt(tokens, before) == "JOIN" && !keepsAll {
 		on := rest[join+1:]
-		read.Conditions = append(read.Conditions, on[:endOf(on, endsJoin)])
+		read.Conditions = append(read.Conditions, on[:endOf(on, p.endsJoin)])
 	}
-	if where := endOf(rest, endsBlock); textAt(rest, where) == "WHERE" {
+	if where := endOf(rest, p.endsBlock); textAt(rest, where) == "WHERE" {
 		rest = rest[where+1:]
-		read.Conditions = append(read.Conditions, rest[:endOf(rest, endsBlock)])
+		read.Conditions = append(read.Conditions, rest[:endOf(rest, p.endsBlock)])
 	}
 	return read
 }
 
-var (
-	blockEnds = lex.NewWords(`; EXCEPT FETCH FOR GROUP HAVING INTERSECT INTO LIMIT LOCK MINUS ORDER PROCEDURE RETURNING UNION WHERE WINDOW`)
-	joinEnds  = lex.NewWords(`, CROSS INNER JOIN NATURAL ON SET STRAIGHT_JOIN USING }`)
-)
+func (p *parser) endsJoin(token lex.Token) bool { return p.from(token).atJoinEnd() }
 
-func endsBlock(word, next string) bool { return blockEnds[word] || word == "ON" && next == "DUPLICATE" }
-
-func endsJoin(word, next string) bool {
-	return blockEnds[word] || joinEnds[word] || (word == "LEFT" || word == "RIGHT") && next != "("
-}
-
-// endOf returns the index of the first token outside parentheses that ends a clause, or of the parenthesis that closes it.
-func endOf(tokens []lex.Token, ends func(word, next string) bool) int {
-	depth := 0
-	for i, token := range tokens {
-		switch {
-		case token.Text == "(":
-			depth++
-		case token.Text == ")" && depth > 0:
-			depth--
-		case token.Text == ")", depth == 0 && ends(token.Text, textAt(tokens, i+1)):
-			return i
-		}
-	}
-	return len(tokens)
+// endsBlock passes over the clauses that stand between a table and its WHERE.
+func (p *parser) endsBlock(token lex.Token) bool {
+	there := p.from(token)
+	return there.atClause() && !there.atAny("ON", "SET") || there.atInsertClause()
 }

@@ -1,7 +1,5 @@
 package find
 
-import "github.com/tableroute/tableroute/routing"
-
 func (p *parser) atLabel() bool {
 	return p.atName() && p.peek(1).Text == ":" && p.peek(2).Text != "="
 }
@@ -50,6 +48,7 @@ func (p *parser) programStatement() {
 func (p *parser) compoundStatement() {
 	p.enter()
 	defer p.leave()
+	defer p.locals.open()()
 	p.blocks++
 	keyword := p.token.Text
 	p.next()
@@ -66,13 +65,10 @@ func (p *parser) compoundStatement() {
 		p.expect("WHEN")
 		p.branches("WHEN")
 	case "WHILE", "FOR":
-		opening := "DO"
+		p.loopHead(keyword)
 		if p.inOracleMode() {
-			opening, keyword = "LOOP", "LOOP"
+			keyword = "LOOP"
 		}
-		p.expression()
-		p.termsUntil(opening)
-		p.expect(opening)
 		p.statementList()
 	default:
 		p.statementList()
@@ -89,6 +85,21 @@ func (p *parser) compoundStatement() {
 		p.next()
 	}
 	p.blocks--
+}
+
+// loopHead reads what stands between WHILE or FOR and the loop's statements.
+func (p *parser) loopHead(keyword string) {
+	opening, first := "DO", p.token
+	if p.inOracleMode() {
+		opening = "LOOP"
+	}
+	p.expression()
+	isRange := !p.at(opening) // 1..9 is more than one expression
+	p.termsUntil(opening)
+	p.expect(opening)
+	if keyword == "FOR" {
+		p.locals.declareVariable(p.text(first), !isRange)
+	}
 }
 
 // branches reads the conditions and statements of IF and CASE.
@@ -127,15 +138,21 @@ func (p *parser) declaration() {
 		p.programStatement()
 		p.leave()
 	case second == "CURSOR", p.accept("CURSOR"):
-		p.cursors[p.qualifiedName(routing.KindTable).Name.Fold()] = true
-		if p.accept("CURSOR"); p.at("(") {
-			p.parameters()
-		}
-		p.acceptAny("FOR", "IS")
-		p.queryExpression(named)
+		p.cursor()
 	default:
-		p.typeTerms()
+		p.variables()
 	}
+}
+
+func (p *parser) cursor() {
+	name, _ := p.identifier()
+	p.locals.declareCursor(name)
+	defer p.locals.open()()
+	if p.accept("CURSOR"); p.at("(") {
+		p.parameters()
+	}
+	p.acceptAny("FOR", "IS")
+	p.queryExpression(named)
 }
 
 func (p *parser) conditionValue() {

@@ -54,7 +54,7 @@ func (s Search) all(conditions []Condition, w wanted) (best []Value) {
 
 func (s Search) condition(c Condition, w wanted) []Value {
 	// These bind more loosely than AND, or hold an AND or OR of their own.
-	if endOf(c, func(word, _ string) bool { return word == "XOR" || word == "|" || word == ":" || word == "CASE" }) < len(c) {
+	if endOf(c, isAny("XOR", "|", ":", "CASE")) < len(c) {
 		return nil
 	}
 	if choices := c.split("OR"); len(choices) > 1 {
@@ -84,7 +84,7 @@ func (s Search) either(choices []Condition, w wanted) (union []Value) {
 }
 
 func (s Search) comparison(c Condition, w wanted) []Value {
-	at := endOf(c, func(word, _ string) bool { return word == "=" || word == "LIKE" || word == "IN" })
+	at := endOf(c, isAny("=", "LIKE", "IN"))
 	if at == len(c) || c[at].Text == ")" {
 		return nil
 	}
@@ -138,7 +138,7 @@ func (c Condition) is(words ...string) bool {
 }
 
 func (c Condition) inParentheses() (Condition, bool) {
-	if textAt(c, 0) != "(" || endOf(c[1:], func(string, string) bool { return false }) != len(c)-2 {
+	if textAt(c, 0) != "(" || endOf(c[1:], isAny(")")) != len(c)-2 {
 		return nil, false
 	}
 	return c[1 : len(c)-1], true
@@ -148,8 +148,8 @@ func (c Condition) inParentheses() (Condition, bool) {
 func (c Condition) split(separator string) (parts []Condition) {
 	for {
 		betweens := 0
-		at := endOf(c, func(word, _ string) bool {
-			switch {
+		at := endOf(c, func(token lex.Token) bool {
+			switch word := token.Text; {
 			case word == "BETWEEN":
 				betweens++
 			case word == "AND" && betweens > 0:

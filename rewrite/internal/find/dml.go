@@ -17,7 +17,7 @@ func (p *parser) insert() {
 	p.expose(table, alias{})
 	p.partitions()
 	if p.at("(") && !p.atParenthesizedQuery() {
-		p.group()
+		p.withoutLocals(func() { p.group() })
 	}
 	readable := target
 	if p.at("(") || p.atQuery() && !p.at("VALUES") {
@@ -28,7 +28,7 @@ func (p *parser) insert() {
 	}
 	if p.accept("ON", "DUPLICATE", "KEY", "UPDATE") {
 		p.list(func() {
-			p.termsUntil("=", ":")
+			p.assignedColumn()
 			p.within(readable, func() { p.terms(func() bool { return p.at(",") || p.atReturning() }) })
 		})
 	}
@@ -36,10 +36,18 @@ func (p *parser) insert() {
 }
 
 func (p *parser) insertedRows() {
-	if !p.acceptAny("VALUES", "VALUE", "SET") {
+	atEnd := func() bool { return p.at("AS") || p.atSetOperator() || p.atInsertClause() }
+	switch {
+	case p.acceptAny("VALUES", "VALUE"):
+		p.terms(atEnd)
+	case p.accept("SET"):
+		p.list(func() {
+			p.assignedColumn()
+			p.terms(func() bool { return p.at(",") || atEnd() })
+		})
+	default:
 		p.unexpected()
 	}
-	p.terms(func() bool { return p.at("AS") || p.atSetOperator() || p.atInsertClause() })
 	if p.at("AS") {
 		p.derivedTableAlias()
 	}
@@ -49,9 +57,8 @@ func (p *parser) insertedRows() {
 // beside returns a scope that holds the sources of both.
 func (s *scope) beside(other *scope) *scope {
 	both := &scope{parent: s.parent, block: &block{}}
-	for _, original := range slices.Concat(other.block.sources, s.block.sources) {
-		duplicate := *original
-		both.block.add(&duplicate)
+	for _, source := range slices.Concat(other.block.sources, s.block.sources) {
+		both.block.add(source)
 	}
 	both.to = len(both.block.sources)
 	return both
@@ -73,12 +80,16 @@ func (p *parser) update() {
 	p.expect("SET")
 	assigned := map[routing.Name]bool{}
 	p.list(func() {
-		assigned[p.assignedTable()] = true
+		assigned[p.assignedColumn()] = true
 		p.terms(func() bool { return p.at(",") || p.atClause() })
 	})
 	anyTable := assigned[routing.Name{}] // a bare column
 	for _, s := range block.sources {
-		if s.Table != nil && (anyTable || assigned[routing.Name{Table: s.Name}] || assigned[routing.Name{Schema: p.schemaOf(s.Table), Table: s.Name}]) {
+		if s.Table == nil {
+			continue
+		}
+		isSeries := s.Table.Series && len(block.sources) > 1 // which cannot be written
+		if anyTable && !isSeries || assigned[routing.Name{Table: s.Name}] || assigned[routing.Name{Schema: p.schemaOf(s.Table), Table: s.Name}] {
 			s.written(routing.EventUpdate)
 		}
 	}
@@ -86,8 +97,11 @@ func (p *parser) update() {
 	p.returning()
 }
 
-// assignedTable reads the column before an = and returns the table or alias that qualifies it, if any.
-func (p *parser) assignedTable() routing.Name {
+// assignedColumn reads the column before an = and returns the table or alias that qualifies it, if any.
+func (p *parser) assignedColumn() routing.Name {
+	if p.atLeadingDot() {
+		p.next()
+	}
 	if !p.token.IsName() {
 		return routing.Name{}
 	}
@@ -95,7 +109,7 @@ func (p *parser) assignedTable() routing.Name {
 	if len(parts) == 1 {
 		return routing.Name{}
 	}
-	p.column(parts)
+	p.withoutLocals(func() { p.column(parts) })
 	return p.objectAt(routing.KindTable, parts[:len(parts)-1]).Name
 }
 
@@ -137,6 +151,9 @@ func (p *parser) deletedTables(targets []*Object) {
 		sources := p.scope.visible(target.Name.Table)
 		if i := slices.IndexFunc(sources, (*Source).IsAlias); i >= 0 && target.SchemaSpan.Empty() {
 			sources[i].written(routing.EventDelete)
+			if sources[i].RepeatsName() {
+				p.references = append(p.references, reference{name: target.Name.Table, nameSpan: target.NameSpan, scope: p.scope})
+			}
 		} else {
 			p.record(target, Write, routing.EventDelete)
 		}
@@ -171,7 +188,7 @@ func (p *parser) handler() {
 		return
 	}
 	p.record(table, Read)
-	if end := p.lastEnd; p.alias().name == "" {
+	if end := p.last.End; p.alias().name == "" {
 		table.AliasAt = end
 	}
 }

@@ -27,40 +27,32 @@ var (
 	reservedOperands = lex.NewWords(`
 		ALL CHAR CONVERT CURRENT_DATE CURRENT_TIME CURRENT_TIMESTAMP CURRENT_USER DEFAULT EXISTS FALSE IF INSERT
 		LEFT LOCALTIME LOCALTIMESTAMP MOD NULL REPEAT REPLACE RIGHT TRUE UTC_DATE UTC_TIME UTC_TIMESTAMP VALUES`)
-	stringPrefixes = lex.NewWords(`B DATE N TIME TIMESTAMP X`)
-	intervalUnits  = lex.NewWords(`
+	temporalTypes = lex.NewWords(`DATE TIME TIMESTAMP`)
+	intervalUnits = lex.NewWords(`
 		DAY DAY_HOUR DAY_MICROSECOND DAY_MINUTE DAY_SECOND HOUR HOUR_MICROSECOND HOUR_MINUTE HOUR_SECOND
 		MICROSECOND MINUTE MINUTE_MICROSECOND MINUTE_SECOND MONTH QUARTER SECOND SECOND_MICROSECOND WEEK YEAR
 		YEAR_MONTH`)
 	endsAlias = lex.NewWords(`, ; FROM UNION`) // ESCAPE may be one
 	operators = lex.NewWords(`
-		! % & * + - / : < = > ^ | AND BETWEEN COLLATE DIV IN IS LIKE MOD NOT OR REGEXP RLIKE XOR`)
+		! % & * + - / : < = > ^ | AND BETWEEN DIV IN IS LIKE MOD NOT OR REGEXP RLIKE XOR`)
 )
 
 func (p *parser) operand() {
 	p.acceptAll("+", "-", "~", "!", "NOT", "BINARY")
+	if p.atLeadingDot() {
+		p.next()
+	}
 	switch token := p.token; {
 	case p.at("CASE"):
 		p.caseExpression()
-	case p.at("MATCH"):
-		p.termsUntil("AGAINST")
-		p.expect("AGAINST")
-		p.group()
 	case p.accept("INTERVAL"):
-		p.innerExpression()
-		if intervalUnits[strings.TrimPrefix(p.token.Text, "SQL_TSI_")] {
-			p.next()
-		}
-	case p.accept("{"):
-		p.next()
-		p.innerExpression()
-		p.expect("}")
+		p.interval()
 	case p.literal():
 	case token.Kind == lex.Variable:
 		for p.next(); p.accept("."); { // a structured system variable
 			p.next()
 		}
-	case p.atAny("(", "?", `\`):
+	case p.atAny("(", "{", "?", `\`, "MATCH"):
 		p.term()
 	case p.atName() || reservedOperands[token.Text]:
 		p.term()
@@ -68,12 +60,31 @@ func (p *parser) operand() {
 	}
 }
 
+// interval reads what follows INTERVAL: an expression and its unit, or the arguments of the function.
+func (p *parser) interval() {
+	p.enter()
+	defer p.leave()
+	if p.atParenthesizedQuery() || !p.accept("(") {
+		p.operand()
+	} else if p.termsUntil(","); !p.accept(")") {
+		p.terms(nil)
+		p.expect(")")
+		return
+	}
+	for p.operator() {
+		p.operand()
+	}
+	if intervalUnits[strings.TrimPrefix(p.token.Text, "SQL_TSI_")] {
+		p.next()
+	}
+}
+
+// literal reads a number or a string, with its prefixes. Any other word before a string is a column before its alias.
 func (p *parser) literal() bool {
-	isCharset := strings.HasPrefix(p.token.Text, "_")
-	if next := p.peek(1).Kind; next == lex.String && (isCharset || stringPrefixes[p.token.Text]) || next == lex.Number && isCharset {
+	if charset, ok := strings.CutPrefix(p.token.Text, "_"); ok && lex.IsCharset(charset) {
 		p.next()
-	} else if isCharset && stringPrefixes[p.peek(1).Text] && p.peek(2).Kind == lex.String {
-		p.next()
+	}
+	if next := p.peek(1); next.Kind == lex.String && (temporalTypes[p.token.Text] || p.atAny("B", "N", "X") && next.Start == p.token.End) {
 		p.next()
 	}
 	switch p.token.Kind {
@@ -124,6 +135,9 @@ func (p *parser) caseExpression() {
 }
 
 func (p *parser) operator() bool {
+	for p.accept("COLLATE") { // its name may be the reserved word BINARY
+		p.next()
+	}
 	if p.accept("SOUNDS", "LIKE") || p.accept("MEMBER", "OF") || p.at("MEMBER", "(") && p.accept("MEMBER") {
 		return true
 	}

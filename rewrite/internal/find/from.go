@@ -20,9 +20,7 @@ func (p *parser) joinedTable() *scope {
 		switch {
 		case p.at("ON") && !p.atInsertClause():
 			p.next()
-			p.within(p.scope.soFar(first), func() {
-				p.terms(func() bool { return p.atAny(",", "}", "USING") || p.atJoin() || p.atClause() })
-			})
+			p.within(p.scope.soFar(first), func() { p.terms(p.atJoinEnd) })
 		case p.accept("USING"):
 			p.group()
 		case p.atJoin():
@@ -42,6 +40,9 @@ func (p *parser) atJoin() bool {
 		p.atAny("LEFT", "RIGHT") && p.peek(1).Text != "(" ||
 		p.dialect.Flavor == lex.OceanBase && (p.at("FULL", "JOIN") || p.at("FULL", "OUTER"))
 }
+
+// atJoinEnd reports whether a joined table, or the condition after its ON, ends here.
+func (p *parser) atJoinEnd() bool { return p.atAny(",", "}", "USING") || p.atJoin() || p.atClause() }
 
 // tableFactor returns the scope of a query in parentheses with no alias, which
 // may yet turn out to be the start of a longer query: ((SELECT 1) UNION …) d.

@@ -7,9 +7,10 @@ func (p *parser) lock() {
 		p.serverObject()
 		return
 	}
+	p.openBlock()
 	p.members(func() *Object {
 		table := p.table(Lock)
-		p.alias()
+		p.expose(table, p.alias())
 		p.acceptAll("READ", "LOCAL", "LOW_PRIORITY", "WRITE", "CONCURRENT")
 		return table
 	})
@@ -50,7 +51,7 @@ func (p *parser) maintain() {
 func (p *parser) flush() {
 	p.next()
 	p.acceptAny("LOCAL", "NO_WRITE_TO_BINLOG")
-	if p.acceptAny("TABLE", "TABLES") && p.atName() {
+	if p.acceptAny("TABLE", "TABLES") && (p.atName() || p.atLeadingDot()) {
 		p.members(func() *Object { return p.table(Lock) })
 		p.nameless()
 		return

@@ -32,17 +32,42 @@ func (p *parser) identifier() (string, lex.Span) {
 	return p.text(token), token.Span
 }
 
+// atLeadingDot recognises MariaDB's .name, which means the same as the bare name.
+func (p *parser) atLeadingDot() bool {
+	return p.dialect.Flavor == lex.MariaDB && p.at(".") && p.peek(1).IsName()
+}
+
 // qualifiedName reads [schema.]name without recording it as an object.
 func (p *parser) qualifiedName(kind routing.Kind) *Object {
-	o := &Object{Kind: kind, Within: p.program, Deferred: p.inBody}
-	o.Name.Table, o.NameSpan = p.identifier()
-	if p.at(".") && p.peek(1).IsName() {
+	start := p.token.Start
+	if kind == routing.KindTable && p.atLeadingDot() {
 		p.next()
-		o.Name.Schema, o.SchemaSpan = o.Name.Table, o.NameSpan
-		p.token.Kind = lex.Identifier // no keyword follows a dot
-		o.Name.Table, o.NameSpan = p.identifier()
+	}
+	parts := []lex.Token{p.token}
+	if p.identifier(); start == parts[0].Start && p.at(".") && p.peek(1).IsName() {
+		p.next()
+		parts = append(parts, p.token) // no keyword follows a dot
+		p.next()
+	}
+	o := p.objectAt(kind, parts)
+	o.Series = kind == routing.KindTable && p.isSeries(o.Name.Table)
+	if o.SchemaSpan.Empty() {
+		o.NameSpan.Start = start // a leading dot goes when the name is replaced
 	}
 	p.found.written[o.Name.Fold()] = true
+	return o
+}
+
+// objectAt returns the object that one or two names make, without recording it.
+func (p *parser) objectAt(kind routing.Kind, parts []lex.Token) *Object {
+	name := parts[len(parts)-1]
+	o := &Object{Kind: kind, NameSpan: name.Span, Within: p.program, Deferred: p.inBody}
+	if o.Name.Table = p.text(name); len(parts) > 1 {
+		o.Name.Schema, o.SchemaSpan = p.text(parts[0]), parts[0].Span
+	}
+	if p.view != nil && kind == routing.KindFunction {
+		o.Within = p.view
+	}
 	return o
 }
 

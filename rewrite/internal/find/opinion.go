@@ -1,8 +1,6 @@
 package find
 
 import (
-	"slices"
-	"strings"
 	"sync"
 
 	tidb "github.com/pingcap/tidb/pkg/parser"
@@ -71,8 +69,3 @@ func (v *tableVisitor) Enter(node ast.Node) (ast.Node, bool) {
 }
 
 func (v *tableVisitor) Leave(node ast.Node) (ast.Node, bool) { return node, true }
-
-// IsKeyword reports whether a word is a keyword, reserved or not. Many stand before parentheses without being functions.
-func IsKeyword(word string) bool {
-	return slices.ContainsFunc(tidb.Keywords, func(k tidb.KeywordsType) bool { return strings.EqualFold(k.Word, word) })
-}

@@ -28,6 +28,7 @@ func (p *parser) oracleRoutine(routine *Object) {
 func (p *parser) oracleBlock() {
 	p.enter()
 	defer p.leave()
+	defer p.locals.open()()
 	p.blocks++
 	for p.err == nil && !p.accept("BEGIN") {
 		p.declaration()

@@ -27,7 +27,7 @@ type parser struct {
 	lexer   *lex.Lexer
 	dialect *lex.Dialect
 	token   lex.Token
-	lastEnd int // of the token before this one
+	last    lex.Token // the one before it
 	depth   int
 	err     error
 
@@ -44,8 +44,12 @@ type parser struct {
 	exposed    map[string]int // how many sources have each name
 	references []reference
 	hints      []hint
-	mentioned  map[string]bool       // functions
-	cursors    map[routing.Name]bool // which ROW TYPE OF may name in place of a table
+	mentioned  map[string]*Object // the first bare call of each function
+	repeats    int                // how many calls followed those
+	locals     locals
+
+	unseenLabels []Label // of columns that only the statement itself can refer to
+	quotesLabel  bool    // it may do so, as HAVING `COUNT(t.a)` does
 }
 
 // Parse finds the names in the first statement of a shape's text. Bare names are in schema.
@@ -53,7 +57,7 @@ func Parse(text []byte, dialect *lex.Dialect, schema string) (*Statement, error)
 	p := &parser{
 		lexer: lex.NewLexer(text, dialect), dialect: dialect, bareSchema: schema,
 		found:   &Statement{written: map[routing.Name]bool{}, Aliases: map[string]bool{}},
-		exposed: map[string]int{}, mentioned: map[string]bool{}, cursors: map[routing.Name]bool{},
+		exposed: map[string]int{}, mentioned: map[string]*Object{},
 	}
 	p.next()
 	p.anyStatement()
@@ -71,7 +75,7 @@ func (p *parser) next() {
 	if p.err != nil {
 		return
 	}
-	p.lastEnd = p.token.End
+	p.last = p.token
 	for p.token = p.lexer.At(p.token.End); p.token.Kind == lex.Hint; p.token = p.lexer.At(p.token.End) {
 		p.hints = append(p.hints, hint{p.token.Span, p.scope})
 	}
@@ -86,6 +90,11 @@ func (p *parser) peek(n int) lex.Token {
 		}
 	}
 	return token
+}
+
+// from returns a parser that stands at another token, to ask what comes there.
+func (p *parser) from(token lex.Token) *parser {
+	return &parser{lexer: p.lexer, dialect: p.dialect, token: token}
 }
 
 // at reports whether these keywords or punctuation marks come next, in order.
@@ -146,7 +155,7 @@ func (p *parser) list(item func()) {
 
 // spanFrom returns the text from start to the end of the last token read.
 func (p *parser) spanFrom(start int) lex.Span {
-	return lex.Span{Start: start, End: max(start, p.lastEnd)}
+	return lex.Span{Start: start, End: max(start, p.last.End)}
 }
 
 // enter counts one level of nesting until leave.

@@ -52,6 +52,7 @@ func (p *parser) createTrigger() {
 // siblingTrigger reads the name after FOLLOWS or PRECEDES, which cannot take a schema.
 func (p *parser) siblingTrigger(trigger *Object) {
 	if p.token.Kind == lex.String {
+		p.found.QuotedSibling = &Object{Kind: routing.KindTrigger, NameSpan: p.token.Span, Within: trigger, Table: trigger.Table}
 		p.next()
 		return
 	}
@@ -60,6 +61,7 @@ func (p *parser) siblingTrigger(trigger *Object) {
 }
 
 func (p *parser) createRoutine() {
+	defer p.locals.open()()
 	routine := p.programName(Create)
 	if p.at("RETURNS") && p.peek(2).Text == "SONAME" {
 		p.administration()
@@ -99,14 +101,11 @@ func (p *parser) returnType() {
 
 func (p *parser) parameters() {
 	p.expect("(")
-	p.typeTerms()
+	p.list(func() {
+		p.acceptAny("IN", "OUT", "INOUT")
+		p.variables()
+	})
 	p.expect(")")
-}
-
-func (p *parser) typeTerms() {
-	for !p.atEnd() && !p.at(")") {
-		p.typeTerm()
-	}
 }
 
 // typeTerm is term for declarations, where MariaDB can take a type from a table.
@@ -126,7 +125,7 @@ func (p *parser) typeTerm() {
 }
 
 func (p *parser) rowType() {
-	if table := p.qualifiedName(routing.KindTable); !p.cursors[table.Name.Fold()] {
+	if table := p.qualifiedName(routing.KindTable); !p.isCursor(table) {
 		p.record(table, Read)
 	}
 }

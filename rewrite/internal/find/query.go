@@ -42,7 +42,7 @@ func (p *parser) atWithClause() bool {
 
 // atParenthesizedQuery reports whether a query starts here after one or more parentheses.
 func (p *parser) atParenthesizedQuery() bool {
-	ahead := *p
+	ahead := p.from(p.token)
 	for ahead.token.Text == "(" {
 		ahead.token = ahead.peek(1)
 	}
@@ -55,7 +55,7 @@ func (p *parser) atSetOperator() bool {
 		return false
 	}
 	switch p.peek(1).Text {
-	case "ALL", "DISTINCT", "SELECT", "TABLE", "VALUES", "(":
+	case "ALL", "DISTINCT", "DISTINCTROW", "SELECT", "TABLE", "VALUES", "(":
 		return true
 	}
 	return false
@@ -75,7 +75,7 @@ func (p *parser) queryExpression(columns naming) *scope {
 func (p *parser) queryRest(last *scope) *scope {
 	for p.within(last, p.queryClauses); p.atSetOperator(); p.within(last, p.queryClauses) {
 		p.next()
-		p.acceptAny("ALL", "DISTINCT")
+		p.acceptAny("ALL", "DISTINCT", "DISTINCTROW")
 		last = p.queryPrimary(unnamed)
 	}
 	return last
@@ -124,21 +124,29 @@ func (p *parser) selectList(columns naming) {
 		p.expression()
 		span := p.spanFrom(start.Start)
 		endsItem := func() bool { return p.at(",") || p.atClause() }
-		if columns == named && p.nameCount() > names && endsItem() && (len(p.found.Objects) > objects || !p.isColumn(span)) {
-			p.found.Labels = append(p.found.Labels, Label{span, p.view != nil, list, position})
+		if p.nameCount() > names && endsItem() && (len(p.found.Objects) > objects || !p.isColumn(span)) {
+			p.label(Label{span, p.view != nil, list, position}, columns)
 		}
 		p.terms(endsItem)
 	})
 }
 
+func (p *parser) label(label Label, columns naming) {
+	if columns == named {
+		p.found.Labels = append(p.found.Labels, label)
+	} else {
+		p.unseenLabels = append(p.unseenLabels, label)
+	}
+}
+
 func (p *parser) nameCount() int {
-	return len(p.found.Objects) + len(p.references) + len(p.found.SchemaCalls)
+	return len(p.found.Objects) + p.repeats + len(p.references) + len(p.found.SchemaCalls)
 }
 
 // isColumn reports whether a select item is named after a column, as t.a and (+t.a) are.
 func (p *parser) isColumn(item lex.Span) bool {
 	token := p.lexer.At(item.Start)
-	for token.Text == "(" || token.Text == "+" {
+	for token.Text == "(" || token.Text == "+" || token.Text == "." {
 		token = p.lexer.At(token.End)
 	}
 	for token = p.lexer.At(token.End); token.Text == "."; {
@@ -161,7 +169,9 @@ func (p *parser) atClause() bool {
 	case "WINDOW":
 		return p.peek(2).Text == "AS"
 	case "OFFSET":
-		return p.peek(1).Kind == lex.Number || p.peek(1).Text == "?"
+		count := p.from(p.peek(1))
+		unit := count.peek(count.afterDottedName()).Text
+		return count.token.Kind == lex.Number || count.at("?") || count.atName() && (unit == "ROW" || unit == "ROWS")
 	case "RETURNING":
 		return p.dialect.Reserved(p.token)
 	}
@@ -182,6 +192,7 @@ func (p *parser) queryClauses() {
 		if !p.accept("FOR") {
 			return
 		}
+		p.found.LocksRows = p.found.LocksRows || p.at("UPDATE")
 		if p.accept("UPDATE", "OF") || p.accept("SHARE", "OF") {
 			p.list(p.lockedTable)
 		}

@@ -33,7 +33,7 @@ func (p *parser) alterSchema() {
 		p.found.Subject = p.schema(Write, routing.EventAlterSchema)
 	} else {
 		p.found.Subject = p.defaultSchema(Write, routing.EventAlterSchema)
-		p.found.Schema.NameAt = p.lastEnd
+		p.found.Schema.NameAt = p.last.End
 	}
 	p.schemaOptions()
 }

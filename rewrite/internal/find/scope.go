@@ -11,6 +11,7 @@ import (
 // block holds the sources of one FROM clause, or the CTEs of one WITH clause.
 type block struct {
 	byName  map[string][]*Source
+	indexes map[string][]int // of the same, in sources
 	sources []*Source
 	isWith  bool
 }
@@ -51,9 +52,9 @@ func (p *parser) within(s *scope, read func()) {
 
 func (b *block) add(s *Source) {
 	if b.byName == nil {
-		b.byName = map[string][]*Source{}
+		b.byName, b.indexes = map[string][]*Source{}, map[string][]int{}
 	}
-	s.index = len(b.sources)
+	b.indexes[s.Name] = append(b.indexes[s.Name], len(b.sources))
 	b.sources = append(b.sources, s)
 	b.byName[s.Name] = append(b.byName[s.Name], s)
 }
@@ -72,17 +73,15 @@ func (p *parser) expose(table *Object, a alias) *Source {
 	}
 	p.scope.block.add(s)
 	p.exposed[s.Name]++
+	p.found.Sources = append(p.found.Sources, s)
 	return s
 }
 
 // visible returns the sources of this one scope that have a name.
 func (s *scope) visible(name string) []*Source {
-	all := s.block.byName[name]
-	position := func(index int) int {
-		i, _ := slices.BinarySearchFunc(all, index, func(s *Source, index int) int { return s.index - index })
-		return i
-	}
-	return all[position(s.from):position(s.to)]
+	from, _ := slices.BinarySearch(s.block.indexes[name], s.from)
+	to, _ := slices.BinarySearch(s.block.indexes[name], s.to)
+	return s.block.byName[name][from:to]
 }
 
 // mostSources of one name are considered. No server joins more, and a limit keeps the search linear.
@@ -167,13 +166,19 @@ func (p *parser) resolve() {
 		p.qualifier(r, p.lookup(r), false)
 	}
 	p.resolveHints()
+	if !slices.ContainsFunc(p.found.Sources, (*Source).RepeatsName) {
+		p.found.Sources = nil
+	}
+	if p.quotesLabel {
+		p.found.Labels = append(p.found.Labels, p.unseenLabels...)
+	}
 }
 
 // qualifier records a reference, unless it can only mean an alias that stays as it is.
 func (p *parser) qualifier(r reference, scopes [][]*Source, inHint bool) {
 	mayChange := r.schema != ""
 	for _, s := range slices.Concat(scopes...) {
-		mayChange = mayChange || !s.IsAlias() || s.hasTwin
+		mayChange = mayChange || !s.IsAlias() || s.hasTwin || s.RepeatsName()
 		if s.IsAlias() && !inHint {
 			p.found.Aliases[r.name] = true
 		}

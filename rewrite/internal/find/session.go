@@ -1,41 +1,10 @@
 package find
 
 import (
-	"errors"
 	"strings"
 
 	"github.com/tableroute/tableroute/rewrite/internal/lex"
 )
-
-func (p *parser) set() {
-	start := p.token.Start
-	p.next()
-	if p.at("STATEMENT") && p.peek(1).IsName() {
-		p.termsUntil("FOR")
-		p.expect("FOR")
-		p.enter()
-		p.anyStatement()
-		p.leave()
-		if p.found.Subject != nil && p.dialect.Flavor != lex.MariaDB { // database DDL may not be sent as it is written
-			p.fail(errors.New("only MariaDB has SET STATEMENT"))
-		}
-		return
-	}
-	p.found.ServerWide = p.found.ServerWide || p.at("PASSWORD") || p.at("DEFAULT", "ROLE")
-	p.list(func() {
-		scope, _, _ := strings.Cut(strings.TrimPrefix(p.lexer.Upper(p.token.Span), "@@"), ".")
-		if scope == "GLOBAL" || scope == "PERSIST" || scope == "PERSIST_ONLY" {
-			p.found.ServerWide = true
-		}
-		p.termsUntil(",")
-	})
-	// The new values may come from variables, so only the target can tell them.
-	text := p.lexer.Upper(p.spanFrom(start))
-	for _, word := range []string{"SQL_MODE", "NAMES", "CHAR"} {
-		p.found.ChangesMode = p.found.ChangesMode || strings.Contains(text, word)
-	}
-	p.found.SetsGTID = p.found.SetsGTID || strings.Contains(text, "GTID_NEXT")
-}
 
 // begin takes nothing it does not know, since in some dialects statements follow BEGIN.
 func (p *parser) begin() {

@@ -49,13 +49,13 @@ func (p *parser) show() {
 		p.next()
 		p.next()
 	}
-	headEnd, isWellFormed := p.lastEnd, p.atEnd() || p.at("WHERE") && show.Like.Empty()
+	headEnd, isWellFormed := p.last.End, p.atEnd() || p.at("WHERE") && show.Like.Empty()
 	p.expressions()
 	if p.inBody || p.err != nil || show.Topic == 0 || !isWellFormed && show.Topic != ShowWarnings {
 		return
 	}
-	show.Head, show.End = p.tokens(lex.Span{Start: start, End: headEnd}), p.lastEnd
-	if where := p.tokens(lex.Span{Start: headEnd, End: p.lastEnd}); len(where) > 0 {
+	show.Head, show.End = p.tokens(lex.Span{Start: start, End: headEnd}), p.last.End
+	if where := p.tokens(lex.Span{Start: headEnd, End: p.last.End}); len(where) > 0 {
 		show.Where = where[1:]
 	}
 	p.found.Show = show

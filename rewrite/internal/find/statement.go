@@ -51,6 +51,11 @@ type Statement struct {
 	Aliases map[string]bool
 	// Twins holds each set of tables that have one name in one FROM clause, as different schemas allow.
 	Twins [][]*Source
+	// Sources holds every source, if the alias of one repeats its table's name. Else it is nil.
+	Sources []*Source
+	// QuotedSibling is a trigger that FOLLOWS or PRECEDES names with a string. No shape holds a
+	// string's value, so it has no name yet, and is not among the Objects.
+	QuotedSibling *Object
 
 	// Body is the body of the stored program that is being defined.
 	Body lex.Span
@@ -66,11 +71,14 @@ type Statement struct {
 	Argument lex.Span
 	// Literal is set if Argument is a single string.
 	Literal bool
+	// Mode and Charset are the values that a SET gives its own session's SQL mode and client charset, or nil.
+	Mode, Charset []lex.Token
 
 	Replace     bool // CREATE OR REPLACE
 	Begins      bool // CREATE TABLE … START TRANSACTION
 	NeedsMode   bool // another SQL mode would give it another meaning, though the same tokens
 	ChangesMode bool // it may change the SQL mode or the charset
+	LocksRows   bool // FOR UPDATE
 	SetsGTID    bool // it may set gtid_next
 	ServerWide  bool // it acts on the server, its accounts or its files
 	DynamicSQL  bool // its body runs SQL that is built at run time
@@ -103,6 +111,8 @@ type Object struct {
 	Name routing.Name
 	// SchemaSpan is empty for a bare name, and NameSpan for a schema.
 	SchemaSpan, NameSpan lex.Span
+	// Repeats holds the name in each further call of a Mention.
+	Repeats []lex.Span
 	// Within is the object whose schema a bare name is in; nil means the default schema.
 	Within *Object
 	// Events are what filters see of this write.
@@ -123,6 +133,7 @@ type Object struct {
 	Conditional bool // IF EXISTS or IF NOT EXISTS
 	Temporary   bool
 	View        bool
+	Series      bool // MariaDB makes up a table of this name, such as seq_1_to_9, unless there is a real one
 
 	isCTE bool
 }
@@ -138,13 +149,17 @@ type Source struct {
 	// Table is nil for a derived table or a CTE.
 	Table *Object
 
-	index   int // in its block
 	scope   *scope
 	hasTwin bool
 }
 
 // IsAlias reports whether the name is the statement's own rather than a table's.
 func (s *Source) IsAlias() bool { return s.Table == nil || !s.AliasSpan.Empty() }
+
+// RepeatsName reports whether a table's alias is its own name, as in orders AS orders.
+func (s *Source) RepeatsName() bool {
+	return s.Table != nil && s.IsAlias() && s.Name == s.Table.Name.Table
+}
 
 // Qualifier is the table part of a column reference, or a table named in a hint or a locking clause.
 type Qualifier struct {

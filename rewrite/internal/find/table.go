@@ -47,7 +47,7 @@ func (p *parser) tableDefinition(table *Object) {
 	if p.at("(") && !p.atParenthesizedQuery() {
 		p.createDefinitions(table)
 	}
-	options := p.lastEnd
+	options := p.last.End
 	for !p.atEnd() && !p.atQuery() && !p.at("VALUES") && !p.atParenthesizedQuery() {
 		if p.atAny("CHARSET", "CHARACTER", "CHAR", "COLLATE") {
 			options = 0

@@ -35,6 +35,10 @@ func (p *parser) term() {
 		p.unexpected()
 	case p.at(`\`): // \N is NULL, and a keyword may follow it without a space
 		p.expect(`\`, "N")
+	case p.at("{"):
+		p.odbcEscape()
+	case p.at("MATCH") && !p.inTable: // where it belongs to a foreign key
+		p.match()
 	case p.sequence():
 	case p.token.IsName():
 		p.columnOrCall()
@@ -43,14 +47,38 @@ func (p *parser) term() {
 	}
 }
 
+// odbcEscape reads {d '…'}, {fn …} and their kin.
+func (p *parser) odbcEscape() {
+	p.enter()
+	defer p.leave()
+	p.expect("{")
+	p.next()
+	p.termsUntil("}")
+	p.expect("}")
+}
+
+// match reads MATCH … AGAINST (…), whose columns need no parentheses.
+func (p *parser) match() {
+	p.enter()
+	defer p.leave()
+	p.expect("MATCH")
+	p.termsUntil("AGAINST")
+	p.expect("AGAINST")
+	p.group()
+}
+
+// orderedAggregates have an ORDER BY of their own, which is not that of a query in their arguments.
+var orderedAggregates = lex.NewWords(`GROUP_CONCAT JSON_ARRAYAGG`)
+
 // group reads a pair of parentheses. If they hold a query it returns that query's scope.
 func (p *parser) group() (query *scope) {
 	p.enter()
 	defer p.leave()
+	isAggregate := orderedAggregates[p.last.Text]
 	p.expect("(")
 	if p.atQuery() {
 		query = p.queryExpression(unnamed)
-	} else if p.at("(") {
+	} else if p.at("(") && !isAggregate {
 		if query = p.group(); query != nil && (p.atSetOperator() || p.atAny("ORDER", "LIMIT", ")")) {
 			query = p.queryRest(query)
 		} else {
@@ -88,6 +116,8 @@ func (p *parser) columnOrCall() {
 		p.record(p.objectAt(routing.KindTable, parts[:len(parts)-1]), Read)
 	case len(parts) > 1:
 		p.column(parts)
+	case first.Kind == lex.Identifier && strings.ContainsAny(p.lexer.Upper(first.Span), ".( "):
+		p.quotesLabel = true
 	}
 }
 
@@ -101,18 +131,6 @@ func (p *parser) dottedName() []lex.Token {
 	return parts
 }
 
-func (p *parser) objectAt(kind routing.Kind, parts []lex.Token) *Object {
-	name := parts[len(parts)-1]
-	o := &Object{Kind: kind, NameSpan: name.Span, Within: p.program, Deferred: p.inBody}
-	if o.Name.Table = p.text(name); len(parts) > 1 {
-		o.Name.Schema, o.SchemaSpan = p.text(parts[0]), parts[0].Span
-	}
-	if p.view != nil && kind == routing.KindFunction {
-		o.Within = p.view
-	}
-	return o
-}
-
 // tableReference returns the reference to a table made by [schema.]name.
 func (p *parser) tableReference(parts []lex.Token) reference {
 	o := p.objectAt(routing.KindTable, parts)
@@ -121,11 +139,10 @@ func (p *parser) tableReference(parts []lex.Token) reference {
 
 func (p *parser) column(parts []lex.Token) {
 	r := p.tableReference(parts[:len(parts)-1])
-	inTrigger := p.program != nil && p.program.Kind == routing.KindTrigger
-	if inTrigger && r.schema == "" && (strings.EqualFold(r.name, "NEW") || strings.EqualFold(r.name, "OLD")) {
-		return
-	}
 	if column := parts[len(parts)-1]; column.IsName() {
+		if r.schema == "" && p.isRow(r.name) {
+			return
+		}
 		r.column, _ = p.lexer.Name(column)
 	}
 	p.references = append(p.references, r)
@@ -138,48 +155,23 @@ func (p *parser) routineCall(o *Object) {
 }
 
 func (p *parser) bareCall(name lex.Token) {
-	switch {
+	// Outside a view or a program all calls of one name are the same, and a bulk INSERT may have very many.
+	isPlain, word := p.program == nil && p.view == nil, p.lexer.Upper(name.Span)
+	switch first := p.mentioned[word]; {
 	case p.inTable:
 	case name.Text == "DATABASE" || name.Text == "SCHEMA":
 		// In a view it is the default schema of whoever reads the view, which is not known yet.
 		if p.accept("(", ")") && p.view == nil {
 			p.found.SchemaCalls = append(p.found.SchemaCalls, SchemaCall{p.spanFrom(name.Start), p.program})
 		}
-	case p.program == nil && p.view == nil && p.mentioned[p.lexer.Upper(name.Span)]:
-		// Only a view or a program can need each call qualified; elsewhere one mention does.
+	case isPlain && first != nil:
+		first.Repeats = append(first.Repeats, name.Span)
+		p.repeats++
 	default:
-		p.mentioned[p.lexer.Upper(name.Span)] = true
-		p.record(p.objectAt(routing.KindFunction, []lex.Token{name}), Mention)
+		if call := p.record(p.objectAt(routing.KindFunction, []lex.Token{name}), Mention); isPlain {
+			p.mentioned[word] = call
+		}
 	}
-}
-
-// sequence reads a use of a sequence, if one comes next.
-func (p *parser) sequence() bool {
-	if p.accept("NEXT", "VALUE", "FOR") || p.accept("PREVIOUS", "VALUE", "FOR") {
-		p.table(Read)
-		return true
-	}
-	hasSequences := p.dialect.Flavor == lex.MariaDB || p.dialect.Flavor == lex.TiDB
-	if !hasSequences || !p.atAny("NEXTVAL", "LASTVAL", "SETVAL") || p.peek(1).Text != "(" {
-		return false
-	}
-	p.next()
-	p.next()
-	p.table(Read)
-	for !p.atEnd() && !p.at(")") { // SETVAL's numbers
-		p.next()
-	}
-	p.expect(")")
-	return true
-}
-
-func (p *parser) isSequenceValue(token lex.Token) bool {
-	word := p.lexer.Upper(token.Span)
-	if word != "NEXTVAL" && word != "CURRVAL" {
-		return false
-	}
-	p.found.NeedsMode = true
-	return p.inOracleMode()
 }
 
 // atWindowOrigin recognises the FROM of NTH_VALUE(…) FROM FIRST OVER w.

@@ -104,6 +104,14 @@ func CharsetNamed(name string) *Charset {
 	return newCharset(name, nil, 0, nil)
 }
 
+// otherCharsets are those that servers have besides the ones above.
+var otherCharsets = NewWords(`ARMSCII8 ASCII DEC8 GEOSTD8 HP8 KEYBCS2 MACCE SWE7 UCS2 UTF16 UTF16LE UTF32`)
+
+// IsCharset reports whether a server has a charset of this name.
+func IsCharset(name string) bool {
+	return charsets[strings.ToLower(name)] != nil || otherCharsets[strings.ToUpper(name)]
+}
+
 // CharsetOfCollation returns the charset of a collation id. Ids that are not
 // in MySQL's list are newer collations, nearly all of them for UTF-8.
 func CharsetOfCollation(id uint16) *Charset {

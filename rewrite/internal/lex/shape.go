@@ -108,6 +108,9 @@ func (s *Shape) literalOrWord(start, end int, mark byte) int {
 func (s *Shape) quoted(i int) int {
 	d, sql := &s.dialect, s.source
 	if d.startsString(sql[i]) {
+		if sql[i] == '"' && i > s.copied && isStringPrefix(sql[i-1:i]) {
+			s.cut(i, i, ' ') // x'61' is one value, but x"61" is a column and its alias
+		}
 		return s.cut(i, d.stringEnd(sql, i), stringMark)
 	}
 	if quote := d.closingQuote(sql[i]); quote != 0 {

@@ -1,0 +1,20 @@
+-- Where an expression ends, and which tables its qualifiers see.
+CREATE DATABASE sales; CREATE DATABASE crm; USE sales;
+CREATE TABLE orders (id INT PRIMARY KEY, a INT, b INT, n INT, x INT, _id INT); CREATE TABLE crm.orders (id INT, n INT);
+CREATE TABLE item (d DATE, s VARCHAR(9), u VARCHAR(9), FULLTEXT (s, u));
+INSERT INTO orders VALUES (1, 1, 2, 3, 4, 5); INSERT INTO crm.orders VALUES (7, 8); INSERT INTO item VALUES ('2021-01-01', 'word', 'other');
+SELECT orders.a + b 'total', orders.a + n"x", orders.a + x /* gap */'y', orders.a + _id 'k', INTERVAL(orders.a, 1, 2) day FROM orders;
+SELECT orders.a + b'1', orders.a + n'1', orders.a + x'31', orders.a + _latin1 '1', orders.a + _utf8 x'31', orders.a + _binary 0x31 FROM orders;
+SELECT item.d + INTERVAL (1) DAY, item.d + INTERVAL (1) + 1 DAY, INTERVAL(item.d, 1) + 1 day FROM item;
+SELECT CASE WHEN item.d THEN BINARY s COLLATE binary END FROM item;
+SELECT orders.id FROM orders JOIN item ON item.d > {d '2020-01-01'} AND item.d > {ts '2020-01-01 00:00:00'};
+SELECT orders.id FROM {OJ orders LEFT JOIN item ON {fn ABS(orders.id)} = 1};
+SELECT orders.id FROM orders JOIN item ON MATCH item.s, item.u AGAINST ('word');
+SELECT GROUP_CONCAT((SELECT n FROM crm.orders LIMIT 1) ORDER BY orders.id) FROM sales.orders;
+SELECT ((SELECT orders.n FROM crm.orders) ORDER BY 1) n, orders.id IN ((SELECT 1) UNION (SELECT orders.id FROM crm.orders)) m FROM orders;
+SELECT id FROM orders UNION DISTINCTROW SELECT id FROM crm.orders ORDER BY 1;
+INSERT INTO crm.orders (id) SELECT COUNT(orders.id) FROM orders GROUP BY a HAVING `COUNT(orders.id)` > 0;
+SELECT 0 UNION SELECT COUNT(orders.id) FROM orders GROUP BY a HAVING `count(orders.id)` > 0;
+INSERT INTO orders (id, n) WITH c AS (SELECT 1 id, 2 n) SELECT * FROM c ON DUPLICATE KEY UPDATE n = c.n;
+CREATE TABLE t (name CHAR(9), lastval INT, setval TEXT, KEY lastval (lastval), KEY (setval(10)));
+ALTER TABLE t ADD INDEX nextval (name); CREATE INDEX i ON t (setval(5));
