@@ -66,6 +66,31 @@ func TestMirrorOnTheSameServerNeverWritesThePrimarysTables(t *testing.T) {
 	})
 }
 
+func TestMirrorOnTheSameServerLocksNoRowsOfThePrimarys(t *testing.T) {
+	harness.EachFlavor(t, func(t *testing.T, flavor harness.Flavor) {
+		server := harness.Shared(t, flavor).Endpoint
+		m := startMirror(t, server, server)
+		server.Exec(t, "CREATE DATABASE other", "CREATE TABLE other.accounts (n INT)", "INSERT INTO other.accounts VALUES (1)")
+		c := m.Connect(t, "sales")
+		for _, statement := range []string{
+			"CREATE TABLE t (n INT)", "CREATE TABLE viewed (n INT)", "CREATE TABLE log (n INT)", "INSERT INTO t VALUES (1)",
+			"CREATE PROCEDURE seeded() DO 0", "INSERT INTO log SELECT n FROM t FOR UPDATE",
+		} {
+			c.Exec(statement)
+		}
+		m.wantAlike(t)
+		server.Exec(t, "USE shadow", "DROP TABLE viewed", "CREATE VIEW viewed AS SELECT n FROM other.accounts", "DROP PROCEDURE seeded",
+			"CREATE PROCEDURE seeded() INSERT INTO log SELECT n FROM other.accounts FOR UPDATE")
+		c.Exec("INSERT INTO log SELECT n FROM t JOIN other.accounts USING (n) FOR UPDATE")
+		c.Exec("INSERT INTO log SELECT n FROM viewed FOR UPDATE")
+		c.Exec("CALL seeded()")
+		r := m.caughtUp(t)
+		harness.Equal(t, r.Differences, map[string]int{"refused": 3})
+		harness.Contains(t, r.text, "FOR UPDATE could lock rows of other.accounts")
+		harness.Equal(t, server.Column(t, "SELECT n FROM shadow.log"), []string{"1"})
+	})
+}
+
 func TestMirrorRunsNoServerWideStatement(t *testing.T) {
 	harness.EachFlavor(t, func(t *testing.T, flavor harness.Flavor) {
 		server := harness.Shared(t, flavor).Endpoint

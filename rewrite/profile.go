@@ -136,6 +136,9 @@ func traitsOf(found *find.Statement) (traits profile.Trait) {
 	if found.DynamicSQL || found.HidesNames || found.Kind == find.Binlog {
 		traits |= profile.Opaque
 	}
+	if found.LocksRows {
+		traits |= profile.LocksRows
+	}
 	if found.Verb == "GET" {
 		traits |= profile.LooksBack
 	}

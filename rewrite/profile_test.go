@@ -54,6 +54,8 @@ func TestProfileTraits(t *testing.T) {
 		"SELECT 1 INTO OUTFILE 'f'":                profile.ServerWide,
 		"CREATE USER u":                            profile.ServerWide | profile.MayCommit,
 		"DO get_lock ('x', SLEEP(1))":              profile.UserLocks | profile.Waits,
+		"DO (SELECT 1 FROM t FOR UPDATE NOWAIT)":   profile.LocksRows,
+		"SELECT 1 FROM t FOR SHARE":                0,
 		"INSERT INTO t VALUES (ROW_COUNT())":       profile.LooksBack,
 	} {
 		if got := piecesOf(t, profileSession(t), sql)[0][0].Traits; got != want {

@@ -33,6 +33,7 @@ const (
 	Waits                        // for time to pass, or for replication
 	LooksBack                    // at the statement before it, as ROW_COUNT() does
 	Variables                    // it names a variable
+	LocksRows                    // it reads FOR UPDATE
 	SetsGTID
 	SetsClock
 )

@@ -14,9 +14,9 @@ type walk struct {
 }
 
 type visit struct {
-	kind   routing.Kind
-	name   routing.Name
-	writes bool
+	kind          routing.Kind
+	name          routing.Name
+	writes, locks bool
 }
 
 // enter returns an object's definition, or an empty one if the walk has been there.
@@ -39,7 +39,7 @@ func (w walk) named(statement *profile.Statement, use profile.Use) error {
 	case !isTable:
 		return w.call(use, false)
 	case use.Access != profile.Write && !isDDL:
-		return w.read(use.Target)
+		return w.reader(statement.Traits)(use.Target)
 	case !isRouted(use) || w.isPrimarys(use.Target): // in DDL even a read may leave a view or a foreign key behind
 		return errPrimarys(use.Target)
 	case !isDDL:
@@ -95,7 +95,7 @@ func (w walk) read(table routing.Name) error {
 	if w.Shadow.Router.IsExempt(table.Schema) {
 		return nil
 	}
-	definition, err := w.enter(visit{routing.KindTable, table, false})
+	definition, err := w.enter(visit{kind: routing.KindTable, name: table})
 	switch {
 	case err != nil:
 		return err
@@ -104,13 +104,38 @@ func (w walk) read(table routing.Name) error {
 	case definition.Sequence: // which a read may advance
 		return w.owns(table)
 	case definition.View:
-		return w.follow(definition, w.read)
+		return w.follow(definition, w.reader(definition.Traits))
+	}
+	return nil
+}
+
+// reader returns the check for the tables that a statement or a definition reads.
+func (w walk) reader(traits profile.Trait) func(routing.Name) error {
+	if traits&profile.LocksRows != 0 {
+		return w.lock
+	}
+	return w.read
+}
+
+// lock checks a table that may be read FOR UPDATE, which would hold up the primary's own writes and locking reads.
+func (w walk) lock(table routing.Name) error {
+	if !w.isShadows(table) {
+		return refuse("FOR UPDATE could lock rows of %s, which is not the shadow's", table)
+	}
+	definition, err := w.enter(visit{kind: routing.KindTable, name: table, locks: true})
+	switch {
+	case err != nil:
+		return err
+	case definition.Hidden:
+		return errHidden(routing.KindTable, table)
+	case definition.View:
+		return w.follow(definition, w.lock)
 	}
 	return nil
 }
 
 func (w walk) write(table routing.Name) error {
-	v := visit{routing.KindTable, table, true}
+	v := visit{kind: routing.KindTable, name: table, writes: true}
 	if w.seen[v] {
 		return nil
 	}
@@ -176,7 +201,7 @@ func (w walk) call(use profile.Use, asDefiner bool) error {
 	if err := checkTraits(use.Kind.String()+" "+use.Target.String(), definition.Traits); err != nil {
 		return err
 	}
-	return w.follow(definition, w.read)
+	return w.follow(definition, w.reader(definition.Traits))
 }
 
 // follow checks what a definition names. check is for the tables that it does not itself write.
