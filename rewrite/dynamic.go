@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tableroute/tableroute/internal/mysqlerr"
 	"github.com/tableroute/tableroute/internal/sqltext"
 	"github.com/tableroute/tableroute/rewrite/internal/find"
 )
@@ -93,7 +94,7 @@ func (s *Session) prepareNamed(name string, sql []byte) (string, error) {
 	delete(s.named, name)
 	prepared, err := s.prepare(sql)
 	if err != nil && existed && !s.offline() {
-		if _, failure := s.ask("DEALLOCATE PREPARE " + sqltext.Identifier(name)); !isRefusal(failure) {
+		if _, failure := s.ask("DEALLOCATE PREPARE " + sqltext.Identifier(name)); !mysqlerr.IsRefusal(failure) {
 			err = cmp.Or(failure, err)
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"strings"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/tableroute/tableroute/internal/mysqlerr"
 )
 
 // leaveGTID lets more DDL follow a statement that has used up the client's GTID.
@@ -24,7 +26,7 @@ func (s *Session) gtid() (assigned, executed bool, err error) {
 		return false, false, nil
 	}
 	row, err := s.values("@@session.gtid_next", "@@session.gtid_owned")
-	if hasCode(err, mysql.ER_UNKNOWN_SYSTEM_VARIABLE) {
+	if mysqlerr.HasCode(err, mysql.ER_UNKNOWN_SYSTEM_VARIABLE) {
 		s.gtidMayBeSet = false
 		return false, false, nil
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
+	"github.com/tableroute/tableroute/internal/mysqlerr"
 	"github.com/tableroute/tableroute/internal/sqltext"
 	"github.com/tableroute/tableroute/rewrite/internal/catalog"
 	"github.com/tableroute/tableroute/rewrite/internal/find"
@@ -129,7 +130,7 @@ var listedBy = map[find.Topic]string{
 // information_schema would not tell. If not, the statement goes on to get that error itself.
 func (pl *planner) mayList(topic find.Topic, schema string) bool {
 	_, err := pl.ask("SHOW " + listedBy[topic] + " FROM " + sqltext.Identifier(schema) + " LIKE ' '")
-	if !hasCode(err, mysql.ER_BAD_DB_ERROR, mysql.ER_DBACCESS_DENIED_ERROR) {
+	if !mysqlerr.HasCode(err, mysql.ER_BAD_DB_ERROR, mysql.ER_DBACCESS_DENIED_ERROR) {
 		pl.fail(err)
 	}
 	return err == nil

@@ -1,12 +1,9 @@
 package rewrite
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/tableroute/tableroute/internal/sqltext"
 	"github.com/tableroute/tableroute/rewrite/internal/lex"
@@ -64,16 +61,6 @@ func (s *Session) values(expressions ...string) ([]string, error) {
 		return nil, errOddAnswer
 	}
 	return rows[0], nil
-}
-
-func hasCode(err error, codes ...uint16) bool {
-	refusal, ok := errors.AsType[*mysql.MyError](err)
-	return ok && slices.Contains(codes, refusal.Code)
-}
-
-func isRefusal(err error) bool {
-	_, ok := errors.AsType[*mysql.MyError](err)
-	return ok
 }
 
 // schemaCollation returns a target schema's default collation, or "" if the client sees no such schema.

@@ -3,6 +3,7 @@ package rewrite
 import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 
+	"github.com/tableroute/tableroute/internal/mysqlerr"
 	"github.com/tableroute/tableroute/rewrite/internal/find"
 	"github.com/tableroute/tableroute/rewrite/internal/lex"
 )
@@ -30,7 +31,7 @@ func (s *Session) learnMode() error {
 	}
 	row, err := s.values("@@session.sql_mode", "@@session.character_set_client",
 		"@@session.character_set_results", "@@lower_case_table_names")
-	if hasCode(err, mysql.ER_MUST_CHANGE_PASSWORD) { // until then the target runs nothing that names a table
+	if mysqlerr.HasCode(err, mysql.ER_MUST_CHANGE_PASSWORD) { // until then the target runs nothing that names a table
 		return nil
 	}
 	if err != nil {

@@ -3,6 +3,7 @@ package rewrite
 import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 
+	"github.com/tableroute/tableroute/internal/mysqlerr"
 	"github.com/tableroute/tableroute/internal/sqltext"
 	"github.com/tableroute/tableroute/routing"
 )
@@ -41,11 +42,11 @@ func (s *Session) canPrepare(sql string) (bool, error) {
 // presence reads the outcome of a statement that names one object.
 func presence(err error) (bool, error) {
 	switch {
-	case hasCode(err, mysql.ER_NO_SUCH_TABLE, mysql.ER_BAD_DB_ERROR, mysql.ER_NO_DB_ERROR, mysql.ER_SP_DOES_NOT_EXIST, mysql.ER_EVENT_DOES_NOT_EXIST):
+	case mysqlerr.HasCode(err, mysql.ER_NO_SUCH_TABLE, mysql.ER_BAD_DB_ERROR, mysql.ER_NO_DB_ERROR, mysql.ER_SP_DOES_NOT_EXIST, mysql.ER_EVENT_DOES_NOT_EXIST):
 		return false, nil
-	case hasCode(err, mysql.ER_VIEW_INVALID):
+	case mysqlerr.HasCode(err, mysql.ER_VIEW_INVALID):
 		return true, nil
-	case isRefusal(err):
+	case mysqlerr.IsRefusal(err):
 		return true, routing.ErrHidden
 	}
 	return true, err

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tableroute/tableroute/internal/mysqlerr"
 	"github.com/tableroute/tableroute/internal/sqltext"
 	"github.com/tableroute/tableroute/rewrite/internal/find"
 	"github.com/tableroute/tableroute/routing"
@@ -137,7 +138,7 @@ func (qp *qualifierPlanner) lacks(s *find.Source, column string) bool {
 	columns, ok := qp.columns[table]
 	if !ok {
 		rows, err := qp.ask("SHOW COLUMNS FROM " + sqltext.Qualified(table.Schema, table.Table))
-		if !isRefusal(err) {
+		if !mysqlerr.IsRefusal(err) {
 			qp.fail(err)
 		}
 		for _, row := range rows {

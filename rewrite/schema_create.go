@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tableroute/tableroute/internal/mysqlerr"
 	"github.com/tableroute/tableroute/internal/sqltext"
 	"github.com/tableroute/tableroute/rewrite/internal/find"
 	"github.com/tableroute/tableroute/routing"
@@ -102,7 +103,7 @@ func (d *schemaDDL) create() ([]Text, error) {
 	if d.record = (routing.SchemaRecord{}); d.keepsDefaults() {
 		return statements, d.remember()
 	}
-	if err := d.readDefaults(); err != nil && !isRefusal(err) { // the statement gets that error itself
+	if err := d.readDefaults(); err != nil && !mysqlerr.IsRefusal(err) { // the statement gets that error itself
 		return nil, err
 	}
 	return statements, d.remember()

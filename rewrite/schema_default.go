@@ -3,6 +3,7 @@ package rewrite
 import (
 	"slices"
 
+	"github.com/tableroute/tableroute/internal/mysqlerr"
 	"github.com/tableroute/tableroute/internal/sqltext"
 )
 
@@ -96,7 +97,7 @@ func (s *Session) followRules() error {
 		return nil
 	}
 	s.schemaMoved = false
-	if err := s.enter(s.schema); !isRefusal(err) {
+	if err := s.enter(s.schema); !mysqlerr.IsRefusal(err) {
 		return err
 	}
 	return nil

@@ -4,8 +4,7 @@ import (
 	"bytes"
 	"errors"
 
-	"github.com/go-mysql-org/go-mysql/mysql"
-
+	"github.com/tableroute/tableroute/internal/mysqlerr"
 	"github.com/tableroute/tableroute/rewrite/internal/find"
 	"github.com/tableroute/tableroute/routing"
 )
@@ -104,7 +103,7 @@ func (st *Step) undo(outcome error) error {
 	if st.pending == nil {
 		return nil
 	}
-	if _, refused := errors.AsType[*mysql.MyError](outcome); refused {
+	if mysqlerr.IsRefusal(outcome) {
 		return st.pending.Rollback()
 	}
 	st.pending.Abandon()

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tableroute/tableroute/internal/mysqlerr"
 	"github.com/tableroute/tableroute/internal/sqltext"
 	"github.com/tableroute/tableroute/rewrite/internal/find"
 	"github.com/tableroute/tableroute/rewrite/internal/lex"
@@ -77,7 +78,7 @@ func (s *Session) isTemporary(table routing.Name) (bool, error) {
 		return listed, nil
 	}
 	rows, err := s.ask("SHOW CREATE TABLE " + sqltext.Qualified(table.Schema, table.Table))
-	if err != nil && !isRefusal(err) {
+	if err != nil && !mysqlerr.IsRefusal(err) {
 		return false, err
 	}
 	if len(rows) == 1 && len(rows[0]) > 1 && strings.HasPrefix(rows[0][1], "CREATE TEMPORARY ") {

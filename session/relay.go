@@ -130,11 +130,7 @@ func (r relayer) hasGTIDState() (bool, error) {
 	if !strings.Contains(r.greeting.ServerVersion, "MariaDB") {
 		return false, nil
 	}
-	rows, err := lookup(r).Query("SELECT 1 FROM DUAL WHERE @slave_connect_state IS NOT NULL")
-	if err != nil && r.lost == nil {
-		err = r.target.Blame(err)
-	}
-	return len(rows) > 0, err
+	return r.holds("@slave_connect_state IS NOT NULL")
 }
 
 func (r relayer) refuse(why error) error { return r.writeError(r.replicaRefusal(why)) }

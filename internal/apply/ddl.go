@@ -8,6 +8,7 @@ import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/tableroute/tableroute/internal/changeevent"
+	"github.com/tableroute/tableroute/internal/mysqlerr"
 )
 
 // outcome is what became of a statement. An event counts as the highest among its statements.
@@ -80,7 +81,7 @@ func (c *schemaChange) dispatch() (outcome, error) {
 		return c.define()
 	case serverCharset.MatchString(c.SQL):
 		err := c.target.exec(c.SQL)
-		if !hasCode(err, mysql.ER_UNKNOWN_CHARACTER_SET, mysql.ER_UNKNOWN_COLLATION) {
+		if !mysqlerr.HasCode(err, mysql.ER_UNKNOWN_CHARACTER_SET, mysql.ER_UNKNOWN_COLLATION) {
 			return changedNothing, err
 		}
 		c.Notice("the target lacks the source's default charset or collation, so a schema that names none gets the target's")

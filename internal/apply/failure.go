@@ -4,9 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/tableroute/tableroute/internal/mysqlerr"
 )
 
 var errConnection = errors.New("the connection to the target is lost")
@@ -21,12 +22,9 @@ func classify(err error) error {
 	return nil
 }
 
-func hasCode(err error, codes ...uint16) bool {
-	refusal, ok := errors.AsType[*mysql.MyError](err)
-	return ok && slices.Contains(codes, refusal.Code)
+func isAbsent(err error) bool {
+	return mysqlerr.HasCode(err, mysql.ER_NO_SUCH_TABLE, mysql.ER_BAD_DB_ERROR)
 }
-
-func isAbsent(err error) bool { return hasCode(err, mysql.ER_NO_SUCH_TABLE, mysql.ER_BAD_DB_ERROR) }
 
 var quotedValue = regexp.MustCompile(`(?s)(value:? |entry |near )'.*?'( for (?:key|column|function) | at line |$)`)
 

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/tableroute/tableroute/internal/mysqlerr"
 )
 
 const lockPatience = time.Minute
@@ -20,7 +22,7 @@ func (s *store) lock(ctx context.Context, subject string) error {
 	for attempt := 0; ctx.Err() == nil; attempt++ {
 		rows, err := s.target.Query("SELECT GET_LOCK(" + s.lockName(subject) + ", 1), IS_USED_LOCK(" + s.lockName(subject) + ")")
 		switch {
-		case err != nil && !hasCode(err, mysql.ER_LOCK_DEADLOCK, errUserLockDeadlock):
+		case err != nil && !mysqlerr.HasCode(err, mysql.ER_LOCK_DEADLOCK, mysqlerr.UserLockDeadlock):
 			return err
 		case err == nil && rows[0][0] == "1":
 			return nil
@@ -34,8 +36,6 @@ func (s *store) lock(ctx context.Context, subject string) error {
 	}
 	return context.Cause(ctx)
 }
-
-const errUserLockDeadlock = 3058
 
 func (s *store) unlock(subject string) error {
 	return s.write("DO RELEASE_LOCK(" + s.lockName(subject) + ")")

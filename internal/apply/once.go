@@ -8,6 +8,7 @@ import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/tableroute/tableroute/internal/changeevent"
+	"github.com/tableroute/tableroute/internal/mysqlerr"
 )
 
 // runOnce runs a statement between two entries in the journal. If an earlier run ended between
@@ -37,7 +38,7 @@ func (c *schemaChange) runOnce(key entryKey, tables []*table) (outcome, error) {
 	switch err := c.run(); {
 	case err == nil:
 		return applied, c.finish(key, tables)
-	case known.begun && hasCode(err, alreadyDone...):
+	case known.begun && mysqlerr.HasCode(err, alreadyDone...):
 		return repeated, c.finish(key, tables)
 	case mayHaveRun(err):
 		return changedNothing, fmt.Errorf("%w; feed the input again, and it is found out whether the statement ran", err)
@@ -50,7 +51,7 @@ func (c *schemaChange) runOnce(key entryKey, tables []*table) (outcome, error) {
 // run tries ANSI_QUOTES also after a syntax error, which has no effect: only the server reads the names of columns.
 func (c *schemaChange) run() error {
 	if c.Context.SQLMode != changeevent.ANSIQuotes {
-		if _, err := c.target.run(c.SQL); !hasCode(err, mysql.ER_PARSE_ERROR) || !strings.Contains(c.SQL, `"`) {
+		if _, err := c.target.run(c.SQL); !mysqlerr.HasCode(err, mysql.ER_PARSE_ERROR) || !strings.Contains(c.SQL, `"`) {
 			return err
 		}
 	}

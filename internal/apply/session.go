@@ -3,6 +3,7 @@ package apply
 import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 
+	"github.com/tableroute/tableroute/internal/mysqlerr"
 	"github.com/tableroute/tableroute/internal/sqltext"
 	"github.com/tableroute/tableroute/rewrite"
 	"github.com/tableroute/tableroute/routing"
@@ -53,7 +54,7 @@ func (t *target) use(schema string) error {
 		return nil
 	}
 	if schema != "" {
-		if _, err := t.run("USE " + sqltext.Identifier(schema)); !hasCode(err, mysql.ER_BAD_DB_ERROR, mysql.ER_DBACCESS_DENIED_ERROR) {
+		if _, err := t.run("USE " + sqltext.Identifier(schema)); !mysqlerr.HasCode(err, mysql.ER_BAD_DB_ERROR, mysql.ER_DBACCESS_DENIED_ERROR) {
 			return err
 		}
 	}

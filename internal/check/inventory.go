@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
+	"github.com/tableroute/tableroute/internal/mysqlerr"
 	"github.com/tableroute/tableroute/routing"
 )
 
@@ -54,7 +55,7 @@ func (s *server) inventory(router *routing.Router) (inventory, error) {
 	}
 	for _, listing := range listings {
 		rows, err := s.query(listing)
-		if err != nil && !hasCode(err, mysql.ER_NO_SUCH_TABLE, mysql.ER_UNKNOWN_TABLE) { // Not every server has every kind.
+		if err != nil && !mysqlerr.HasCode(err, mysql.ER_NO_SUCH_TABLE, mysql.ER_UNKNOWN_TABLE) { // Not every server has every kind.
 			return inventory{}, fmt.Errorf("cannot read information_schema: %w", err)
 		}
 		for _, row := range rows {

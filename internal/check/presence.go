@@ -2,11 +2,11 @@ package check
 
 import (
 	"crypto/rand"
-	"errors"
 	"strings"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
+	"github.com/tableroute/tableroute/internal/mysqlerr"
 	"github.com/tableroute/tableroute/internal/sqltext"
 	"github.com/tableroute/tableroute/routing"
 )
@@ -24,13 +24,13 @@ const (
 func (s *server) ask(statement string) (presence, [][]string, error) {
 	rows, err := s.query(statement)
 	switch {
-	case hasCode(err, mysql.ER_BAD_DB_ERROR, mysql.ER_NO_SUCH_TABLE, mysql.ER_TRG_DOES_NOT_EXIST, mysql.ER_EVENT_DOES_NOT_EXIST, mysql.ER_SP_DOES_NOT_EXIST):
+	case mysqlerr.HasCode(err, mysql.ER_BAD_DB_ERROR, mysql.ER_NO_SUCH_TABLE, mysql.ER_TRG_DOES_NOT_EXIST, mysql.ER_EVENT_DOES_NOT_EXIST, mysql.ER_SP_DOES_NOT_EXIST):
 		return absent, nil, nil
-	case hasCode(err, mysql.ER_DBACCESS_DENIED_ERROR, mysql.ER_TABLEACCESS_DENIED_ERROR, mysql.ER_COLUMNACCESS_DENIED_ERROR,
+	case mysqlerr.HasCode(err, mysql.ER_DBACCESS_DENIED_ERROR, mysql.ER_TABLEACCESS_DENIED_ERROR, mysql.ER_COLUMNACCESS_DENIED_ERROR,
 		mysql.ER_PROCACCESS_DENIED_ERROR, mysql.ER_SPECIFIC_ACCESS_DENIED_ERROR):
 		return hidden, nil, nil
 	}
-	if _, answered := errors.AsType[*mysql.MyError](err); answered {
+	if mysqlerr.IsRefusal(err) {
 		return present, nil, nil // Such as a view that has lost its table.
 	}
 	return present, rows, err

@@ -2,12 +2,9 @@ package check
 
 import (
 	"context"
-	"errors"
-	"slices"
 	"strings"
 
 	"github.com/go-mysql-org/go-mysql/client"
-	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/tableroute/tableroute/internal/dburl"
 )
@@ -62,9 +59,4 @@ func (s *server) query(statement string) ([][]string, error) {
 		}
 	}
 	return rows, nil
-}
-
-func hasCode(err error, codes ...uint16) bool {
-	refusal, ok := errors.AsType[*mysql.MyError](err)
-	return ok && slices.Contains(codes, refusal.Code)
 }

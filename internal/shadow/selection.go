@@ -6,6 +6,7 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
+	"github.com/tableroute/tableroute/internal/mysqlerr"
 	"github.com/tableroute/tableroute/internal/profile"
 )
 
@@ -29,7 +30,6 @@ const (
 	errStatementTimeout     = 1969
 	errConnectionKilled     = 1927
 	errQueryTimeout         = 3024
-	errUserLockDeadlock     = 3058
 	errRolledBackInCommit   = 3101
 	errAccountLocked        = 3118
 	errRoleNotGranted       = 3530
@@ -61,7 +61,7 @@ var interruptions = []uint16{
 	mysql.ER_XA_RBROLLBACK, mysql.ER_XA_RBTIMEOUT, mysql.ER_XA_RBDEADLOCK,
 	mysql.ER_DISK_FULL, mysql.ER_RECORD_FILE_FULL, mysql.ER_OUTOFMEMORY, mysql.ER_OUT_OF_RESOURCES, mysql.ER_LOCK_TABLE_FULL, mysql.ER_TRANS_CACHE_FULL,
 	mysql.ER_NET_PACKET_TOO_LARGE, mysql.ER_NET_READ_ERROR, mysql.ER_NET_READ_INTERRUPTED,
-	errStatementTimeout, errConnectionKilled, errQueryTimeout, errUserLockDeadlock, errRolledBackInCommit, errLockNoWait, errIdleTimeout,
+	errStatementTimeout, errConnectionKilled, errQueryTimeout, mysqlerr.UserLockDeadlock, errRolledBackInCommit, errLockNoWait, errIdleTimeout,
 }
 
 // skipOf decides on a request that the target has answered.

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/go-mysql-org/go-mysql/client"
-	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/tableroute/tableroute/internal/dburl"
 )
@@ -89,9 +88,4 @@ func execute(conn *client.Conn, statements ...string) error {
 		}
 	}
 	return nil
-}
-
-func hasCode(err error, code uint16) bool {
-	refusal, ok := errors.AsType[*mysql.MyError](err)
-	return ok && refusal.Code == code
 }

@@ -1,12 +1,12 @@
 package verify
 
 import (
-	"errors"
 	"strings"
 
 	"github.com/go-mysql-org/go-mysql/client"
 	"github.com/go-mysql-org/go-mysql/mysql"
 
+	"github.com/tableroute/tableroute/internal/mysqlerr"
 	"github.com/tableroute/tableroute/internal/tabledef"
 	"github.com/tableroute/tableroute/routing"
 )
@@ -18,8 +18,7 @@ func describePair(conns *pair, result *Result) (*layout, error) {
 	var tables [2]tabledef.Table
 	err := conns.each(func(s side, conn *client.Conn) (err error) {
 		tables[s], err = tabledef.Read(names[s], func(sql string) ([][]string, error) { return query(conn, sql) })
-		if refusal, ok := errors.AsType[*mysql.MyError](err); ok && s == target &&
-			(refusal.Code == mysql.ER_NO_SUCH_TABLE || refusal.Code == mysql.ER_BAD_DB_ERROR) {
+		if s == target && mysqlerr.HasCode(err, mysql.ER_NO_SUCH_TABLE, mysql.ER_BAD_DB_ERROR) {
 			result.Problem = "missing from the target"
 			return nil
 		}

@@ -11,9 +11,9 @@ import (
 	"sync"
 
 	"github.com/go-mysql-org/go-mysql/client"
-	"github.com/go-mysql-org/go-mysql/mysql"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/tableroute/tableroute/internal/mysqlerr"
 	"github.com/tableroute/tableroute/routing"
 )
 
@@ -75,7 +75,7 @@ func (c *Comparison) Run(ctx context.Context, progress func(rows int64), report 
 		}
 		group.Go(func() error {
 			if err := c.compareTable(ctx, table, record); err != nil {
-				if _, refused := errors.AsType[*mysql.MyError](err); !refused || errors.Is(err, errConnect) {
+				if !mysqlerr.IsRefusal(err) || errors.Is(err, errConnect) {
 					return fmt.Errorf("comparing %s: %w", table.Source, err)
 				}
 				table.Problem = "not compared: " + err.Error()

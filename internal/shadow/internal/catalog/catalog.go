@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/go-mysql-org/go-mysql/client"
-	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/tableroute/tableroute/internal/dburl"
+	"github.com/tableroute/tableroute/internal/mysqlerr"
 	"github.com/tableroute/tableroute/routing"
 )
 
@@ -120,7 +120,7 @@ func (c *Catalog) query(sql string) ([]row, error) {
 			}
 		}
 		rows, err := c.execute(sql)
-		if _, refused := errors.AsType[*mysql.MyError](err); err == nil || refused && !hasCode(err, idleTimeout) {
+		if err == nil || mysqlerr.IsRefusal(err) && !mysqlerr.HasCode(err, idleTimeout) {
 			return rows, err
 		}
 		if c.hangUp(); !isOld || errors.Is(err, errSilent) {

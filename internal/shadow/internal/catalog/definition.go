@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"regexp"
-	"slices"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
+	"github.com/tableroute/tableroute/internal/mysqlerr"
 	"github.com/tableroute/tableroute/internal/profile"
 	"github.com/tableroute/tableroute/internal/sqltext"
 	"github.com/tableroute/tableroute/rewrite"
@@ -54,7 +54,7 @@ func (c *Catalog) Definition(kind routing.Kind, name routing.Name) (*Definition,
 	switch {
 	case c.lost != nil:
 		return nil, c.lost
-	case hasCode(err, mysql.ER_NO_SUCH_TABLE, mysql.ER_BAD_DB_ERROR, mysql.ER_SP_DOES_NOT_EXIST, mysql.ER_TRG_DOES_NOT_EXIST, mysql.ER_EVENT_DOES_NOT_EXIST):
+	case mysqlerr.HasCode(err, mysql.ER_NO_SUCH_TABLE, mysql.ER_BAD_DB_ERROR, mysql.ER_SP_DOES_NOT_EXIST, mysql.ER_TRG_DOES_NOT_EXIST, mysql.ER_EVENT_DOES_NOT_EXIST):
 		definition.Absent = true
 	case err != nil || len(rows) != 1:
 		definition.Hidden = true
@@ -116,9 +116,4 @@ func (r *reader) note(statement *profile.Statement, uses []profile.Use) error {
 	}
 	r.statement, r.uses = statement, uses
 	return errNoted
-}
-
-func hasCode(err error, codes ...uint16) bool {
-	refusal, ok := errors.AsType[*mysql.MyError](err)
-	return ok && slices.Contains(codes, refusal.Code)
 }

@@ -1,0 +1,24 @@
+// Package mysqlerr tells a server's refusal from a failure to reach it.
+package mysqlerr
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+)
+
+// UserLockDeadlock is ER_USER_LOCK_DEADLOCK, which package mysql lacks.
+const UserLockDeadlock = 3058
+
+// IsRefusal reports whether err is a server's answer.
+func IsRefusal(err error) bool {
+	_, ok := errors.AsType[*mysql.MyError](err)
+	return ok
+}
+
+// HasCode reports whether err is a server's answer with one of the codes.
+func HasCode(err error, codes ...uint16) bool {
+	refusal, ok := errors.AsType[*mysql.MyError](err)
+	return ok && slices.Contains(codes, refusal.Code)
+}
