@@ -56,9 +56,9 @@ func (b *bench) startServer(options harness.Options) *harness.Server {
 	return server
 }
 
-// tableroute starts a proxy with the usual route. config and args are as for harness.Serve.
-func (b *bench) tableroute(server *harness.Server, config string, args ...string) path {
-	proxy := harness.Serve(b.t, server.Endpoint, config, append([]string{"--route", route}, args...)...)
+// tableroute starts a proxy with the usual route. args are further flags.
+func (b *bench) tableroute(server *harness.Server, args ...string) path {
+	proxy := harness.Serve(b.t, server.Endpoint, "", append([]string{"--route", route}, args...)...)
 	return path{Endpoint: proxy.Endpoint, name: "tableroute", schema: sourceSchema, process: proxy.Process}
 }
 
@@ -93,7 +93,7 @@ func (p path) named(name string) path {
 func (b *bench) hops(server *harness.Server) []path {
 	return []path{
 		b.haproxy(server),
-		b.tableroute(server, ""),
+		b.tableroute(server),
 		b.haproxy(server).named("HAProxy again (A/A)"),
 		{Endpoint: server.Endpoint, name: "direct", schema: targetSchema},
 	}

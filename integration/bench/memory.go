@@ -16,7 +16,7 @@ func memory(b *bench) {
 	b.createNumbers(server)
 	server.Exec(b.t, "CREATE TABLE "+targetSchema+".sink (id INT, body TEXT) ENGINE = BLACKHOLE")
 	for _, measure := range []func(*bench, path){idleMemory, statementMemory, resultMemory} {
-		p := b.tableroute(server, "")
+		p := b.tableroute(server)
 		p.Exec(b.t, "INSERT INTO sales.sink VALUES (0, 'warm up')")
 		measure(b, p)
 		p.process.Kill()

@@ -29,7 +29,7 @@ func mirror(b *bench) {
 	b.prepareSysbench(mirrored)
 	catchUp()
 
-	paths := []path{b.tableroute(server, "").named("without a mirror"), mirrored}
+	paths := []path{b.tableroute(server).named("without a mirror"), mirrored}
 	for _, threads := range []int{1, 8} {
 		var delivered []float64
 		title := fmt.Sprintf("Mirroring sysbench oltp_write_only, connections: %d", threads)

@@ -31,7 +31,7 @@ func sysbench(b *bench) {
 func (b *bench) twoProxies(server *harness.Server) path {
 	const schema = "crm"
 	server.Exec(b.t, "CREATE DATABASE "+targetSchema+"_crm")
-	start := func() path { return b.tableroute(server, "", "--route", schema+".*="+targetSchema+"_crm.{table}") }
+	start := func() path { return b.tableroute(server, "--route", schema+".*="+targetSchema+"_crm.{table}") }
 	pair := start().named("two tableroutes")
 	pair.schema, pair.partner = schema, new(start())
 	return pair
