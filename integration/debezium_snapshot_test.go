@@ -43,6 +43,7 @@ func TestApplySnapshotsInPieces(t *testing.T) {
 		{"twice in one run, unmarked", "", "1@1 1@1 2@2 1@1 1@1 2@2 3@3; 1@1 1@1 2@2 1@1 1@1 2@2 3@3", "1 1 2 3", ""},
 		{"back to the middle in one run", "", "1@1 2@2 3@3 2@2 3@3 4@4", "1 2 3", "feed the snapshot from its first row"},
 		{"a clock that is set back", "", "1@5 2@6 3@1 3@2; 1@5 2@6 3@1 3@2 4@3", "1 2 3 3 4", ""},
+		{"a row without a time", "", "1@5 1 2@6 2", "1 1 2 2", ""},
 		{"started again with other rows in a new run", "PRIMARY KEY", "1 3 4; | 1 2 3 4 5", "1 2 3 4 5", ""},
 		{"an overlap, then none", "PRIMARY KEY", "1 2 3 2 3 4 5; 1 2 3 4 5", "1 2 3 4 5", ""},
 		{"overlap with a key", "PRIMARY KEY", "1 2 3; 3 4; 1 2 3 4 5", "1 2 3 4 5", ""},

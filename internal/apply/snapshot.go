@@ -107,7 +107,7 @@ func (t *table) beganWith(s stamp) bool { return len(t.trail) > 0 && t.trail[0] 
 
 func (t *table) continueSnapshot(s stamp, c contents) (verdict, error) {
 	isFirstRow := t.beganWith(s)
-	wentBack := s.handledAt < t.reading.handledAt // a row that is delivered again keeps its time
+	wentBack := s.handledAt != 0 && s.handledAt < t.reading.handledAt // a row that is delivered again keeps its time
 	switch keyed := t.shape.keyed(); {
 	case s.opens, isFirstRow && (keyed || wentBack): // without a key, a later row may equal the first
 		t.reading.rewind(true)
