@@ -118,3 +118,17 @@ func TestRelayReaderSeesRoutedNamesAndResumesExactly(t *testing.T) {
 		}
 	})
 }
+
+// The program ends at an artificial rotation to another file, so it must not get the one that is meant for replicas.
+func TestRelayFeedsMariaDBBinlogFromAGTID(t *testing.T) {
+	t.Parallel()
+	source := binlogSource(t, harness.MariaDB)
+	relay := harness.Relay(t, source.Endpoint, `route = ["sales.*=archive.{table}"]`, "--allow-file-position")
+	source.Exec(t, "CREATE DATABASE sales", "CREATE TABLE sales.item (n INT)")
+	start := source.Value(t, "SELECT @@gtid_binlog_pos")
+	source.Exec(t, "INSERT INTO sales.item VALUES (1)", "INSERT INTO sales.item VALUES (2)")
+	script := harness.Command(t, harness.MariaDB.Program(t, "mysqlbinlog"), "--no-defaults", "--read-from-remote-server",
+		"--host="+relay.Host(), "--port="+relay.Port(), "--user="+relay.User, "--password="+relay.Password,
+		"--start-position="+start, "binlog.000001").Output()
+	harness.Equal(t, strings.Count(script, "Table_map: `archive`.`item`"), 2)
+}

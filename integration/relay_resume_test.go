@@ -71,3 +71,19 @@ func TestRelayResumesCutStatement(t *testing.T) {
 	harness.Equal(t, replica.Column(t, "SELECT n FROM archive.item"), []string{"1"})
 	harness.Equal(t, replica.Value(t, "SELECT COUNT(*) FROM archive.bulk"), "0")
 }
+
+func TestRelayReplicaRunsUntilALaterFile(t *testing.T) {
+	t.Parallel()
+	source := binlogSource(t, harness.MariaDB)
+	replica := relayReplica(t, harness.MariaDB, "--slave-parallel-threads=0")
+	relay := harness.Relay(t, source.Endpoint, `route = ["sales.*=archive.{table}"]`)
+	source.Exec(t, "CREATE DATABASE sales", "CREATE TABLE sales.item (n INT)")
+	replica.Follow(t, relay.Endpoint)
+	replica.CatchUp(t, source)
+	replica.Exec(t, "STOP REPLICA")
+
+	source.Exec(t, "INSERT INTO sales.item VALUES (1)", "FLUSH BINARY LOGS", "INSERT INTO sales.item VALUES (2)")
+	replica.Exec(t, "START REPLICA UNTIL MASTER_LOG_FILE = 'binlog.000002', MASTER_LOG_POS = 4")
+	harness.Eventually(t, "the replica to stop", func() bool { return replica.Status(t)["Slave_SQL_Running"] == "No" })
+	harness.Equal(t, replica.Column(t, "SELECT n FROM archive.item"), []string{"1"})
+}

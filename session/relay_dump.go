@@ -28,10 +28,16 @@ func (r relayer) dump(command []byte, byPosition bool) error {
 	if err != nil {
 		return err
 	}
+	// A MariaDB replica sets this with its GTID state. mariadb-binlog sets only the state.
+	resumesByCount, err := r.holds("@slave_connect_state IS NOT NULL AND @slave_gtid_ignore_duplicates IS NOT NULL")
+	if err != nil {
+		return err
+	}
 	log := r.log()
 	d := dump{relayer: r, stream: binlog.NewStream(binlog.Options{
 		Rewriter: func() *rewrite.Rewriter { return r.current().Rewriter },
-		Journal:  r.options.Relay.Journal, ServerVersion: r.greeting.ServerVersion, FoldCase: foldCase, ByPosition: byPosition,
+		Journal:  r.options.Relay.Journal, ServerVersion: r.greeting.ServerVersion,
+		FoldCase: foldCase, ByPosition: byPosition, ResumesByCount: resumesByCount,
 		Notice: func(text string) { log.Warn(text) },
 	})}
 	if r.state.Store(streaming); r.draining.Load() {

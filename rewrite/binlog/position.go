@@ -13,7 +13,8 @@ import (
 // events change length and meet again at each rotation.
 type position struct {
 	file   string
-	log    string // the server, and file without its number
+	series string // file without its number
+	log    string // the server and the series
 	number uint64
 
 	source uint64
@@ -55,14 +56,13 @@ func isInLog(e event.Event) bool {
 
 func (p *position) rotate(e event.Event) error {
 	next, err := e.Rotate()
-	*p = position{file: next.File, source: next.Position, replica: next.Position}
-	series := next.File
+	*p = position{file: next.File, series: next.File, source: next.Position, replica: next.Position}
 	if dot := strings.LastIndexByte(next.File, '.'); dot >= 0 {
 		if number, err := strconv.ParseUint(next.File[dot+1:], 10, 32); err == nil {
-			series, p.number = next.File[:dot], number
+			p.series, p.number = next.File[:dot], number
 		}
 	}
-	p.log = fmt.Sprint(e.Server(), "/", series)
+	p.log = fmt.Sprint(e.Server(), "/", p.series)
 	return err
 }
 

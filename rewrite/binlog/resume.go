@@ -6,15 +6,14 @@ import "github.com/tableroute/tableroute/rewrite/internal/event"
 // that many events. If the filters have changed meanwhile, those are other events, and it loses
 // rows silently. It rolls the part back instead, as MySQL does, if the log seems to have another name.
 
-// otherFile sorts before any real name, since a replica's workers only ever move their position forward.
-const otherFile = "again.0"
-
 // startAfresh returns the events that make a replica take all of the transaction that gtid begins.
 // What it cannot roll back, it must go on counting, or it would apply rows twice.
 func (s *Stream) startAfresh(gtid event.Event) []event.Event {
-	if s.options.ByPosition || s.position.file == "" || !gtid.CanRollBack() {
+	if !s.options.ResumesByCount || s.position.file == "" || !gtid.CanRollBack() {
 		return nil
 	}
+	// A replica's workers only move their position forward, and its UNTIL gives up at a name of another series.
+	otherFile := s.position.series + ".0"
 	start := s.position.source - uint64(len(gtid.Bytes()))
 	s.position.replica = start
 	return []event.Event{

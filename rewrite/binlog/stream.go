@@ -29,6 +29,8 @@ type Options struct {
 	FoldCase bool
 	// ByPosition is set for a reader that resumes by file and position instead of by GTID.
 	ByPosition bool
+	// ResumesByCount is set for a MariaDB replica, which may skip the events that it has of its first transaction.
+	ResumesByCount bool
 	// Notice, if set, receives what an operator should read in a log.
 	Notice func(text string)
 }
