@@ -41,16 +41,18 @@ type Statement struct {
 	Context rewrite.Context
 }
 
-func (s Statement) unreadable() bool { return s.Verb == "" && s.Defines }
+func (s Script) readable() bool {
+	return !slices.ContainsFunc(s.Statements, func(s Statement) bool { return s.Verb == "" && s.Defines })
+}
 
 // Read splits sql into statements: in the default SQL mode or, if that cannot read them all, under ANSI_QUOTES.
 func (p *Probe) Read(sql []byte, schema string) (Script, error) {
 	script, err := p.split(sql, rewrite.Context{Schema: schema, FoldCase: p.foldCase})
-	if err == nil && !slices.ContainsFunc(script.Statements, Statement.unreadable) || bytes.IndexByte(sql, '"') < 0 {
+	if (err == nil && script.readable()) || bytes.IndexByte(sql, '"') < 0 {
 		return script, err
 	}
 	ansi, ansiErr := p.split(sql, rewrite.Context{Schema: schema, FoldCase: p.foldCase, SQLMode: ANSIQuotes})
-	if ansiErr == nil && !slices.ContainsFunc(ansi.Statements, Statement.unreadable) {
+	if ansiErr == nil && ansi.readable() {
 		return ansi, nil
 	}
 	return script, cmp.Or(err, ansiErr) // what neither can read must hold no routed name in either
@@ -78,24 +80,31 @@ func (p *Probe) split(sql []byte, context rewrite.Context) (Script, error) {
 // the statement spells that schema out, databaseName says nothing of its other, bare names.
 func (p *Probe) ReadDDL(e *Event) (Script, error) {
 	script, err := p.Read(e.DDL.Text(), e.DatabaseName())
+	if err != nil {
+		return Script{}, err
+	}
 	for _, s := range script.Statements {
-		bare := p.withoutDefault(s)
-		if s.Verb == "USE" || bare.Subject.Schema == "" && bare.Subject.Table != "" {
+		s = p.withoutDefault(s)
+		if s.Verb == "USE" || isBare(s.Subject) {
 			break // the default is known from here on
 		}
-		if len(bare.Unplaced) == 0 || bare.Subject.Schema == "" || !strings.EqualFold(bare.Subject.Schema, e.DatabaseName()) {
+		spellsSchema := s.Subject.Schema != "" && strings.EqualFold(s.Subject.Schema, e.DatabaseName())
+		if !spellsSchema || len(s.Unplaced) == 0 {
 			continue
 		}
-		if old, ok := e.renamedTo(bare.Subject); ok && len(bare.Unplaced) == 1 && strings.EqualFold(old.Table, bare.Unplaced[0]) {
+		if old, ok := e.renamedTo(s.Subject); ok && len(s.Unplaced) == 1 && strings.EqualFold(old.Table, s.Unplaced[0]) {
 			return p.Read(e.DDL.Text(), old.Schema)
 		}
-		if slices.ContainsFunc(bare.Names, func(name routing.Name) bool { return name.Schema == "" }) || !p.Filters(bare) {
+		// A filter that covers all that the statement changes makes it moot what it reads.
+		if slices.ContainsFunc(s.Names, isBare) || !p.Filters(s) {
 			return Script{}, fmt.Errorf("%w: the event does not say which schema %q is in, only that of %s; add the schema to that name in the event",
-				rewrite.ErrStatementNotUnderstood, bare.Unplaced[0], bare.Subject)
+				rewrite.ErrStatementNotUnderstood, s.Unplaced[0], s.Subject)
 		}
 	}
-	return script, err
+	return script, nil
 }
+
+func isBare(name routing.Name) bool { return name.Schema == "" && name.Table != "" }
 
 func (p *Probe) withoutDefault(s Statement) Statement {
 	s.Context.Schema = ""
