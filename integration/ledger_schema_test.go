@@ -74,6 +74,17 @@ func TestATargetThatExistsAlreadyDoesNotDecideTheCharset(t *testing.T) {
 	})
 }
 
+func TestIfNotExistsKeepsTheCharsetOfASourceOlderThanTheLedger(t *testing.T) {
+	t.Parallel()
+	server := harness.Shared(t, harness.MySQL)
+	server.Exec(t, "CREATE DATABASE archive COLLATE latin1_bin", "CREATE TABLE archive.old (id INT)", "CREATE DATABASE contacts COLLATE latin1_bin")
+	harness.Serve(t, server.Endpoint, "route = ['sales.*=archive', 'crm.*=contacts']").Exec(t,
+		"CREATE DATABASE IF NOT EXISTS sales COLLATE ascii_bin", "CREATE TABLE sales.t (s TEXT)",
+		"CREATE DATABASE IF NOT EXISTS crm COLLATE ascii_bin", "CREATE TABLE crm.t (s TEXT)")
+	harness.Equal(t, server.Column(t, "SELECT table_collation FROM information_schema.tables WHERE table_name = 't' ORDER BY table_schema"),
+		[]string{"latin1_bin", "ascii_bin"})
+}
+
 func TestTheAdvisedStatementsClaimTablesUnderFilters(t *testing.T) {
 	t.Parallel()
 	const filters = `
@@ -133,6 +144,13 @@ func TestDropViewNeverReleasesATable(t *testing.T) {
 		harness.Equal(t, harness.ErrorCode(conn.Try("DROP VIEW IF EXISTS t")), map[harness.Flavor]uint16{harness.MySQL: 1347}[flavor])
 		ledgerWantConflict(t, conn, "SELECT * FROM crm.t", "SELECT * FROM crm.v")
 	})
+}
+
+func TestDropSequenceReleasesOnlyASequence(t *testing.T) {
+	t.Parallel()
+	conn := ledgerServe(t, harness.Shared(t, harness.MariaDB)).Connect(t, "sales")
+	execAll(conn, "CREATE TABLE t (id INT)", "CREATE SEQUENCE s", "DROP SEQUENCE IF EXISTS t, s", "CREATE TABLE crm.s (id INT)")
+	ledgerWantConflict(t, conn, "INSERT INTO crm.t VALUES (1)")
 }
 
 func TestARulesLetterCaseIsFreeOnATargetThatFoldsNames(t *testing.T) {

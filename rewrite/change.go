@@ -148,7 +148,7 @@ func (s *Session) release(c *change, found *find.Statement, b *binding, entry ro
 }
 
 // survivesDrop reports whether a DROP may succeed and yet leave its object. With IF EXISTS,
-// DROP TABLE passes over a view, and MariaDB's DROP VIEW over a table.
+// DROP TABLE passes over a view, and MariaDB's DROP VIEW and DROP SEQUENCE over a table.
 func (s *Session) survivesDrop(b *binding, entry routing.Entry) (bool, error) {
 	if !b.Conditional || b.Kind != routing.KindTable || b.View && s.dialect.Flavor != lex.MariaDB {
 		return false, nil
@@ -156,9 +156,11 @@ func (s *Session) survivesDrop(b *binding, entry routing.Entry) (bool, error) {
 	if _, owned := s.rewriter.ledger.Owner(b.Kind, b.target); !owned || entry.View || s.offline() {
 		return entry.View != b.View, nil
 	}
-	// A first write claims a view as if it were a table.
+	// The ledger holds a sequence as a table, and so a view that a first write has claimed.
 	tables, err := s.list(b.Kind, b.target)
-	return slices.ContainsFunc(tables, func(t listed) bool { return t.name == b.target && t.isView() != b.View }), err
+	return slices.ContainsFunc(tables, func(t listed) bool {
+		return t.name == b.target && (t.isView() != b.View || b.Sequence && !t.isSequence())
+	}), err
 }
 
 func newEntry(b *binding) routing.Entry {

@@ -93,7 +93,8 @@ type listed struct {
 	detail string
 }
 
-func (l listed) isView() bool { return l.detail == "VIEW" }
+func (l listed) isView() bool     { return l.detail == "VIEW" }
+func (l listed) isSequence() bool { return l.detail == "SEQUENCE" }
 
 // list returns the objects of one kind in a target schema: all of them, or the one with the given name.
 func (s *Session) list(kind routing.Kind, in routing.Name) ([]listed, error) {

@@ -9,6 +9,7 @@ import (
 	"github.com/tableroute/tableroute/internal/mysqlerr"
 	"github.com/tableroute/tableroute/internal/sqltext"
 	"github.com/tableroute/tableroute/rewrite/internal/find"
+	"github.com/tableroute/tableroute/rewrite/internal/lex"
 	"github.com/tableroute/tableroute/routing"
 )
 
@@ -100,20 +101,30 @@ func (d *schemaDDL) create() ([]Text, error) {
 	if d.known && d.object.Conditional {
 		return statements, nil
 	}
-	if d.record = (routing.SchemaRecord{}); d.keepsDefaults() {
-		return statements, d.remember()
+	d.record = routing.SchemaRecord{}
+	keeps, err := d.keepsDefaults()
+	if err == nil && !keeps {
+		err = d.readDefaults()
 	}
-	if err := d.readDefaults(); err != nil && !mysqlerr.IsRefusal(err) { // the statement gets that error itself
+	if err != nil && !mysqlerr.IsRefusal(err) { // the statement gets that error itself
 		return nil, err
 	}
 	return statements, d.remember()
 }
 
 // keepsDefaults reports whether a CREATE DATABASE IF NOT EXISTS leaves the defaults to targets that are the source's
-// alone. If they exist, so may the source, from before the ledger.
-func (d *schemaDDL) keepsDefaults() bool {
-	return d.object.Conditional && d.found.Schema.Charset.Empty() && d.found.Schema.Collation.Empty() &&
-		!slices.ContainsFunc(d.targets, func(target string) bool { return d.mayBeShared(d.source, target) })
+// alone. It does if it names none, or if the home's tables show that the source is older than the ledger.
+func (d *schemaDDL) keepsDefaults() (bool, error) {
+	switch {
+	case !d.object.Conditional || slices.ContainsFunc(d.targets, func(target string) bool { return d.mayBeShared(d.source, target) }):
+		return false, nil
+	case d.found.Schema.Charset.Empty() && d.found.Schema.Collation.Empty():
+		return true, nil
+	case d.offline():
+		return false, nil
+	}
+	tables, err := d.list(routing.KindTable, routing.Name{Schema: d.home()})
+	return slices.ContainsFunc(tables, func(t listed) bool { return d.belongsTo(d.source, t.name) && !d.isOutOfScope(t.name) }), err
 }
 
 // createOne lets the target exist already, unless that means that the source does.
@@ -149,10 +160,12 @@ func (d *schemaDDL) remember() error {
 // target supplies what is left unsaid, and objects to what it does not know.
 func (d *schemaDDL) readDefaults() error {
 	options := d.found.Schema
-	charset := strings.ToLower(string(d.dialect.Unquote(d.shape.Source(options.Charset))))
-	collation := strings.ToLower(string(d.dialect.Unquote(d.shape.Source(options.Collation))))
-	if charset == "" && collation == "" && d.found.Kind == find.AlterSchema {
-		return nil
+	charset, collation := d.optionValue(options.Charset), d.optionValue(options.Collation)
+	if d.found.Kind == find.AlterSchema && options.Charset.Empty() && collation == "" {
+		if options.Collation.Empty() || d.record.Charset == "" {
+			return nil
+		}
+		charset = d.record.Charset // which COLLATE DEFAULT keeps
 	}
 	d.record.Charset, d.record.Collation = charset, collation
 	if d.offline() || d.isVerbatim(d.source) {
@@ -171,6 +184,14 @@ func (d *schemaDDL) readDefaults() error {
 		d.record.Charset, d.record.Collation = row[0], row[1]
 	}
 	return err
+}
+
+// optionValue returns the name of a charset or collation, or "" for none and for MariaDB's DEFAULT.
+func (d *schemaDDL) optionValue(span lex.Span) string {
+	if name := strings.ToLower(string(d.dialect.Unquote(d.shape.Source(span)))); name != "default" {
+		return name
+	}
+	return ""
 }
 
 // alter passes ALTER DATABASE on to the targets that are the source's alone.

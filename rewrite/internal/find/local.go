@@ -81,8 +81,8 @@ func (p *parser) variables() {
 	for !p.atEnd() && !p.atAny(",", ")") {
 		p.typeTerm()
 	}
-	for _, name := range names {
-		if isVariable {
+	if isVariable {
+		for _, name := range names {
 			p.locals.declareVariable(name, isRow)
 		}
 	}

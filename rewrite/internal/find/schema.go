@@ -64,9 +64,6 @@ func (p *parser) optionValue() lex.Span {
 		p.unexpected()
 	}
 	p.next()
-	if value.Text == "DEFAULT" {
-		return lex.Span{}
-	}
 	return value.Span
 }
 

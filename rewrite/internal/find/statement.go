@@ -133,6 +133,7 @@ type Object struct {
 	Conditional bool // IF EXISTS or IF NOT EXISTS
 	Temporary   bool
 	View        bool
+	Sequence    bool // DROP SEQUENCE
 	Series      bool // MariaDB makes up a table of this name, such as seq_1_to_9, unless there is a real one
 
 	isCTE bool

@@ -113,7 +113,7 @@ func (p *parser) constraint(table *Object, role Role, kinds ...routing.Kind) {
 // dropTables reads DROP TABLE, DROP SEQUENCE and DROP VIEW.
 func (p *parser) dropTables(temporary bool) {
 	p.is(Definition)
-	view, event := p.at("VIEW"), routing.EventDropTable
+	view, sequence, event := p.at("VIEW"), p.at("SEQUENCE"), routing.EventDropTable
 	if view {
 		event = routing.EventDropView
 	}
@@ -121,7 +121,7 @@ func (p *parser) dropTables(temporary bool) {
 	conditional := p.ifExists()
 	p.members(func() *Object {
 		table := p.table(Drop, event)
-		table.Conditional, table.Temporary, table.View = conditional, temporary, view
+		table.Conditional, table.Temporary, table.View, table.Sequence = conditional, temporary, view, sequence
 		return table
 	})
 	p.lockWait()

@@ -58,12 +58,12 @@ func OpenMySQL(ctx context.Context, url dburl.URL) (*MySQL, error) {
 
 func (m *MySQL) prepare(conn *client.Conn) error {
 	found, err := m.readFormat(conn)
-	if err == nil && found == 0 || mysqlerr.HasCode(err, mysql.ER_NO_SUCH_TABLE) || mysqlerr.HasCode(err, mysql.ER_BAD_DB_ERROR) {
+	if err == nil && found == 0 || mysqlerr.HasCode(err, mysql.ER_NO_SUCH_TABLE, mysql.ER_BAD_DB_ERROR) {
 		if err = m.create(conn); err == nil {
 			found, err = m.readFormat(conn)
 		}
 	}
-	if mysqlerr.HasCode(err, mysql.ER_TABLEACCESS_DENIED_ERROR) || mysqlerr.HasCode(err, mysql.ER_DBACCESS_DENIED_ERROR) {
+	if mysqlerr.HasCode(err, mysql.ER_TABLEACCESS_DENIED_ERROR, mysql.ER_DBACCESS_DENIED_ERROR) {
 		return fmt.Errorf("%w; grant CREATE, SELECT, INSERT, UPDATE and DELETE on %s.*", err, m.schema)
 	}
 	if err != nil {
