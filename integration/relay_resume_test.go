@@ -56,6 +56,7 @@ func TestRelayResumesCutStatement(t *testing.T) {
 		relay.WriteConfig(t, config)
 		relay.Restart(t)
 		cutter.Refuse(false)
+		cutter.Freeze(false)
 		replica.CatchUp(t, source)
 	}
 

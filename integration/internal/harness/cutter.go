@@ -98,11 +98,12 @@ func (c *Cutter) LoseRequest(text string) <-chan struct{} { return c.setTrap(tex
 func (c *Cutter) LoseReply(text string) <-chan struct{} { return c.setTrap(text, true) }
 
 // CutAfter lets n more bytes from the server through, and then cuts the connection that carries the next.
-// The channel is closed then.
+// The channel is closed then, and the cutter freezes until the next call, so that a quick reconnect gets nothing more.
 func (c *Cutter) CutAfter(n int) <-chan struct{} {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.allowance, c.spent = n, make(chan struct{})
+	c.allowance, c.spent, c.frozen = n, make(chan struct{}), false
+	c.thawed.Broadcast()
 	return c.spent
 }
 
@@ -114,7 +115,7 @@ func (c *Cutter) afford(l *link, reply []byte) bool {
 		c.mu.Unlock()
 		return true
 	}
-	c.spent = nil
+	c.spent, c.frozen = nil, true
 	c.mu.Unlock()
 	_, _ = l.client.Write(reply[:allowance])
 	close(spent)
