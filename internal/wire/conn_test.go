@@ -241,9 +241,11 @@ func TestWaitingForThePartnerIsNoStall(t *testing.T) {
 	server.FlushBeforeWaiting(client)
 	server.LimitStalls(timeout)
 	must(t, client.WritePacket([]byte("a row")))
-	go func() { _ = far.Send([]byte("the next")) }()
+	sent := make(chan error, 1)
+	go func() { sent <- far.Send([]byte("the next")) }()
 	_, err := server.ReadPacket()
 	must(t, err)
+	must(t, <-sent)
 }
 
 func TestAStreamStaysAtTheStartOfALargeBuffer(t *testing.T) {
