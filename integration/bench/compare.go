@@ -17,6 +17,7 @@ type sample struct {
 	// These are filled in by the comparison.
 	cpu  time.Duration
 	idle time.Duration // of all cores together
+	wall time.Duration // of the whole turn, in which cpu and idle are taken
 }
 
 func (s sample) rate() float64 { return s.work / s.elapsed.Seconds() }
@@ -43,11 +44,11 @@ func (s series) over(base series) []float64 {
 
 // idleShare is taken over all rounds, since idle time is counted too coarsely for one.
 func (s series) idleShare() float64 {
-	var idle, elapsed time.Duration
+	var idle, wall time.Duration
 	for _, one := range s {
-		idle, elapsed = idle+one.idle, elapsed+one.elapsed
+		idle, wall = idle+one.idle, wall+one.wall
 	}
-	return idle.Seconds() / elapsed.Seconds() / float64(runtime.NumCPU())
+	return idle.Seconds() / wall.Seconds() / float64(runtime.NumCPU())
 }
 
 // turn does a contender's work for one round.
@@ -78,9 +79,9 @@ func (c comparison) run() []series {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range c.rounds {
 		for _, i := range random.Perm(len(c.paths)) {
-			cpu, idle := c.paths[i].cpu(), idleTime()
+			cpu, idle, start := c.paths[i].cpu(), idleTime(), time.Now()
 			s := turns[i]()
-			s.cpu, s.idle = c.paths[i].cpu()-cpu, idleTime()-idle
+			s.cpu, s.idle, s.wall = c.paths[i].cpu()-cpu, idleTime()-idle, time.Since(start)
 			results[i] = append(results[i], s)
 		}
 	}
