@@ -141,7 +141,11 @@ func TestDropViewNeverReleasesATable(t *testing.T) {
 		conn := ledgerServe(t, server).Connect(t, "sales")
 		server.Exec(t, "CREATE TABLE archive.t (id INT)", "CREATE VIEW archive.v AS SELECT * FROM archive.t")
 		execAll(conn, "INSERT INTO t VALUES (1)", "INSERT INTO v VALUES (2)", "DROP TABLE IF EXISTS v")
-		harness.Equal(t, harness.ErrorCode(conn.Try("DROP VIEW IF EXISTS t")), map[harness.Flavor]uint16{harness.MySQL: 1347}[flavor])
+		want := uint16(1347)
+		if flavor == harness.MariaDB || flavor == harness.MySQL96 { // they pass over a table
+			want = 0
+		}
+		harness.Equal(t, harness.ErrorCode(conn.Try("DROP VIEW IF EXISTS t")), want)
 		ledgerWantConflict(t, conn, "SELECT * FROM crm.t", "SELECT * FROM crm.v")
 	})
 }

@@ -148,9 +148,10 @@ func (s *Session) release(c *change, found *find.Statement, b *binding, entry ro
 }
 
 // survivesDrop reports whether a DROP may succeed and yet leave its object. With IF EXISTS,
-// DROP TABLE passes over a view, and MariaDB's DROP VIEW and DROP SEQUENCE over a table.
+// DROP TABLE passes over a view, MariaDB's DROP SEQUENCE over a table, and so does DROP VIEW except on MySQL 8.
 func (s *Session) survivesDrop(b *binding, entry routing.Entry) (bool, error) {
-	if !b.Conditional || b.Kind != routing.KindTable || b.View && s.dialect.Flavor != lex.MariaDB {
+	isMySQL8 := s.dialect.Flavor != lex.MariaDB && s.dialect.Version < 90000
+	if !b.Conditional || b.Kind != routing.KindTable || b.View && isMySQL8 && s.offline() {
 		return false, nil
 	}
 	if _, owned := s.rewriter.ledger.Owner(b.Kind, b.target); !owned || entry.View || s.offline() {
