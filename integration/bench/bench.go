@@ -111,10 +111,14 @@ func (b *bench) apart(server *harness.Server, paths []path) []path {
 }
 
 // againstHAProxy runs a comparison of hops and judges tableroute's throughput.
-func (b *bench) againstHAProxy(c comparison) {
+func (b *bench) againstHAProxy(c comparison) { b.judge(c, 0.95) }
+
+// judge runs a comparison whose first three paths are the baseline, the contender and the baseline again.
+func (b *bench) judge(c comparison, target float64) {
 	results := c.run()
 	ratios, control := results[1].over(results[0]), results[2].over(results[0])
-	b.verdict(c.title, fmt.Sprintf("%s (A/A %s)", spread("%.2f× HAProxy", ratios), spread("%.2f×", control)), "≥ 0.95×", median(ratios) >= 0.95)
+	figure := fmt.Sprintf("%s (A/A %s)", spread("%.2f× "+c.paths[0].name, ratios), spread("%.2f×", control))
+	b.verdict(c.title, figure, fmt.Sprintf("≥ %g×", target), median(ratios) >= target)
 }
 
 // verdict adds a line to the closing table.

@@ -22,16 +22,13 @@ func relay(b *bench) {
 	direct := path{Endpoint: source.Endpoint, name: "direct"}
 	paths := []path{direct, {Endpoint: proxy.Endpoint, name: "tableroute relay", process: proxy.Process}, direct.named("direct again (A/A)")}
 
-	const title = "A replica catching up"
-	results := comparison{title, "transactions", b.fewer(30), paths, whole(func(p path) sample {
+	b.judge(comparison{"A replica catching up", "transactions", b.fewer(30), paths, whole(func(p path) sample {
 		replica.Forget(b.t)
 		start := time.Now()
 		replica.Follow(b.t, p.Endpoint)
 		replica.CatchUp(b.t, source)
 		return sample{work: float64(transactions), statements: transactions, elapsed: time.Since(start)}
-	})}.run()
-	ratios, control := results[1].over(results[0]), results[2].over(results[0])
-	b.verdict(title, fmt.Sprintf("%s (A/A %s)", spread("%.2f× direct", ratios), spread("%.2f×", control)), "≥ 0.9×", median(ratios) >= 0.9)
+	})}, 0.9)
 
 	replica.Forget(b.t)
 	replica.Follow(b.t, proxy.Endpoint)

@@ -13,7 +13,8 @@ func median(figures []float64) float64 {
 }
 
 // interval returns a 95% confidence interval for the median, which assumes no distribution: the number
-// of figures below the true median is binomial. For six figures or fewer it is their whole range.
+// of figures below the true median is binomial.
+// For eight figures or fewer it is their whole range, which for five or fewer is less sure.
 func interval(figures []float64) (low, high float64) {
 	sorted := slices.Sorted(slices.Values(figures))
 	n := float64(len(sorted))
