@@ -6,8 +6,6 @@ import (
 	"regexp"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
-
-	"github.com/tableroute/tableroute/internal/mysqlerr"
 )
 
 var errConnection = errors.New("the connection to the target is lost")
@@ -20,10 +18,6 @@ func classify(err error) error {
 		return fmt.Errorf("%w: %w", errConnection, err)
 	}
 	return nil
-}
-
-func isAbsent(err error) bool {
-	return mysqlerr.HasCode(err, mysql.ER_NO_SUCH_TABLE, mysql.ER_BAD_DB_ERROR)
 }
 
 var quotedValue = regexp.MustCompile(`(?s)(value:? |entry |near )'.*?'( for (?:key|column|function) | at line |$)`)

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/tableroute/tableroute/internal/mysqlerr"
 	"github.com/tableroute/tableroute/routing"
 )
 
@@ -24,7 +25,7 @@ func (c *schemaChange) fingerprint(tables []*table) (uint64, error) {
 	for _, t := range tables {
 		rows, err := c.target.Query("SHOW CREATE TABLE " + quoted(t.target))
 		switch {
-		case isAbsent(err):
+		case mysqlerr.IsNoTable(err):
 			parts = append(parts, "")
 		case err != nil:
 			return 0, err

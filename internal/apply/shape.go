@@ -8,6 +8,7 @@ import (
 	"github.com/tableroute/tableroute/internal/apply/internal/column"
 	"github.com/tableroute/tableroute/internal/changeevent"
 	"github.com/tableroute/tableroute/internal/jsonspan"
+	"github.com/tableroute/tableroute/internal/mysqlerr"
 	"github.com/tableroute/tableroute/internal/sqltext"
 	"github.com/tableroute/tableroute/internal/tabledef"
 	"github.com/tableroute/tableroute/routing"
@@ -27,7 +28,7 @@ type shape struct {
 
 func (t *target) describe(name routing.Name) (*shape, error) {
 	table, err := tabledef.Read(name, t.Query)
-	if isAbsent(err) {
+	if mysqlerr.IsNoTable(err) {
 		return nil, fmt.Errorf("%w: the target has no table %s; create it, or include the schema changes in the input", ErrRow, name)
 	} else if err != nil {
 		return nil, err

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tableroute/tableroute/internal/mysqlerr"
 	"github.com/tableroute/tableroute/internal/sqltext"
 	"github.com/tableroute/tableroute/routing"
 )
@@ -55,7 +56,7 @@ func openStore(target *target, o Options) (*store, error) {
 	}
 	for name, columns := range map[string]string{s.status: statusColumns, s.journal: journalColumns} {
 		rows, err := s.read("SELECT format FROM " + name + " WHERE format <> " + strconv.Itoa(statusFormat) + " LIMIT 1")
-		if isAbsent(err) {
+		if mysqlerr.IsNoTable(err) {
 			err = s.write("CREATE DATABASE IF NOT EXISTS "+sqltext.Identifier(o.StatusSchema), "CREATE TABLE IF NOT EXISTS "+name+columns+tableOptions)
 		}
 		if err != nil {
@@ -70,7 +71,7 @@ func openStore(target *target, o Options) (*store, error) {
 
 func (s *store) read(query string) ([][]string, error) {
 	rows, err := s.target.Query(query)
-	if s.readOnly && isAbsent(err) {
+	if s.readOnly && mysqlerr.IsNoTable(err) {
 		return nil, nil
 	}
 	return rows, err

@@ -24,7 +24,7 @@ const (
 func (s *server) ask(statement string) (presence, [][]string, error) {
 	rows, err := s.query(statement)
 	switch {
-	case mysqlerr.HasCode(err, mysql.ER_BAD_DB_ERROR, mysql.ER_NO_SUCH_TABLE, mysql.ER_TRG_DOES_NOT_EXIST, mysql.ER_EVENT_DOES_NOT_EXIST, mysql.ER_SP_DOES_NOT_EXIST):
+	case mysqlerr.IsNoObject(err):
 		return absent, nil, nil
 	case mysqlerr.HasCode(err, mysql.ER_DBACCESS_DENIED_ERROR, mysql.ER_TABLEACCESS_DENIED_ERROR, mysql.ER_COLUMNACCESS_DENIED_ERROR,
 		mysql.ER_PROCACCESS_DENIED_ERROR, mysql.ER_SPECIFIC_ACCESS_DENIED_ERROR):

@@ -22,3 +22,11 @@ func HasCode(err error, codes ...uint16) bool {
 	refusal, ok := errors.AsType[*mysql.MyError](err)
 	return ok && slices.Contains(codes, refusal.Code)
 }
+
+// IsNoTable reports whether a server has answered that a table or its schema does not exist.
+func IsNoTable(err error) bool { return HasCode(err, mysql.ER_NO_SUCH_TABLE, mysql.ER_BAD_DB_ERROR) }
+
+// IsNoObject is IsNoTable for routines, triggers and events as well.
+func IsNoObject(err error) bool {
+	return IsNoTable(err) || HasCode(err, mysql.ER_SP_DOES_NOT_EXIST, mysql.ER_TRG_DOES_NOT_EXIST, mysql.ER_EVENT_DOES_NOT_EXIST)
+}

@@ -58,7 +58,7 @@ func OpenMySQL(ctx context.Context, url dburl.URL) (*MySQL, error) {
 
 func (m *MySQL) prepare(conn *client.Conn) error {
 	found, err := m.readFormat(conn)
-	if err == nil && found == 0 || mysqlerr.HasCode(err, mysql.ER_NO_SUCH_TABLE, mysql.ER_BAD_DB_ERROR) {
+	if err == nil && found == 0 || mysqlerr.IsNoTable(err) {
 		if err = m.create(conn); err == nil {
 			found, err = m.readFormat(conn)
 		}

@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	"github.com/go-mysql-org/go-mysql/client"
-	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/tableroute/tableroute/internal/mysqlerr"
 	"github.com/tableroute/tableroute/internal/tabledef"
@@ -18,7 +17,7 @@ func describePair(conns *pair, result *Result) (*layout, error) {
 	var tables [2]tabledef.Table
 	err := conns.each(func(s side, conn *client.Conn) (err error) {
 		tables[s], err = tabledef.Read(names[s], func(sql string) ([][]string, error) { return query(conn, sql) })
-		if s == target && mysqlerr.HasCode(err, mysql.ER_NO_SUCH_TABLE, mysql.ER_BAD_DB_ERROR) {
+		if s == target && mysqlerr.IsNoTable(err) {
 			result.Problem = "missing from the target"
 			return nil
 		}

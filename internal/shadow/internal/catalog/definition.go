@@ -5,8 +5,6 @@ import (
 	"errors"
 	"regexp"
 
-	"github.com/go-mysql-org/go-mysql/mysql"
-
 	"github.com/tableroute/tableroute/internal/mysqlerr"
 	"github.com/tableroute/tableroute/internal/profile"
 	"github.com/tableroute/tableroute/internal/sqltext"
@@ -54,7 +52,7 @@ func (c *Catalog) Definition(kind routing.Kind, name routing.Name) (*Definition,
 	switch {
 	case c.lost != nil:
 		return nil, c.lost
-	case mysqlerr.HasCode(err, mysql.ER_NO_SUCH_TABLE, mysql.ER_BAD_DB_ERROR, mysql.ER_SP_DOES_NOT_EXIST, mysql.ER_TRG_DOES_NOT_EXIST, mysql.ER_EVENT_DOES_NOT_EXIST):
+	case mysqlerr.IsNoObject(err):
 		definition.Absent = true
 	case err != nil || len(rows) != 1:
 		definition.Hidden = true
