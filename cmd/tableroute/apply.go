@@ -14,7 +14,7 @@ import (
 	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
 
-	"github.com/tableroute/tableroute/internal/apply"
+	"github.com/tableroute/tableroute/cmd/internal/apply/debezium"
 	"github.com/tableroute/tableroute/internal/config"
 )
 
@@ -50,12 +50,12 @@ func applyEvents(in invocation) error {
 		return err
 	}
 	defer source.Close()
-	options := apply.Options{
+	options := debezium.Options{
 		Target:         in.config.Target,
 		Router:         in.router,
 		StatusSchema:   settings.StatusSchema,
 		IgnoreServerID: settings.IgnoreServerID,
-		Modes:          apply.Modes{Decimal: settings.DecimalMode, Binary: settings.BinaryMode, Time: settings.TimeMode, BigintUnsigned: settings.BigintUnsignedMode},
+		Modes:          debezium.Modes{Decimal: settings.DecimalMode, Binary: settings.BinaryMode, Time: settings.TimeMode, BigintUnsigned: settings.BigintUnsignedMode},
 		Notice:         func(text string) { in.log.Warn(text) },
 	}
 	if !settings.DryRun || hasLedger(in.config.State) {
@@ -69,14 +69,14 @@ func applyEvents(in invocation) error {
 		options.DryRun, heading, screen = in.App.Writer, "-- Dry run: would apply", io.Discard
 	}
 	spinner := eventSpinner(screen)
-	options.Progress = func(s apply.Summary) { _ = spinner.Set(s.Rows + s.SchemaChanges + s.Repeats + s.Filtered + s.Other) }
+	options.Progress = func(s debezium.Summary) { _ = spinner.Set(s.Rows + s.SchemaChanges + s.Repeats + s.Filtered + s.Other) }
 
 	ctx, stop := signal.NotifyContext(in.Context.Context, os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	s, err := apply.Run(ctx, source, options)
+	s, err := debezium.Run(ctx, source, options)
 	_ = spinner.Finish()
-	if err != nil && s == (apply.Summary{}) {
+	if err != nil && s == (debezium.Summary{}) {
 		return err
 	}
 	_, failure := fmt.Fprintf(in.App.Writer, "%s %d row changes and %d schema changes; passed over %d repeats, %d filtered events and %d that change no table.\n",

@@ -7,7 +7,7 @@ import (
 	"github.com/urfave/cli/v2"
 	"go.uber.org/zap"
 
-	"github.com/tableroute/tableroute/internal/check"
+	"github.com/tableroute/tableroute/cmd/internal/check"
 	"github.com/tableroute/tableroute/internal/dburl"
 	"github.com/tableroute/tableroute/routing"
 )

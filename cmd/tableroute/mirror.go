@@ -7,8 +7,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/tableroute/tableroute/cmd/internal/shadow"
 	"github.com/tableroute/tableroute/internal/config"
-	"github.com/tableroute/tableroute/internal/shadow"
 	"github.com/tableroute/tableroute/proxy"
 )
 

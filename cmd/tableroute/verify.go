@@ -13,7 +13,7 @@ import (
 	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
 
-	"github.com/tableroute/tableroute/cmd/tableroute/internal/verify"
+	"github.com/tableroute/tableroute/cmd/internal/verify"
 	"github.com/tableroute/tableroute/routing"
 )
 

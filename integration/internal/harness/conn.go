@@ -50,6 +50,14 @@ func (c *Conn) Exec(statement string, args ...any) int64 {
 	return affected
 }
 
+// ExecAll runs statements in order, and fails the test at the first error.
+func (c *Conn) ExecAll(statements ...string) {
+	c.t.Helper()
+	for _, statement := range statements {
+		c.Exec(statement)
+	}
+}
+
 // TryRows runs a query and returns its rows as text.
 func (c *Conn) TryRows(query string, args ...any) ([][]string, error) {
 	return collect(c.SQL.QueryContext(c.ctx, query, args...))

@@ -1,0 +1,170 @@
+package shadow
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/tableroute/tableroute/integration/internal/harness"
+)
+
+// wantDiverged waits for the mirror to stop, and checks that it says so everywhere.
+func (m mirrored) wantDiverged(t *testing.T, after time.Time, reason string) {
+	t.Helper()
+	m.WaitForLog(t, "the shadow has diverged; mirroring has stopped")
+	r := m.report(t)
+	if r.Mirroring || r.Diverged == nil || r.Diverged.Since.Before(after) || r.Diverged.Since.After(time.Now()) {
+		t.Fatalf("want a divergence after %v: %s", after, r.text)
+	}
+	harness.Contains(t, r.Diverged.Reason, reason)
+	harness.Contains(t, m.Logs(), "since", reason)
+	harness.Equal(t, m.Metric(t, "tableroute_shadow_mirroring"), 0.0)
+	harness.Equal(t, m.Metric(t, "tableroute_shadow_diverged"), 1.0)
+	harness.Equal(t, m.Metric(t, "tableroute_shadow_diverged_since_seconds"), float64(r.Diverged.Since.Unix()))
+}
+
+func TestAFrozenShadowCostsNoErrorAndBoundedMemory(t *testing.T) {
+	const queueBytes, statementBytes = 4 << 20, 256 << 10
+	shadow := harness.Start(t, harness.MariaDB, harness.Options{})
+	m := startMirror(t, harness.Shared(t, harness.MariaDB).Endpoint, shadow.Endpoint, fmt.Sprint("queue-bytes = ", queueBytes), `timeout = "1h"`)
+	c := m.Connect(t, "sales")
+	c.Exec("CREATE TABLE t (n INT)")
+	m.wantAlike(t)
+	frozen := time.Now()
+	shadow.Signal(t, syscall.SIGSTOP)
+	defer shadow.Signal(t, syscall.SIGCONT)
+
+	inserts, insert := harness.Scale(300, 4000), "INSERT INTO t VALUES (LENGTH('"+strings.Repeat("x", statementBytes)+"'))"
+	for i := range inserts {
+		if c.Exec(insert); i == 4 {
+			r := m.report(t)
+			if !r.Mirroring || r.QueueBytes < 5*statementBytes || r.QueueBytes > queueBytes {
+				t.Errorf("the queue should be filling: %s", r.text)
+			}
+		}
+	}
+	m.wantDiverged(t, frozen, "queue overflowed")
+	harness.Equal(t, m.Value(t, "SELECT COUNT(*) FROM sales.t"), fmt.Sprint(inserts))
+	if peak := m.Metric(t, "go_memstats_heap_sys_bytes"); peak > 48<<20 {
+		t.Errorf("the heap grew to %.0f bytes while %d passed", peak, inserts*statementBytes)
+	}
+	harness.Equal(t, m.Stop(t).Code, 0)
+}
+
+func TestAShadowThatFails(t *testing.T) {
+	target := harness.Shared(t, harness.MariaDB)
+	for _, fault := range []struct {
+		name, timeout, reason string
+		cause                 func(*testing.T, *harness.Server)
+	}{
+		{"killed", "1h", "the shadow failed", func(_ *testing.T, shadow *harness.Server) { shadow.Kill() }},
+		{"silent", "3s", "shadow.timeout", func(t *testing.T, shadow *harness.Server) {
+			shadow.Signal(t, syscall.SIGSTOP)
+			t.Cleanup(func() { shadow.Signal(t, syscall.SIGCONT) })
+		}},
+	} {
+		t.Run(fault.name, func(t *testing.T) {
+			defer target.Wipe(t)
+			shadow := harness.Start(t, harness.MariaDB, harness.Options{})
+			m := startMirror(t, target.Endpoint, shadow.Endpoint, fmt.Sprintf("timeout = %q", fault.timeout))
+			c := m.Connect(t, "sales")
+			c.Exec("CREATE TABLE t (n INT)")
+			m.wantAlike(t)
+			failed := time.Now()
+			fault.cause(t, shadow)
+			for range 100 {
+				c.Exec("INSERT INTO t VALUES (?)", 1)
+			}
+			m.wantDiverged(t, failed, fault.reason)
+			harness.Equal(t, m.Value(t, "SELECT COUNT(*) FROM sales.t"), "100")
+		})
+	}
+}
+
+func TestMirrorDrainsAndRemembersADivergence(t *testing.T) {
+	server := harness.Shared(t, harness.MySQL).Endpoint
+	cutter := harness.NewCutter(t, server)
+	m := startMirror(t, server, cutter.Endpoint, `timeout = "1h"`)
+	c := m.Connect(t, "sales")
+	c.Exec("CREATE TABLE t (n INT)")
+	m.wantAlike(t)
+	cutter.Freeze(true)
+	c.Exec("INSERT INTO t VALUES (1)")
+	m.Signal(t, syscall.SIGTERM)
+	m.WaitForLog(t, "stopped")
+	cutter.Freeze(false)
+	harness.Equal(t, m.Wait(t).Code, 0)
+	m.Restart(t)
+	harness.Equal(t, m.wantAlike(t).Diverged == nil, true)
+
+	m.Restart(t) // by kill -9
+	m.Exec(t, "INSERT INTO sales.t VALUES (2)")
+	m.wantAlike(t)
+	harness.Equal(t, m.Metric(t, "tableroute_shadow_diverged"), 1.0)
+	harness.Contains(t, m.Logs(), "diverged in an earlier run", "without a drain")
+
+	m.Stop(t)
+	harness.Check(t, os.Remove(filepath.Join(m.StateDir, "shadow", "status.json")))
+	m.Restart(t)
+	harness.Equal(t, m.Metric(t, "tableroute_shadow_diverged"), 0.0)
+	cutter.Refuse(true)
+	refused := time.Now()
+	m.Exec(t, "INSERT INTO sales.t VALUES (3)")
+	m.wantDiverged(t, refused, "cannot connect")
+	if strings.Contains(m.Logs()+m.report(t).text, harness.Password) {
+		t.Error("the shadow's password is in the log or the report")
+	}
+}
+
+func TestMirrorReloads(t *testing.T) {
+	server := harness.Shared(t, harness.MySQL).Endpoint
+	m := startMirror(t, server, server)
+	reload := func(config, result string) {
+		t.Helper()
+		before := m.Metric(t, "tableroute_reloads_total", result)
+		m.Reload(t, config)
+		harness.Eventually(t, "the reload is a "+result, func() bool { return m.Metric(t, "tableroute_reloads_total", result) > before })
+	}
+	c := m.Connect(t, "sales")
+	c.Exec("CREATE TABLE t (n INT)")
+	m.caughtUp(t)
+	reload(strings.Replace(mirrorConfig(server), `"shadow"`, `"elsewhere"`, 1), "failure")
+	reload(mirrorConfig(server, "compare-results = true"), "failure")
+	harness.Contains(t, m.Logs(), "ErrOwnedTableWouldMove", "restart for its other settings")
+
+	reload(mirrorConfig(server)+`[[shadow.dispatchers]]
+matcher = ["crm.*"]
+target-schema = "crm_shadow"
+[[filter.event-filters]]
+matcher = ["sales.*"]
+ignore-event = ["delete"]`, "success")
+	for _, statement := range []string{"INSERT INTO t VALUES (1)", "DELETE FROM t", "CREATE DATABASE crm", "CREATE TABLE crm.t (n INT)"} {
+		c.Exec(statement)
+	}
+	m.wantAlike(t)
+	harness.Equal(t, server.Tables(t), []string{"archive.t", "crm.t", "crm_shadow.t", "shadow.t"})
+	harness.Equal(t, server.Value(t, "SELECT COUNT(*) FROM shadow.t"), "1")
+
+	removed := time.Now()
+	reload(`route = ["sales.*=archive.{table}"]`, "success")
+	m.wantDiverged(t, removed, "a reload removed the shadow")
+	c.Exec("INSERT INTO t VALUES (2)")
+}
+
+func TestMirrorRefusesAnIncompleteConfig(t *testing.T) {
+	nowhere := harness.FreeAddr(t)
+	for config, advice := range map[string]string{
+		"[[shadow.dispatchers]]\nmatcher = ['a.*']\ntarget-schema = 'b'":       "set shadow.target",
+		"[shadow]\ntarget = '" + nowhere + "'":                                 "needs an account",
+		"[shadow]\ntarget = 'mysql://u@" + nowhere + "'\nqueue-bytes = '0MiB'": "above 0",
+	} {
+		result := harness.Tableroute(t, "serve", "--config", harness.File(t, "c.toml", config), "--state-dir", "state",
+			"--target", nowhere, "--listen", harness.FreeAddr(t)).Run()
+		harness.Equal(t, result.Code, 2)
+		harness.Contains(t, result.Stderr, advice)
+	}
+}

@@ -1,0 +1,9 @@
+package sql
+
+import (
+	"testing"
+
+	"github.com/tableroute/tableroute/integration/internal/harness"
+)
+
+func TestMain(m *testing.M) { harness.Main(m.Run) }
