@@ -34,8 +34,8 @@ func FormatTableIDs(names []routing.Name) string {
 	return strings.Join(ids, ",")
 }
 
-// renamedTo returns the table that tableChanges gives as renamed to name. The connector may have folded both.
-func (e *Event) renamedTo(name routing.Name) (old routing.Name, ok bool) {
+// RenamedTo returns the table that tableChanges gives as renamed to name. The connector may have folded both.
+func (e *Event) RenamedTo(name routing.Name) (old routing.Name, ok bool) {
 	for change := range e.TableChanges.Elements() {
 		if names, _ := ParseTableIDs(string(change.Get("id").Text())); len(names) == 2 && names[1].Fold() == name.Fold() {
 			return names[0], true

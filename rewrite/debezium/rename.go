@@ -7,13 +7,14 @@ import (
 	"github.com/tableroute/tableroute/internal/changeevent"
 	"github.com/tableroute/tableroute/internal/jsonspan"
 	"github.com/tableroute/tableroute/rewrite"
+	"github.com/tableroute/tableroute/rewrite/debezium/eventsql"
 	"github.com/tableroute/tableroute/routing"
 )
 
 // renamer finds the edits for one event at a time.
 type renamer struct {
 	router  *routing.Router
-	probe   *changeevent.Probe
+	probe   *eventsql.Probe
 	session *rewrite.Session
 	// queries has no filters: a row that is kept needs its statement, whatever else that touches.
 	queries   *rewrite.Session
@@ -29,7 +30,7 @@ func newRenamer(router *routing.Router, ledger *routing.Ledger) *renamer {
 	}
 	return &renamer{
 		router:  router,
-		probe:   changeevent.NewProbe(router, "", false),
+		probe:   eventsql.NewProbe(router, "", false),
 		session: rewrite.New(router, rewrite.Options{Ledger: ledger}).NewSession("", nil),
 		queries: rewrite.New(router.WithoutFilters(), rewrite.Options{Ledger: ledger}).NewSession("", nil),
 		dotted:  map[string]routing.Name{},

@@ -15,6 +15,7 @@ import (
 	"github.com/tableroute/tableroute/cmd/internal/apply/debezium/internal/column"
 	"github.com/tableroute/tableroute/internal/changeevent"
 	"github.com/tableroute/tableroute/internal/dburl"
+	"github.com/tableroute/tableroute/rewrite/debezium/eventsql"
 	"github.com/tableroute/tableroute/routing"
 )
 
@@ -74,7 +75,7 @@ type applier struct {
 	summary Summary
 
 	journal journal
-	probe   *changeevent.Probe
+	probe   *eventsql.Probe
 	// unknown holds the tables that a dry run would have changed, so that their definitions are out of date.
 	unknown map[routing.Name]bool
 }
@@ -98,7 +99,7 @@ func Run(ctx context.Context, source io.Reader, o Options) (Summary, error) {
 	}
 	a := &applier{
 		Options: o, ctx: ctx, target: target, store: store, journal: newJournal(store),
-		probe:  changeevent.NewProbe(o.Router, target.conn.GetServerVersion(), target.foldsCase),
+		probe:  eventsql.NewProbe(o.Router, target.conn.GetServerVersion(), target.foldsCase),
 		tables: map[routing.Name]*table{}, unknown: map[routing.Name]bool{},
 	}
 	err = a.consume(changeevent.NewReader(newInput(ctx, source, a.tick)))

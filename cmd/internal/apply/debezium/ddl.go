@@ -9,6 +9,7 @@ import (
 
 	"github.com/tableroute/tableroute/internal/changeevent"
 	"github.com/tableroute/tableroute/internal/mysqlerr"
+	"github.com/tableroute/tableroute/rewrite/debezium/eventsql"
 )
 
 // outcome is what became of a statement. An event counts as the highest among its statements.
@@ -37,7 +38,7 @@ func (s *Summary) countSchemaEvent(o outcome) {
 // schemaChange is one statement of an event's ddl.
 type schemaChange struct {
 	*applier
-	changeevent.Statement
+	eventsql.Statement
 	stamp stamp
 	index int // among the event's statements
 }

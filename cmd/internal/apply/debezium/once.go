@@ -7,8 +7,8 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
-	"github.com/tableroute/tableroute/internal/changeevent"
 	"github.com/tableroute/tableroute/internal/mysqlerr"
+	"github.com/tableroute/tableroute/rewrite/debezium/eventsql"
 )
 
 // runOnce runs a statement between two entries in the journal. If an earlier run ended between
@@ -50,7 +50,7 @@ func (c *schemaChange) runOnce(key entryKey, tables []*table) (outcome, error) {
 
 // run tries ANSI_QUOTES also after a syntax error, which has no effect: only the server reads the names of columns.
 func (c *schemaChange) run() error {
-	if c.Context.SQLMode != changeevent.ANSIQuotes {
+	if c.Context.SQLMode != eventsql.ANSIQuotes {
 		if _, err := c.target.run(c.SQL); !mysqlerr.HasCode(err, mysql.ER_PARSE_ERROR) || !strings.Contains(c.SQL, `"`) {
 			return err
 		}

@@ -1,4 +1,6 @@
-package changeevent
+// Package eventsql reads the SQL in Debezium's change events as the source server read it.
+// It serves the tableroute commands, and its API may change.
+package eventsql
 
 import (
 	"bytes"
@@ -9,6 +11,7 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
+	"github.com/tableroute/tableroute/internal/changeevent"
 	"github.com/tableroute/tableroute/rewrite"
 	"github.com/tableroute/tableroute/routing"
 )
@@ -78,7 +81,7 @@ func (p *Probe) split(sql []byte, context rewrite.Context) (Script, error) {
 //
 // The connector sets databaseName to the schema of the table that a statement is about. So where
 // the statement spells that schema out, databaseName says nothing of its other, bare names.
-func (p *Probe) ReadDDL(e *Event) (Script, error) {
+func (p *Probe) ReadDDL(e *changeevent.Event) (Script, error) {
 	script, err := p.Read(e.DDL.Text(), e.DatabaseName())
 	if err != nil {
 		return Script{}, err
@@ -92,7 +95,7 @@ func (p *Probe) ReadDDL(e *Event) (Script, error) {
 		if !spellsSchema || len(s.Unplaced) == 0 {
 			continue
 		}
-		if old, ok := e.renamedTo(s.Subject); ok && len(s.Unplaced) == 1 && strings.EqualFold(old.Table, s.Unplaced[0]) {
+		if old, ok := e.RenamedTo(s.Subject); ok && len(s.Unplaced) == 1 && strings.EqualFold(old.Table, s.Unplaced[0]) {
 			return p.Read(e.DDL.Text(), old.Schema)
 		}
 		// A filter that covers all that the statement changes makes it moot what it reads.
