@@ -39,6 +39,10 @@ func (s *Session) Outline(sql []byte) (Outline, error) {
 	if err != nil {
 		return Outline{}, err
 	}
+	return s.outline(p, sql), nil
+}
+
+func (s *Session) outline(p *plan, sql []byte) Outline {
 	outline := Outline{
 		Length:  min(s.shape.End+1, len(sql)),
 		SQL:     s.standalone(p.found, sql[:s.shape.End]),
@@ -53,7 +57,7 @@ func (s *Session) Outline(sql []byte) (Outline, error) {
 			outline.add(o, o == p.found.Subject)
 		}
 	}
-	return outline, nil
+	return outline
 }
 
 var changingRoles = []find.Role{find.Write, find.Create, find.Drop, find.RenameFrom, find.RenameTo}

@@ -16,8 +16,8 @@ func (s *Session) cleared(p *plan) bool {
 	if len(p.routes.bindings) == 0 {
 		return true
 	}
-	epoch, err := s.rewriter.ledger.Epoch()
-	if err != nil {
+	epoch, current := s.rewriter.ledger.TryEpoch()
+	if !current {
 		return false
 	}
 	shareable := len(s.temporary.sources) == 0

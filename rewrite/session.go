@@ -132,11 +132,16 @@ type Context struct {
 	SQLMode   uint64 // as in a binlog event
 	Collation uint16 // of character_set_client; 0 stands for UTF-8
 	FoldCase  bool   // the server's lower_case_table_names is not 0
+	// SQLModeNames is the mode as @@sql_mode spells it. If it is set, SQLMode is not read.
+	SQLModeNames string
 }
 
 // Assume sets the context of an offline Session's next statements.
 func (s *Session) Assume(c Context) {
 	s.dialect.SetModeBits(c.SQLMode)
+	if c.SQLModeNames != "" {
+		s.dialect.SetMode(c.SQLModeNames)
+	}
 	s.dialect.Charset = lex.CharsetOfCollation(c.Collation)
 	s.dialect.FoldCase = c.FoldCase
 	source := s.fold(routing.Name{Schema: c.Schema}).Schema

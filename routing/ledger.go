@@ -151,6 +151,14 @@ func (l *Ledger) Epoch() (uint64, error) {
 	return l.epoch.Load(), nil
 }
 
+// TryEpoch is [Ledger.Epoch] for a caller that must not wait. It reports false if the lease has run out.
+func (l *Ledger) TryEpoch() (uint64, bool) {
+	if l.lease != nil && !l.lease.valid() {
+		return 0, false
+	}
+	return l.epoch.Load(), true
+}
+
 // edit changes the book and tells those who wait or cache.
 func (l *Ledger) edit(change func()) {
 	l.mu.Lock()

@@ -55,7 +55,7 @@ func (s *Stream) routeDefinition(d definition) (outcome, error) {
 		e.marks.raise(coordinates)
 	}
 	if err := journal.add(e); err != nil {
-		return outcome{}, errors.Join(err, step.Done(errNotRun))
+		return outcome{}, errors.Join(err, step.Discard())
 	}
 	return routed, journal.settle(step.Done(nil))
 }

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"slices"
 
-	"github.com/go-mysql-org/go-mysql/mysql"
-
 	"github.com/tableroute/tableroute/rewrite"
 	"github.com/tableroute/tableroute/routing"
 )
@@ -27,9 +25,6 @@ type sessions struct {
 }
 
 const scratchCacheBytes = 1 << 20
-
-// errNotRun makes a session take back what a statement would have done to its ledger.
-var errNotRun = mysql.NewDefaultError(mysql.ER_QUERY_INTERRUPTED)
 
 // followRules takes up a reload.
 func (s *Stream) followRules() {
@@ -114,7 +109,7 @@ func (s *sessions) preview(st statement) (routed outcome, defines bool, err erro
 	default:
 		defines = true
 	}
-	return routed, defines, step.Done(errNotRun)
+	return routed, defines, step.Discard()
 }
 
 // withSession calls use with the session whose ledger fits the stream's place.

@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-mysql-org/go-mysql/mysql"
-
 	"github.com/tableroute/tableroute/internal/changeevent"
 	"github.com/tableroute/tableroute/rewrite"
 	"github.com/tableroute/tableroute/routing"
@@ -122,11 +120,6 @@ func (p *Probe) Filters(s Statement) bool {
 		return false
 	}
 	p.session.Assume(s.Context)
-	step, err := p.session.Query([]byte(s.SQL), false)
-	if err != nil {
-		return false
-	}
-	skipped := step.Skipped
-	_ = step.Done(mysql.NewDefaultError(mysql.ER_QUERY_INTERRUPTED)) // as a failure, so that the session's ledger stays empty
-	return skipped
+	analysis, err := p.session.Analyze([]byte(s.SQL))
+	return err == nil && analysis.Skipped
 }

@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"cmp"
-	"errors"
 	"regexp"
 
 	"github.com/tableroute/tableroute/internal/mysqlerr"
@@ -79,39 +78,21 @@ func (c *Catalog) read(self object, shown row) *Definition {
 	return d
 }
 
-// reader has package rewrite read statements: it has no rules, and its guard notes each statement and lets none pass.
-type reader struct {
-	rewriter  *rewrite.Rewriter
-	statement *profile.Statement
-	uses      []profile.Use
-}
-
-var errNoted = errors.New("noted")
+// reader has package rewrite read statements, under no rules.
+type reader struct{ rewriter *rewrite.Rewriter }
 
 func newReader() *reader {
-	r := &reader{}
 	noRules, _ := routing.New(routing.Config{}) // which cannot have a fault
-	r.rewriter = rewrite.New(noRules, rewrite.Options{CacheBytes: 1 << 20, Guard: r.note})
-	return r
+	return &reader{rewrite.New(noRules, rewrite.Options{CacheBytes: 1 << 20})}
 }
 
 // describe returns nil for a statement that cannot be read.
 func (r *reader) describe(serverVersion, schema, sqlMode, text string) (*profile.Statement, []profile.Use) {
 	session := r.rewriter.NewSession(serverVersion, nil)
-	session.Assume(rewrite.Context{Schema: schema})
-	if step, err := session.Query([]byte("SET sql_mode = '"+sqlMode+"'"), false); err != nil || step.Done(nil) != nil {
+	session.Assume(rewrite.Context{Schema: schema, SQLModeNames: sqlMode})
+	analysis, err := session.Analyze([]byte(text))
+	if err != nil || analysis.Refusal != nil {
 		return nil, nil
 	}
-	if _, err := session.Query([]byte(text), false); !errors.Is(err, errNoted) {
-		return nil, nil
-	}
-	return r.statement, r.uses
-}
-
-func (r *reader) note(statement *profile.Statement, uses []profile.Use) error {
-	if statement.Verb == "SET" {
-		return nil
-	}
-	r.statement, r.uses = statement, uses
-	return errNoted
+	return analysis.Profile, analysis.Uses
 }
