@@ -4,16 +4,16 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tableroute/tableroute/internal/tabledef"
+	"github.com/tableroute/tableroute/internal/inspect"
 )
 
 // column is a column with what its type means for a comparison.
 type column struct {
-	tabledef.Column
+	inspect.Column
 	typeName string // without its length or attributes
 }
 
-func newColumn(c tabledef.Column) column {
+func newColumn(c inspect.Column) column {
 	typeName, _, _ := strings.Cut(strings.ReplaceAll(c.Type, "(", " "), " ")
 	return column{c, typeName}
 }

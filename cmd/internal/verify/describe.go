@@ -5,8 +5,8 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/client"
 
+	"github.com/tableroute/tableroute/internal/inspect"
 	"github.com/tableroute/tableroute/internal/mysqlerr"
-	"github.com/tableroute/tableroute/internal/tabledef"
 	"github.com/tableroute/tableroute/routing"
 )
 
@@ -14,9 +14,9 @@ import (
 // it returns nil, and result says why.
 func describePair(conns *pair, result *Result) (*layout, error) {
 	names := [2]routing.Name{result.Source, result.Target}
-	var tables [2]tabledef.Table
+	var tables [2]inspect.Table
 	err := conns.each(func(s side, conn *client.Conn) (err error) {
-		tables[s], err = tabledef.Read(names[s], func(sql string) ([][]string, error) { return query(conn, sql) })
+		tables[s], err = inspect.ReadTable(names[s], func(sql string) ([][]string, error) { return query(conn, sql) })
 		if s == target && mysqlerr.IsNoTable(err) {
 			result.Problem = "missing from the target"
 			return nil
@@ -37,7 +37,7 @@ func describePair(conns *pair, result *Result) (*layout, error) {
 	return newLayout(names, tables), nil
 }
 
-func columnsNotIn(table, other tabledef.Table) string {
+func columnsNotIn(table, other inspect.Table) string {
 	var names []string
 	for _, c := range table.Columns {
 		if other.Position(c.Name) < 0 {

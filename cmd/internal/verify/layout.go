@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tableroute/tableroute/internal/inspect"
 	"github.com/tableroute/tableroute/internal/sqltext"
-	"github.com/tableroute/tableroute/internal/tabledef"
 	"github.com/tableroute/tableroute/routing"
 )
 
@@ -21,7 +21,7 @@ type layout struct {
 // field is a column as the source and the target have it.
 type field [2]column
 
-func newLayout(names [2]routing.Name, tables [2]tabledef.Table) *layout {
+func newLayout(names [2]routing.Name, tables [2]inspect.Table) *layout {
 	l := new(layout)
 	for s, name := range names {
 		l.names[s] = sqltext.Qualified(name.Schema, name.Table)
@@ -47,8 +47,8 @@ func newLayout(names [2]routing.Name, tables [2]tabledef.Table) *layout {
 }
 
 // sortsBy reports whether an index can find a range of the given columns.
-func sortsBy(table tabledef.Table, columns []string) bool {
-	return slices.ContainsFunc(table.Indexes, func(i tabledef.Index) bool {
+func sortsBy(table inspect.Table, columns []string) bool {
+	return slices.ContainsFunc(table.Indexes, func(i inspect.Index) bool {
 		return i.Sorted >= len(columns) && slices.EqualFunc(i.Columns[:len(columns)], columns, strings.EqualFold)
 	})
 }

@@ -7,10 +7,10 @@ import (
 
 	"github.com/tableroute/tableroute/cmd/internal/apply/debezium/internal/column"
 	"github.com/tableroute/tableroute/internal/changeevent"
+	"github.com/tableroute/tableroute/internal/inspect"
 	"github.com/tableroute/tableroute/internal/jsonspan"
 	"github.com/tableroute/tableroute/internal/mysqlerr"
 	"github.com/tableroute/tableroute/internal/sqltext"
-	"github.com/tableroute/tableroute/internal/tabledef"
 	"github.com/tableroute/tableroute/routing"
 )
 
@@ -20,14 +20,14 @@ type shape struct {
 	quoted     string
 	columns    map[string]*column.Column
 	generated  map[string]bool
-	keys       []tabledef.Index // the unique keys that identify a row, the primary key first
-	uniqueKeys int              // all of them, with those that allow NULL
+	keys       []inspect.Index // the unique keys that identify a row, the primary key first
+	uniqueKeys int             // all of them, with those that allow NULL
 
 	before, after *layout // of the latest event
 }
 
 func (t *target) describe(name routing.Name) (*shape, error) {
-	table, err := tabledef.Read(name, t.Query)
+	table, err := inspect.ReadTable(name, t.Query)
 	if mysqlerr.IsNoTable(err) {
 		return nil, fmt.Errorf("%w: the target has no table %s; create it, or include the schema changes in the input", ErrRow, name)
 	} else if err != nil {

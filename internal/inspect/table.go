@@ -1,5 +1,5 @@
-// Package tabledef reads a table's columns and indexes from a server.
-package tabledef
+// Package inspect reads what a server holds: its objects, their definitions, and ranges of a table's keys.
+package inspect
 
 import (
 	"slices"
@@ -9,29 +9,26 @@ import (
 	"github.com/tableroute/tableroute/routing"
 )
 
+// Query runs a statement and returns its rows, with "" for NULL. See sqlconn.Conn.Bind.
+type Query func(sql string) ([][]string, error)
+
 // Table is a table as one server describes it.
 type Table struct {
 	Columns []Column
 	Indexes []Index // the primary key comes first
 }
 
-// Column is one column of a Table.
-type Column struct {
-	Name                string
-	Type                string // such as "decimal(10,2) unsigned"
-	Collation           string // empty unless it holds text
-	Nullable, Generated bool
-}
-
 // Index is one index of a Table.
 type Index struct {
-	Unique  bool
-	Columns []string // an expression has an empty name
-	Sorted  int      // how many of the leading columns it holds whole and in ascending order
+	Name     string
+	Unique   bool
+	Columns  []string // an expression has an empty name
+	Prefixed bool     // of some column it holds only the start
+	Sorted   int      // how many of the leading columns it holds whole and in ascending order
 }
 
-// Read uses SHOW, which finds a table by the server's own rules of letter case. query gives NULL as an empty string.
-func Read(name routing.Name, query func(sql string) ([][]string, error)) (Table, error) {
+// ReadTable uses SHOW, which finds a table by the server's own rules of letter case.
+func ReadTable(name routing.Name, query Query) (Table, error) {
 	var table Table
 	quoted := sqltext.Qualified(name.Schema, name.Table)
 	columns, err := query("SHOW FULL COLUMNS FROM " + quoted)
@@ -39,8 +36,13 @@ func Read(name routing.Name, query func(sql string) ([][]string, error)) (Table,
 		return table, err
 	}
 	for _, row := range columns {
+		extra := row[6]
 		table.Columns = append(table.Columns, Column{
-			Name: row[0], Type: row[1], Collation: row[2], Nullable: row[3] == "YES", Generated: strings.Contains(row[6], " GENERATED"),
+			Name: row[0], Type: row[1], Collation: row[2], Nullable: row[3] == "YES",
+			Generated:     strings.Contains(extra, " GENERATED"),
+			AutoIncrement: strings.Contains(extra, "auto_increment"),
+			OnUpdate:      strings.Contains(strings.ToLower(extra), "on update"),
+			Invisible:     strings.Contains(extra, "INVISIBLE"),
 		})
 	}
 
@@ -48,12 +50,13 @@ func Read(name routing.Name, query func(sql string) ([][]string, error)) (Table,
 	for _, row := range parts {
 		nonUnique, position, column, direction, prefix, kind := row[1], row[3], row[4], row[5], row[7], row[10]
 		if position == "1" {
-			table.Indexes = append(table.Indexes, Index{Unique: nonUnique == "0"})
+			table.Indexes = append(table.Indexes, Index{Name: row[2], Unique: nonUnique == "0"})
 		}
 		last := &table.Indexes[len(table.Indexes)-1]
 		if last.Sorted == len(last.Columns) && direction == "A" && prefix == "" && kind == "BTREE" {
 			last.Sorted++
 		}
+		last.Prefixed = last.Prefixed || prefix != ""
 		last.Columns = append(last.Columns, column)
 	}
 	return table, err
@@ -72,5 +75,7 @@ func (t Table) Keys() []Index {
 		at := t.Position(name)
 		return at < 0 || t.Columns[at].Nullable
 	}
-	return slices.DeleteFunc(slices.Clone(t.Indexes), func(i Index) bool { return !i.Unique || slices.ContainsFunc(i.Columns, mayBeNull) })
+	return slices.DeleteFunc(slices.Clone(t.Indexes), func(i Index) bool {
+		return !i.Unique || slices.ContainsFunc(i.Columns, mayBeNull)
+	})
 }
