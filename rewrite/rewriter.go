@@ -66,7 +66,7 @@ func New(router *routing.Router, options Options) *Rewriter {
 	return &Rewriter{
 		router:   router,
 		folded:   router.Folded(),
-		ledger:   options.Ledger,
+		ledger:   options.Ledger.For(router),
 		cache:    newCache(cmp.Or(options.CacheBytes, defaultCacheBytes)),
 		guard:    options.Guard,
 		ruleHits: make([]atomic.Uint64, len(router.Rules())),

@@ -15,15 +15,24 @@ type Config struct {
 	Scope         []string // a matcher; writes and DDL outside it are skipped. Empty means everything
 	EventFilters  []EventFilter
 	FanOut        bool // database DDL with several targets applies to each, instead of failing
+
+	Origin  string   // the name of the source server whose tables are routed; it may be empty
+	Origins []string // the names of all servers that write to the target, if they are known
 }
 
-// Rule sends the tables that it matches to a target. A target holds text, {schema} and {table};
-// an empty one keeps the source's name, and a rule with neither does not count.
+// Rule sends the tables that it matches to a target. A target holds text, {schema}, {table} and {origin};
+// an empty one keeps the source's name, and a rule that sets no target and no policy does not count.
 type Rule struct {
 	Matcher      []string // TiCDC's table filter syntax
 	Like         []string // LIKE patterns, in place of Matcher
 	TargetSchema string
 	TargetTable  string
+	Origin       []string // the origins that it applies to; empty means all
+
+	// The rest is the rule's [Policy].
+	HistoryTable string // written like TargetTable; it lies in the target's schema
+	Merge        bool
+	Conflict     string // old(column), max(column) or max-delete-win(column)
 }
 
 // EventFilter skips some kinds of statement for the tables that it matches.
@@ -42,6 +51,8 @@ const (
 	SectionRules        Section = "rule"
 	SectionScope        Section = "filter"
 	SectionEventFilters Section = "event filter"
+	SectionOrigins      Section = "origins"
+	SectionOrigin       Section = "origin"
 )
 
 // ConfigError is a fault in a [Config], and where it lies. It wraps [ErrInvalidTableRoutingRule].

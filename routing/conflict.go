@@ -10,26 +10,33 @@ type ConflictError struct {
 	Holder Entry
 	Wanted Name // the source that was refused
 
+	origin  string // of Wanted
+	history bool   // the target is wanted as the history of Wanted
 	inDoubt bool
 	rules   [2]int // of Wanted and Holder, once a router has annotated the error
 }
 
+func conflict(holder, wanted *Entry) *ConflictError {
+	return &ConflictError{Holder: *holder, Wanted: wanted.Source, origin: wanted.Origin, history: wanted.History}
+}
+
 func (e *ConflictError) Error() string {
+	wanted := (&Entry{Source: e.Wanted, Origin: e.origin, History: e.history}).describe()
 	if e.inDoubt {
 		return fmt.Sprintf("%s: the outcome of a RENAME is unknown, so it is in doubt whether %s is %s; run tableroute check --adopt",
-			ErrTableRouteConflict, e.Holder.Target, e.Wanted)
+			ErrTableRouteConflict, e.Holder.Target, wanted)
 	}
 	if e.Holder.Kind != KindTable {
 		return fmt.Sprintf("%s: %s and %s both route to the %s %s; rename one of them, or give their schemas different targets",
-			ErrTableRouteConflict, e.Wanted, e.Holder.Source, e.Holder.Kind, e.Holder.Target)
+			ErrTableRouteConflict, wanted, e.Holder.describe(), e.Holder.Kind, e.Holder.Target)
 	}
 	return fmt.Sprintf("%s: %s and %s both route to %s%s; %s",
-		ErrTableRouteConflict, e.Wanted, e.Holder.Source, e.Holder.Target, e.origin(), e.remedy())
+		ErrTableRouteConflict, wanted, e.Holder.describe(), e.Holder.Target, e.ruleNumbers(), e.remedy())
 }
 
 func (e *ConflictError) Unwrap() error { return ErrTableRouteConflict }
 
-func (e *ConflictError) origin() string {
+func (e *ConflictError) ruleNumbers() string {
 	switch first, second := min(e.rules[0], e.rules[1]), max(e.rules[0], e.rules[1]); {
 	case second == 0:
 		return ""
@@ -44,6 +51,14 @@ func (e *ConflictError) origin() string {
 
 func (e *ConflictError) remedy() string {
 	switch target := e.Holder.Target; {
+	case e.history || e.Holder.History:
+		return "change history-table, or give the table another name"
+	case e.origin != e.Holder.Origin && e.Holder.Origin == "":
+		return "it was recorded without an origin; leave out --origin, or add {origin} to the rule's target"
+	case e.origin != e.Holder.Origin:
+		return "add {origin} to the rule's target, or let the origins share it with merge or conflict"
+	case e.Holder.Sharing != Exclusive:
+		return "give both the same merge or conflict setting, or different targets"
 	case e.Wanted == target:
 		return "use the source name " + e.Holder.Source.String()
 	case e.Holder.Source == target:
@@ -56,13 +71,13 @@ func (e *ConflictError) remedy() string {
 
 // Annotate adds the numbers of the rules involved to a [*ConflictError]. It returns any other error as it is.
 func (r *Router) Annotate(err error) error {
-	conflict, ok := errors.AsType[*ConflictError](err)
+	found, ok := errors.AsType[*ConflictError](err)
 	if !ok {
 		return err
 	}
-	annotated := *conflict
-	for i, source := range []Name{conflict.Wanted, conflict.Holder.Source} {
-		_, annotated.rules[i], _ = r.Route(source) // Only the number matters, and that comes even with an error.
-	}
+	annotated := *found
+	// Only the numbers matter, and they come even with an error.
+	_, annotated.rules[0], _ = r.Route(found.Wanted)
+	_, annotated.rules[1], _ = r.ForOrigin(found.Holder.Origin).Route(found.Holder.Source)
 	return &annotated
 }

@@ -34,7 +34,7 @@ func (k Kind) String() string {
 	return fmt.Sprintf("kind %d", k)
 }
 
-// Entry says that a source object owns a target. There is one for each Kind and Target.
+// Entry says that a source object owns a target. There is one for each Kind and Target, unless sources share it.
 //
 // Where the server folds names, the caller does so first, with [Name.Fold]. The names of routines,
 // events and constraints are always compared without case, and the first two without accents, as the server does.
@@ -47,6 +47,12 @@ type Entry struct {
 	// Of a stored program: its body as the client wrote it, and as the target holds it.
 	Body, RoutedBody string
 
+	// Origin is the source's server, and Sharing how its rule lets it share a table. See [Ledger.For].
+	Origin  string
+	Sharing Sharing
+	// History is set if Target is not the source table's place, but keeps the rows that have left it.
+	History bool
+
 	references references // see Refer
 }
 
@@ -55,7 +61,10 @@ type SchemaRecord struct {
 	Source             string
 	Targets            []string
 	Charset, Collation string
+	Origin             string
 }
+
+func (s *SchemaRecord) key() sourceSchema { return sourceSchema{s.Origin, s.Source} }
 
 func (s SchemaRecord) clone() SchemaRecord {
 	s.Targets = slices.Clone(s.Targets)
@@ -91,13 +100,66 @@ func withoutAccent(r rune) rune {
 	return r
 }
 
-func (e *Entry) target() object { return objectOf(e.Kind, e.Target) }
-func (e *Entry) source() object { return objectOf(e.Kind, e.Source) }
-func (e *Entry) parent() Name   { return Name{e.Source.Schema, e.Parent} }
+func (e *Entry) target() object       { return objectOf(e.Kind, e.Target) }
+func (e *Entry) source() owner        { return owner{e.Origin, objectOf(e.Kind, e.Source), e.History} }
+func (e *Entry) schema() sourceSchema { return sourceSchema{e.Origin, e.Source.Schema} }
+
+func (e *Entry) parent() owner {
+	return owner{origin: e.Origin, object: object{KindTable, Name{e.Source.Schema, e.Parent}}}
+}
+
+// owner is the identity of a source object.
+type owner struct {
+	origin  string
+	object  object
+	history bool
+}
+
+// sourceSchema is the identity of a source schema.
+type sourceSchema struct{ origin, name string }
+
+func (s sourceSchema) String() string { return withOrigin(s.name, s.origin) }
+
+func withOrigin(name, origin string) string {
+	if origin == "" {
+		return name
+	}
+	return name + " of " + origin
+}
+
+// slot is where a claim is kept: a target has one, or one for each source that shares it.
+type slot struct {
+	target object
+	member owner
+}
+
+func (e *Entry) slot() slot {
+	if e.Sharing == Exclusive {
+		return slot{target: e.target()}
+	}
+	return slot{e.target(), e.source()}
+}
+
+// tolerates reports whether two entries can hold one target together.
+func (e *Entry) tolerates(other *Entry) bool {
+	return e.source() == other.source() || e.Sharing != Exclusive && e.Sharing == other.Sharing && e.History == other.History
+}
+
+// isPrivate reports whether the object is its source's alone, to be dropped with it.
+func (e *Entry) isPrivate() bool { return e.Sharing == Exclusive && !e.History }
+
+// describe names the entry's source in a message.
+func (e *Entry) describe() string {
+	if e.History {
+		return "the history of " + withOrigin(e.Source.String(), e.Origin)
+	}
+	return withOrigin(e.Source.String(), e.Origin)
+}
 
 func sortEntries(entries []Entry) []Entry {
 	slices.SortFunc(entries, func(a, b Entry) int {
-		return cmp.Or(cmp.Compare(a.Kind, b.Kind), strings.Compare(a.Target.Schema, b.Target.Schema), strings.Compare(a.Target.Table, b.Target.Table))
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), a.Target.compare(b.Target),
+			strings.Compare(a.Origin, b.Origin), a.Source.compare(b.Source))
 	})
 	return entries
 }

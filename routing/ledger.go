@@ -18,6 +18,12 @@ import (
 // It errs on one side only. After a crash it may hold a claim on something that does not exist, which
 // [Ledger.Resolve] voids when the name is next wanted; it never lacks the claim on something that was created.
 type Ledger struct {
+	*contents
+	router *Router // nil unless it came from For
+}
+
+// contents is what a ledger has in common with those that [Ledger.For] returns.
+type contents struct {
 	id    string // this process, among those that share the store
 	place string // where the store is, for messages
 	store store.Store
@@ -48,10 +54,10 @@ type LedgerOptions struct {
 
 // NewLedger returns a ledger that lives in memory only.
 func NewLedger() *Ledger {
-	l := &Ledger{
+	l := &Ledger{contents: &contents{
 		id: rand.Text(), place: "memory", store: store.Memory{},
 		book: newBook(), changed: make(chan struct{}), closed: make(chan struct{}),
-	}
+	}}
 	l.epoch.Store(1)
 	return l
 }
@@ -238,7 +244,7 @@ func (l *Ledger) attempt(plan func(*book) (write, error)) error {
 	}
 	encoded, err := encodeRecords(w.records)
 	if err == nil {
-		err = l.store.Write(store.Batch{Base: base, Records: encoded, Lazy: w.lazy && !l.eager})
+		err = l.store.Write(store.Batch{Base: base, Records: encoded, Format: formatOf(w.records), Lazy: w.lazy && !l.eager})
 	}
 	if errors.Is(err, store.ErrStale) {
 		return err

@@ -9,15 +9,16 @@ import (
 // book is a ledger's content in memory, with its indexes.
 type book struct {
 	version uint64
-	claims  map[object]*claim // by target
-	schemas map[string]SchemaRecord
+	claims  map[slot]*claim
+	schemas map[sourceSchema]SchemaRecord
 	intents map[string]*intent
 
-	bySource       multimap[object, *claim]
-	byParent       multimap[Name, *claim]
+	members        multimap[object, *claim] // of the targets that sources share
+	bySource       multimap[owner, *claim]
+	byParent       multimap[owner, *claim]
 	byReference    multimap[Name, *claim] // by the targets that they name
-	bySourceSchema map[string]map[*claim]bool
-	users          map[string]map[string]int // the number of claims, by target schema and source schema
+	bySourceSchema map[sourceSchema]map[*claim]bool
+	users          map[string]map[user]int   // the number of claims, by target schema
 	mentions       multimap[object, mention] // what intents say, by target
 
 	// For a shared store:
@@ -25,6 +26,14 @@ type book struct {
 	released map[object]*claim // claims that have ended, which another proxy may still believe in
 	horizon  uint64            // every live proxy has seen this version
 }
+
+// user is a source schema with claims in a target schema.
+type user struct {
+	schema  sourceSchema
+	private bool // see Entry.isPrivate
+}
+
+func (e *Entry) user() user { return user{e.schema(), e.isPrivate()} }
 
 // claim is a committed entry.
 type claim struct {
@@ -45,10 +54,42 @@ type mention struct {
 
 func newBook() *book {
 	return &book{
-		claims: map[object]*claim{}, schemas: map[string]SchemaRecord{}, intents: map[string]*intent{},
-		bySource: multimap[object, *claim]{}, byParent: multimap[Name, *claim]{}, mentions: multimap[object, mention]{},
-		byReference: multimap[Name, *claim]{}, bySourceSchema: map[string]map[*claim]bool{}, users: map[string]map[string]int{}, released: map[object]*claim{},
+		claims: map[slot]*claim{}, schemas: map[sourceSchema]SchemaRecord{}, intents: map[string]*intent{},
+		members: multimap[object, *claim]{}, bySource: multimap[owner, *claim]{}, byParent: multimap[owner, *claim]{},
+		byReference: multimap[Name, *claim]{}, bySourceSchema: map[sourceSchema]map[*claim]bool{},
+		users: map[string]map[user]int{}, mentions: multimap[object, mention]{}, released: map[object]*claim{},
 	}
+}
+
+// holders returns the committed claims on a target.
+func (b *book) holders(target object) []*claim {
+	if c := b.claims[slot{target: target}]; c != nil {
+		return append([]*claim{c}, b.members[target]...)
+	}
+	return b.members[target]
+}
+
+// claimOf returns the committed claim that an entry's source has on its target, or nil.
+func (b *book) claimOf(e *Entry) *claim {
+	for _, c := range b.bySource[e.source()] {
+		if c.target() == e.target() {
+			return c
+		}
+	}
+	return nil
+}
+
+// rival returns a committed claim that cannot hold its target together with an entry, or nil.
+func (b *book) rival(e *Entry) *claim {
+	if c := b.claims[slot{target: e.target()}]; c != nil && !c.tolerates(e) {
+		return c
+	}
+	for _, c := range b.members[e.target()] {
+		if !c.tolerates(e) {
+			return c
+		}
+	}
+	return nil
 }
 
 // apply takes in the records of a version, except those that the book has already.
@@ -61,9 +102,9 @@ func (b *book) apply(records []record, version uint64) {
 		case r.intent != nil:
 			b.applyIntent(r)
 		case r.deleted:
-			delete(b.schemas, r.schema.Source)
+			delete(b.schemas, r.schema.key())
 		default:
-			b.schemas[r.schema.Source] = *r.schema
+			b.schemas[r.schema.key()] = *r.schema
 		}
 	}
 	b.version = max(b.version, version)
@@ -71,7 +112,7 @@ func (b *book) apply(records []record, version uint64) {
 
 func (b *book) applyEntry(r record) {
 	target, c := r.entry.target(), &claim{Entry: *r.entry, version: r.version}
-	if old := b.claims[target]; old != nil {
+	if old := b.claims[c.slot()]; old != nil {
 		b.remove(old)
 	}
 	if r.deleted {
@@ -86,7 +127,10 @@ func (b *book) applyEntry(r record) {
 
 func (b *book) add(c *claim) {
 	delete(b.released, c.target())
-	b.claims[c.target()] = c
+	b.claims[c.slot()] = c
+	if c.Sharing != Exclusive {
+		b.members.add(c.target(), c)
+	}
 	b.bySource.add(c.source(), c)
 	if c.Parent != "" {
 		b.byParent.add(c.parent(), c)
@@ -94,20 +138,22 @@ func (b *book) add(c *claim) {
 	for _, r := range c.references.list() {
 		b.byReference.add(r.Target, c)
 	}
-	inner(b.bySourceSchema, c.Source.Schema)[c] = true
-	inner(b.users, c.Target.Schema)[c.Source.Schema]++
+	inner(b.bySourceSchema, c.schema())[c] = true
+	inner(b.users, c.Target.Schema)[c.user()]++
 }
 
 func (b *book) remove(c *claim) {
-	delete(b.claims, c.target())
+	delete(b.claims, c.slot())
+	b.members.remove(c.target(), c)
 	b.bySource.remove(c.source(), c)
 	b.byParent.remove(c.parent(), c)
 	for _, r := range c.references.list() {
 		b.byReference.remove(r.Target, c)
 	}
-	deleteInner(b.bySourceSchema, c.Source.Schema, c)
-	if b.users[c.Target.Schema][c.Source.Schema]--; b.users[c.Target.Schema][c.Source.Schema] == 0 {
-		deleteInner(b.users, c.Target.Schema, c.Source.Schema)
+	deleteInner(b.bySourceSchema, c.schema(), c)
+	b.users[c.Target.Schema][c.user()]--
+	if b.users[c.Target.Schema][c.user()] == 0 {
+		deleteInner(b.users, c.Target.Schema, c.user())
 	}
 }
 
@@ -147,14 +193,14 @@ func (m multimap[K, V]) remove(key K, value V) {
 	}
 }
 
-func inner[K comparable, V any](outer map[string]map[K]V, key string) map[K]V {
+func inner[O, K comparable, V any](outer map[O]map[K]V, key O) map[K]V {
 	if outer[key] == nil {
 		outer[key] = map[K]V{}
 	}
 	return outer[key]
 }
 
-func deleteInner[K comparable, V any](outer map[string]map[K]V, key string, innerKey K) {
+func deleteInner[O, K comparable, V any](outer map[O]map[K]V, key O, innerKey K) {
 	if delete(outer[key], innerKey); len(outer[key]) == 0 {
 		delete(outer, key)
 	}

@@ -27,6 +27,7 @@ type Change struct {
 type intent struct {
 	Change
 	id     string
+	origin string // of DropSchema
 	holder string // the process that awaits the outcome; empty if nobody will learn it
 	futile bool   // a handover that the target is bound to refuse
 
@@ -65,11 +66,19 @@ func byTarget(entries []Entry) map[object]*Entry {
 	return index
 }
 
+func bySlot(entries []Entry) map[slot]*Entry {
+	index := make(map[slot]*Entry, len(entries))
+	for i := range entries {
+		index[entries[i].slot()] = &entries[i]
+	}
+	return index
+}
+
 // handovers returns the claims on targets that the change takes from one source and gives to another.
 func (c *Change) handovers() (claims []Entry) {
 	releases := byTarget(c.Release)
 	for _, e := range c.Claim {
-		if released := releases[e.target()]; released != nil && released.source() != e.source() {
+		if released := releases[e.target()]; released != nil && !released.tolerates(&e) {
 			claims = append(claims, e)
 		}
 	}
@@ -112,20 +121,23 @@ func (b *book) admit(c *intent) error {
 }
 
 func (b *book) checkOwners(c *intent) error {
-	holders := map[object]*Entry{} // as the change proceeds; nil for a target that it has released
+	released, claimed := map[*claim]bool{}, map[object]*Entry{} // as the change proceeds
 	for _, m := range c.mentions() {
-		holder, seen := holders[m.target()]
-		if committed := b.claims[m.target()]; !seen && committed != nil {
-			holder = &committed.Entry
-		}
 		if err := b.conflictInFlight(m.Entry); err != nil {
 			return err
 		}
-		if holder != nil && holder.source() != m.source() {
-			return &ConflictError{Holder: *holder, Wanted: m.Source}
+		for _, holder := range b.holders(m.target()) {
+			if !released[holder] && !holder.tolerates(m.Entry) {
+				return conflict(&holder.Entry, m.Entry)
+			}
 		}
-		if holders[m.target()] = nil; m.isClaim {
-			holders[m.target()] = m.Entry
+		if holder := claimed[m.target()]; holder != nil && !holder.tolerates(m.Entry) {
+			return conflict(holder, m.Entry)
+		}
+		if m.isClaim {
+			claimed[m.target()] = m.Entry
+		} else {
+			released[b.claimOf(m.Entry)] = true
 		}
 	}
 	return nil
@@ -154,20 +166,20 @@ func (b *book) checkTurn(c *intent) error {
 // userAfter returns a source schema that would still use a target schema after a change.
 func (b *book) userAfter(c *intent, schema string) (source string, found bool) {
 	claims := maps.Clone(b.users[schema])
-	for target, e := range byTarget(c.Release) {
-		if b.claims[target] != nil && e.Target.Schema == schema {
-			claims[e.Source.Schema]--
+	for _, e := range bySlot(c.Release) {
+		if held := b.claimOf(e); held != nil && e.Target.Schema == schema {
+			claims[held.user()]--
 		}
 	}
-	for source, count := range claims {
+	for user, count := range claims {
 		if count > 0 {
-			return source, true
+			return user.schema.String(), true
 		}
 	}
 	for source, record := range b.schemas {
-		replaced := source == c.DropSchema || c.PutSchema != nil && source == c.PutSchema.Source
+		replaced := source == sourceSchema{c.origin, c.DropSchema} || c.PutSchema != nil && source == c.PutSchema.key()
 		if !replaced && slices.Contains(record.Targets, schema) {
-			return source, true
+			return source.String(), true
 		}
 	}
 	for _, other := range b.intents {
@@ -185,7 +197,7 @@ func (b *book) fence(in *intent) (version uint64) {
 		return b.version + 1
 	}
 	for _, e := range in.Claim {
-		if released := b.released[e.target()]; released != nil && released.source() != e.source() {
+		if released := b.released[e.target()]; released != nil && !released.tolerates(&e) {
 			version = max(version, released.version)
 		}
 	}
@@ -195,22 +207,28 @@ func (b *book) fence(in *intent) (version uint64) {
 // succeeded returns the records that end an intent which the target carried out.
 // Claims that have meanwhile gone to another source are left out and reported; that takes a lost lease.
 func (b *book) succeeded(in *intent) (records []record, lost error) {
-	claims, releases := byTarget(in.Claim), byTarget(in.Release)
-	for target, e := range releases {
+	claims, releases := bySlot(in.Claim), bySlot(in.Release)
+	released := map[*claim]bool{}
+	for _, e := range releases {
+		c := b.claimOf(e)
+		released[c] = true
 		// A claim made since the intent may be for a table that was created again, so it stays.
-		if c := b.claims[target]; c != nil && claims[target] == nil && c.source() == e.source() && c.version <= in.version {
+		if c != nil && claims[c.slot()] == nil && c.version <= in.version {
 			records = append(records, record{entry: &c.Entry, deleted: true})
 		}
 	}
-	for target, e := range claims {
-		if c := b.claims[target]; c != nil && c.source() != e.source() && (releases[target] == nil || releases[target].source() != c.source()) {
-			lost = cmp.Or[error](lost, &ConflictError{Holder: c.Entry, Wanted: e.Source})
+	for _, e := range claims {
+		if c := b.rival(e); c != nil && !released[c] {
+			lost = cmp.Or[error](lost, conflict(&c.Entry, e))
 			continue
+		}
+		if c := b.claimOf(e); c != nil && c.slot() != e.slot() { // Its rule has begun or ceased to share.
+			records = append(records, record{entry: &c.Entry, deleted: true})
 		}
 		records = append(records, record{entry: e})
 	}
 	if in.DropSchema != "" {
-		records = append(records, record{schema: &SchemaRecord{Source: in.DropSchema}, deleted: true})
+		records = append(records, record{schema: &SchemaRecord{Source: in.DropSchema, Origin: in.origin}, deleted: true})
 	}
 	if in.PutSchema != nil {
 		records = append(records, record{schema: in.PutSchema})
@@ -230,8 +248,8 @@ func (b *book) orphaned(in *intent) (records []record) {
 		return []record{{intent: &doubted}}
 	}
 	firstLock := in.firstLock()
-	for target, e := range byTarget(in.Claim) {
-		if b.claims[target] == nil {
+	for _, e := range bySlot(in.Claim) {
+		if b.claimOf(e) == nil && b.rival(e) == nil {
 			records = append(records, record{entry: e, unsure: true, firstLock: firstLock})
 		}
 	}
@@ -243,5 +261,5 @@ func (in *intent) ending() record { return record{intent: &intent{id: in.id}, de
 // onlyAddsTables reports whether a crash before the commit would give much the same as the commit.
 func (b *book) onlyAddsTables(in *intent) bool {
 	return len(in.Release) == 0 && in.PutSchema == nil && in.DropSchema == "" &&
-		!slices.ContainsFunc(in.Claim, func(e Entry) bool { return e.Kind != KindTable || b.claims[e.target()] != nil })
+		!slices.ContainsFunc(in.Claim, func(e Entry) bool { return e.Kind != KindTable || len(b.holders(e.target())) > 0 })
 }

@@ -25,6 +25,7 @@ type Pending struct {
 // targets, the error is a [*ConflictError]; see [Ledger.Resolve].
 func (l *Ledger) Begin(change Change) (*Pending, error) {
 	p := &Pending{ledger: l, intent: newIntent(rand.Text(), l.id, change)}
+	l.stampAll(p.intent)
 	if p.intent.handsOver && change.Exists != nil {
 		possible, err := change.possible()
 		if err != nil && !errors.Is(err, ErrHidden) {

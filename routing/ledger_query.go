@@ -8,11 +8,13 @@ import (
 )
 
 // Owner returns the entry that holds a target, or that a statement in flight is about to create or drop.
+// It may be another origin's, a history, or one of several that share the target; see [Ledger.IsPrivate].
 func (l *Ledger) Owner(kind Kind, target Name) (Entry, bool) {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	if c := l.book.claims[objectOf(kind, target)]; c != nil {
-		return c.Entry, true
+	if holders := l.book.holders(objectOf(kind, target)); len(holders) > 0 {
+		ours := slices.IndexFunc(holders, func(c *claim) bool { return c.Origin == l.Origin() })
+		return holders[max(ours, 0)].Entry, true
 	}
 	if mentions := l.book.mentions[objectOf(kind, target)]; len(mentions) > 0 {
 		return *mentions[0].Entry, true
@@ -23,24 +25,26 @@ func (l *Ledger) Owner(kind Kind, target Name) (Entry, bool) {
 // Check reports whether source has a committed claim on target. If another source holds the target,
 // or a crash left its owner in doubt, the error is a [*ConflictError].
 func (l *Ledger) Check(kind Kind, source, target Name) (owned bool, err error) {
-	wanted := Entry{Kind: kind, Source: source, Target: target}
+	wanted := l.wanted(kind, source, target)
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	if err := l.book.conflictInFlight(&wanted); err != nil {
+	if err := l.book.conflictInFlight(wanted); err != nil {
 		return false, err
 	}
-	c := l.book.claims[wanted.target()]
-	if c != nil && c.source() != wanted.source() {
-		return false, &ConflictError{Holder: c.Entry, Wanted: source}
+	if c := l.book.rival(wanted); c != nil {
+		return false, conflict(&c.Entry, wanted)
 	}
+	c := l.book.claims[wanted.slot()]
 	return c != nil && c.unsure.IsZero(), nil
 }
 
 // conflictInFlight refuses a target that a pending statement may leave with another source.
 func (b *book) conflictInFlight(wanted *Entry) error {
 	for _, m := range b.mentions[wanted.target()] {
-		if m.intent.inDoubt() || m.source() != wanted.source() {
-			return &ConflictError{Holder: *m.Entry, Wanted: wanted.Source, inDoubt: m.intent.inDoubt()}
+		if m.intent.inDoubt() || !m.tolerates(wanted) {
+			err := conflict(m.Entry, wanted)
+			err.inDoubt = m.intent.inDoubt()
+			return err
 		}
 	}
 	return nil
@@ -50,7 +54,7 @@ func (b *book) conflictInFlight(wanted *Entry) error {
 func (l *Ledger) Find(kind Kind, source Name) (Entry, bool) {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	claims := l.book.bySource[objectOf(kind, source)]
+	claims := l.book.bySource[owner{origin: l.Origin(), object: objectOf(kind, source)}]
 	if len(claims) == 0 {
 		return Entry{}, false
 	}
@@ -58,16 +62,34 @@ func (l *Ledger) Find(kind Kind, source Name) (Entry, bool) {
 }
 
 // OwnedBy returns the committed entries of a source schema, by kind and target.
+// These go when the schema is dropped, so histories and shared tables are not among them.
 func (l *Ledger) OwnedBy(sourceSchema string) []Entry {
-	return sortEntries(view(l, func(b *book) []Entry { return entriesOf(maps.Keys(b.bySourceSchema[sourceSchema])) }))
+	return slices.DeleteFunc(l.entriesIn(sourceSchema), func(e Entry) bool { return !e.isPrivate() })
+}
+
+// SharedBy returns the entries of a source schema's tables that share their targets, by target.
+func (l *Ledger) SharedBy(sourceSchema string) []Entry {
+	return slices.DeleteFunc(l.entriesIn(sourceSchema), func(e Entry) bool { return e.Sharing == Exclusive || e.History })
+}
+
+func (l *Ledger) entriesIn(schema string) []Entry {
+	key := sourceSchema{l.Origin(), schema}
+	return sortEntries(view(l, func(b *book) []Entry { return entriesOf(maps.Keys(b.bySourceSchema[key])) }))
+}
+
+// Holders returns the committed entries of a target table, of every origin. There are several if they share it.
+func (l *Ledger) Holders(target Name) []Entry {
+	key := objectOf(KindTable, target)
+	return sortEntries(view(l, func(b *book) []Entry { return entriesOf(slices.Values(b.holders(key))) }))
 }
 
 // Children returns the committed triggers and constraints of a source table, by kind and target.
 func (l *Ledger) Children(sourceTable Name) []Entry {
-	return sortEntries(view(l, func(b *book) []Entry { return entriesOf(slices.Values(b.byParent[sourceTable])) }))
+	key := owner{origin: l.Origin(), object: objectOf(KindTable, sourceTable)}
+	return sortEntries(view(l, func(b *book) []Entry { return entriesOf(slices.Values(b.byParent[key])) }))
 }
 
-// Entries returns every committed entry, by kind and target.
+// Entries returns every committed entry, of every origin, by kind and target.
 func (l *Ledger) Entries() []Entry {
 	return sortEntries(view(l, func(b *book) []Entry { return entriesOf(maps.Values(b.claims)) }))
 }
@@ -84,30 +106,48 @@ func entriesOf(claims iter.Seq[*claim]) []Entry {
 func (l *Ledger) Schema(source string) (SchemaRecord, bool) {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	schema, found := l.book.schemas[source]
+	schema, found := l.book.schemas[sourceSchema{l.Origin(), source}]
 	return schema.clone(), found
 }
 
 // Schemas returns the records of all source schemas, by name.
 func (l *Ledger) Schemas() []SchemaRecord {
 	return view(l, func(b *book) (schemas []SchemaRecord) {
-		for _, source := range slices.Sorted(maps.Keys(b.schemas)) {
-			schemas = append(schemas, b.schemas[source].clone())
+		for source, record := range b.schemas {
+			if source.origin == l.Origin() {
+				schemas = append(schemas, record.clone())
+			}
 		}
+		slices.SortFunc(schemas, func(a, b SchemaRecord) int { return cmp.Compare(a.Source, b.Source) })
 		return schemas
 	})
 }
 
 // Users returns, sorted, the source schemas that have a record or an entry in a target schema.
-func (l *Ledger) Users(targetSchema string) []string {
-	return view(l, func(b *book) []string {
-		users := slices.Collect(maps.Keys(b.users[targetSchema]))
-		for source, schema := range b.schemas {
-			if slices.Contains(schema.Targets, targetSchema) {
-				users = append(users, source)
-			}
+func (l *Ledger) Users(targetSchema string) (sources []string) {
+	for _, u := range view(l, func(b *book) []user { return b.usersOf(targetSchema) }) {
+		if u.schema.origin == l.Origin() && u.private {
+			sources = append(sources, u.schema.name)
 		}
-		slices.Sort(users)
-		return slices.Compact(users)
-	})
+	}
+	slices.Sort(sources)
+	return slices.Compact(sources)
+}
+
+// UsedByOthers reports whether a target schema holds anything that would outlast a source schema:
+// another schema's objects or record, another origin's, a history or a shared table.
+func (l *Ledger) UsedByOthers(source, targetSchema string) bool {
+	self := user{sourceSchema{l.Origin(), source}, true}
+	users := view(l, func(b *book) []user { return b.usersOf(targetSchema) })
+	return slices.ContainsFunc(users, func(u user) bool { return u != self })
+}
+
+func (b *book) usersOf(targetSchema string) []user {
+	users := slices.Collect(maps.Keys(b.users[targetSchema]))
+	for source, schema := range b.schemas {
+		if slices.Contains(schema.Targets, targetSchema) {
+			users = append(users, user{source, true})
+		}
+	}
+	return users
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/tableroute/tableroute/routing/internal/store"
 )
@@ -24,11 +25,31 @@ func (r record) key() store.Key {
 	switch {
 	case r.entry != nil:
 		target := r.entry.target()
-		return store.KeyOf(fmt.Sprintf("entry %d %q %q", target.kind, target.name.Schema, target.name.Table))
+		name := fmt.Sprintf("entry %d %q %q", target.kind, target.name.Schema, target.name.Table)
+		if e := r.entry; e.Sharing != Exclusive {
+			name += fmt.Sprintf(" %q %q %q", e.Origin, e.Source.Schema, e.Source.Table)
+		}
+		return store.KeyOf(name)
+	case r.schema != nil && r.schema.Origin != "":
+		return store.KeyOf(fmt.Sprintf("origin %q schema %q", r.schema.Origin, r.schema.Source))
 	case r.schema != nil:
 		return store.KeyOf("schema " + r.schema.Source)
 	}
 	return store.KeyOf("intent " + r.intent.id)
+}
+
+// formatOf returns the oldest format that can hold the records. A ledger stays in format 1, which older
+// programs can share and go back to, until it holds an origin, a shared table or a history.
+func formatOf(records []record) uint64 {
+	isNew := func(e Entry) bool { return e.Origin != "" || !e.isPrivate() }
+	for _, r := range records {
+		in := r.intent
+		if r.entry != nil && isNew(*r.entry) || r.schema != nil && r.schema.Origin != "" ||
+			in != nil && (in.origin != "" || slices.ContainsFunc(in.Claim, isNew)) {
+			return store.Format2
+		}
+	}
+	return store.Format1
 }
 
 // The stored types are the ledger's format. They are apart from the exported ones so that neither changes by accident.
@@ -50,12 +71,16 @@ type (
 		Body       []byte    `json:"body,omitempty"` // bytes, as a body need not be UTF-8
 		RoutedBody []byte    `json:"routed_body,omitempty"`
 		References string    `json:"references,omitempty"`
+		Origin     string    `json:"origin,omitempty"`
+		Sharing    Sharing   `json:"sharing,omitempty"`
+		History    bool      `json:"history,omitempty"`
 	}
 	storedSchema struct {
 		Source    string   `json:"source"`
 		Targets   []string `json:"targets,omitempty"`
 		Charset   string   `json:"charset,omitempty"`
 		Collation string   `json:"collation,omitempty"`
+		Origin    string   `json:"origin,omitempty"`
 	}
 	storedIntent struct {
 		ID         string        `json:"id"`
@@ -66,6 +91,7 @@ type (
 		PutSchema  *storedSchema `json:"put_schema,omitempty"`
 		DropSchema string        `json:"drop_schema,omitempty"`
 		Vacate     []string      `json:"vacate,omitempty"`
+		Origin     string        `json:"origin,omitempty"`
 	}
 )
 
@@ -79,7 +105,7 @@ func encodeRecords(records []record) ([]store.Record, error) {
 		if in := r.intent; in != nil {
 			stored.Intent = &storedIntent{
 				in.id, in.holder, in.futile, convert(in.Release, storeEntry), convert(in.Claim, storeEntry),
-				(*storedSchema)(in.PutSchema), in.DropSchema, in.Vacate,
+				(*storedSchema)(in.PutSchema), in.DropSchema, in.Vacate, in.origin,
 			}
 		}
 		value, err := json.Marshal(stored)
@@ -110,7 +136,7 @@ func decodeRecords(encoded []store.Record) ([]record, error) {
 				Release: convert(in.Release, loadEntry), Claim: convert(in.Claim, loadEntry),
 				PutSchema: (*SchemaRecord)(in.PutSchema), DropSchema: in.DropSchema, Vacate: in.Vacate,
 			})
-			r.intent.futile = in.Futile
+			r.intent.futile, r.intent.origin = in.Futile, in.Origin
 		case r.schema == nil:
 			return nil, errors.New("a record is of no known type")
 		}
@@ -123,11 +149,17 @@ func storeName(n Name) [2]string { return [2]string{n.Schema, n.Table} }
 func loadName(n [2]string) Name  { return Name{n[0], n[1]} }
 
 func storeEntry(e Entry) storedEntry {
-	return storedEntry{e.Kind, storeName(e.Target), storeName(e.Source), e.View, e.Folded, e.Parent, []byte(e.Body), []byte(e.RoutedBody), string(e.references)}
+	return storedEntry{
+		e.Kind, storeName(e.Target), storeName(e.Source), e.View, e.Folded, e.Parent,
+		[]byte(e.Body), []byte(e.RoutedBody), string(e.references), e.Origin, e.Sharing, e.History,
+	}
 }
 
 func loadEntry(e storedEntry) Entry {
-	return Entry{e.Kind, loadName(e.Target), loadName(e.Source), e.View, e.Folded, e.Parent, string(e.Body), string(e.RoutedBody), references(e.References)}
+	return Entry{
+		e.Kind, loadName(e.Target), loadName(e.Source), e.View, e.Folded, e.Parent,
+		string(e.Body), string(e.RoutedBody), e.Origin, e.Sharing, e.History, references(e.References),
+	}
 }
 
 func convert[From, To any](items []From, each func(From) To) []To {

@@ -31,7 +31,7 @@ func (l *Ledger) resolve(holder Entry, exists func(Entry) (bool, error)) (change
 		return false, err
 	}
 	l.mu.RLock()
-	c, mentions := l.book.claims[holder.target()], slices.Clone(l.book.mentions[holder.target()])
+	c, mentions := l.book.claimOf(&holder), slices.Clone(l.book.mentions[holder.target()])
 	l.mu.RUnlock()
 	for _, m := range mentions {
 		if m.intent.inDoubt() {
@@ -41,7 +41,7 @@ func (l *Ledger) resolve(holder Entry, exists func(Entry) (bool, error)) (change
 	switch {
 	case len(mentions) > 0:
 		return false, nil
-	case c == nil || c.source() != holder.source():
+	case c == nil:
 		return true, nil
 	}
 	present, err := l.confirm(c.unsure, func() (bool, error) {
@@ -90,11 +90,11 @@ func (l *Ledger) confirm(cutOff time.Time, ask func() (bool, error)) (bool, erro
 func (l *Ledger) void(c *claim) (changed bool, err error) {
 	err = l.update(func(b *book) (w write, _ error) {
 		changed = len(b.mentions[c.target()]) == 0
-		if now := b.claims[c.target()]; !changed || now == nil || now.version != c.version {
+		if now := b.claims[c.slot()]; !changed || now == nil || now.version != c.version {
 			return w, nil
 		}
 		w.records = []record{{entry: &c.Entry, deleted: true}}
-		for _, child := range b.byParent[c.Source] {
+		for _, child := range b.byParent[c.source()] {
 			if c.Kind == KindTable && child.Target.Schema == c.Target.Schema && len(b.mentions[child.target()]) == 0 {
 				w.records = append(w.records, record{entry: &child.Entry, deleted: true})
 			}

@@ -97,7 +97,7 @@ func (l *Ledger) Settle(exists func(Entry) (bool, error)) (disowned []Name, err 
 	for _, in := range view(l, (*book).doubts) {
 		settled, failure := l.settle(in, exists)
 		if !settled && failure == nil {
-			failure = l.end(&intent{id: in.id, version: in.version, Change: Change{Release: in.Release}}, true)
+			failure = l.end(&intent{id: in.id, origin: in.origin, version: in.version, Change: Change{Release: in.Release}}, true)
 			for _, e := range tablesNotIn(in.Release, nil) {
 				disowned = append(disowned, e.Target)
 			}

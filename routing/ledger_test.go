@@ -116,12 +116,12 @@ func TestNewerLedgerIsRefusedAndLeftAlone(t *testing.T) {
 	_, path := ledgerFile(t, 1)
 	db, err := bbolt.Open(path, 0o600, nil)
 	must(t, err)
-	must(t, db.Update(func(tx *bbolt.Tx) error { return tx.Bucket([]byte("head")).Put([]byte("format"), []byte{2}) }))
+	must(t, db.Update(func(tx *bbolt.Tx) error { return tx.Bucket([]byte("head")).Put([]byte("format"), []byte{3}) }))
 	must(t, db.Close())
 	content, err := os.ReadFile(path)
 	must(t, err)
 	_, err = openAltered(t, content)
-	wantError(t, err, routing.ErrLedgerUnavailable, "format 2 and comes from a newer tableroute")
+	wantError(t, err, routing.ErrLedgerUnavailable, "format 3 and comes from a newer tableroute")
 }
 
 // A ledger that a released version wrote must open for ever.

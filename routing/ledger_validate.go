@@ -34,6 +34,9 @@ func (l *Ledger) Misplaced(router *Router) iter.Seq2[Entry, error] {
 
 func (l *Ledger) misplaced(router *Router) (entries []Entry) {
 	check := func(e *Entry) {
+		if e.Origin != router.origin {
+			return
+		}
 		if target, err := router.placeOf(e); err != nil || target != e.Target {
 			entries = append(entries, *e)
 		}
@@ -45,7 +48,7 @@ func (l *Ledger) misplaced(router *Router) (entries []Entry) {
 	}
 	for _, in := range l.book.intents {
 		for i := range in.Claim {
-			if l.book.claims[in.Claim[i].target()] == nil {
+			if l.book.claimOf(&in.Claim[i]) == nil {
 				check(&in.Claim[i])
 			}
 		}
@@ -57,6 +60,14 @@ func (l *Ledger) misplaced(router *Router) (entries []Entry) {
 // and the programs of a routed schema that has no home are found through the ledger.
 func (r *Router) placeOf(e *Entry) (target Name, err error) {
 	switch target = e.Target; {
+	case e.History:
+		var policy Policy
+		if policy, err = r.Policy(e.Source); policy.HasHistory() { // Otherwise it stays where it is, and is kept.
+			target = policy.History
+		}
+		if e.Folded {
+			target = target.Fold()
+		}
 	case e.Kind == KindTable:
 		if target, _, err = r.Route(e.Source); e.Folded {
 			target = target.Fold()

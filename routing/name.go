@@ -1,6 +1,9 @@
 package routing
 
-import "strings"
+import (
+	"cmp"
+	"strings"
+)
 
 // MaxNameLength is the longest schema or table name, in characters, that a server accepts.
 const MaxNameLength = 64
@@ -18,6 +21,10 @@ func (n Name) String() string {
 		return n.Schema
 	}
 	return n.Schema + "." + n.Table
+}
+
+func (n Name) compare(other Name) int {
+	return cmp.Or(strings.Compare(n.Schema, other.Schema), strings.Compare(n.Table, other.Table))
 }
 
 // Fold returns the name as a server with lower_case_table_names compares it.

@@ -44,7 +44,7 @@ func (l *Ledger) Referrers(table Reference) map[Entry]Name {
 	referrers := map[Entry]Name{}
 	for _, c := range l.book.byReference[table.Target] {
 		for _, r := range c.references.list() {
-			if r.Target == table.Target && r.Source != table.Source {
+			if r.Target == table.Target && !l.wanted(KindTable, table.Source, table.Target).tolerates(l.referred(c, r)) {
 				referrers[c.Entry] = r.Source
 			}
 		}
@@ -52,12 +52,19 @@ func (l *Ledger) Referrers(table Reference) map[Entry]Name {
 	return referrers
 }
 
+// referred returns the entry that one of a claim's references stands for.
+func (l *Ledger) referred(c *claim, r Reference) *Entry {
+	e := l.wanted(KindTable, r.Source, r.Target)
+	e.Origin = c.Origin
+	return e
+}
+
 // TablesNaming returns the committed entries of the tables whose foreign keys have named a parent.
 func (l *Ledger) TablesNaming(parent Reference) (tables []Entry) {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
 	for _, c := range l.book.byReference[parent.Target] {
-		if c.Kind == KindTable && !c.View && slices.Contains(c.references.list(), parent) {
+		if c.Kind == KindTable && !c.View && c.Origin == l.Origin() && slices.Contains(c.references.list(), parent) {
 			tables = append(tables, c.Entry)
 		}
 	}

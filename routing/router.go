@@ -20,6 +20,10 @@ type Router struct {
 	scoped  bool
 	filters []eventFilter
 	fanOut  bool
+
+	origin    string
+	anyOrigin []rule    // the rules before an origin was filled in
+	origins   []*Router // for each of Config.Origins
 }
 
 var defaultExempt = []string{"tidb_cdc", "dm_meta", "percona"}
@@ -40,16 +44,22 @@ func New(config Config) (*Router, error) {
 	if err := r.compileRules(config.Rules); err != nil {
 		return nil, err
 	}
+	if err := checkOrigins(config); err != nil {
+		return nil, err
+	}
 	if err := r.compileFilters(config.Scope, config.EventFilters); err != nil {
 		return nil, err
 	}
-	return r, nil
+	r.origins = make([]*Router, len(config.Origins))
+	for i, name := range config.Origins {
+		r.origins[i] = r.withOrigin(name)
+	}
+	return r.withOrigin(config.Origin), nil
 }
 
 func (r *Router) compileRules(rules []Rule) error {
-	var matchers []match.List
 	for i, written := range rules {
-		if written.TargetSchema == "" && written.TargetTable == "" {
+		if !written.counts() {
 			continue
 		}
 		at := place{SectionRules, i, r.dialect}
@@ -60,9 +70,8 @@ func (r *Router) compileRules(rules []Rule) error {
 		if r.IsExempt(written.TargetSchema) {
 			return at.fault("target-schema", written.TargetSchema, errors.New("nothing is routed into a system or exempt schema; choose another"))
 		}
-		r.rules, matchers = append(r.rules, compiled), append(matchers, compiled.matcher)
+		r.anyOrigin = append(r.anyOrigin, compiled)
 	}
-	r.index = match.NewIndex(matchers)
 	return nil
 }
 
@@ -104,6 +113,8 @@ func (r *Router) apply(position int, source Name) (Name, error) {
 	}
 	var fault string
 	switch {
+	case rule.schema.Uses(template.Origin) || rule.table.Uses(template.Origin):
+		fault = "but the source server has no name; give --origin"
 	case tooLong(target.Schema):
 		fault = fmt.Sprintf("whose schema is longer than %d characters; shorten target-schema", MaxNameLength)
 	case tooLong(target.Table):
@@ -143,7 +154,7 @@ func (r *Router) Folded() *Router {
 	folded.rules = slices.Clone(r.rules)
 	for i := range folded.rules {
 		rule := &folded.rules[i]
-		rule.schema, rule.table = rule.schema.Folded(), rule.table.Folded()
+		rule.schema, rule.table, rule.history = rule.schema.Folded(), rule.table.Folded(), rule.history.Folded()
 	}
 	return &folded
 }

@@ -17,6 +17,13 @@ type rule struct {
 	written       Rule
 	matcher       match.List
 	schema, table template.Template
+	history       template.Template // nil if there is none
+	conflict      Conflict
+}
+
+// counts reports whether a rule does anything. TiCDC's dispatchers for topics and partitions do not.
+func (r Rule) counts() bool {
+	return r.TargetSchema != "" || r.TargetTable != "" || r.HistoryTable != "" || r.Merge || r.Conflict != ""
 }
 
 func (p place) rule(written Rule) (rule, error) {
@@ -32,7 +39,8 @@ func (p place) rule(written Rule) (rule, error) {
 	if err != nil {
 		return rule{}, p.fault("target-table", written.TargetTable, err)
 	}
-	return rule{written.clone(), matcher, schema, table}, nil
+	compiled := rule{written: written.clone(), matcher: matcher, schema: schema, table: table}
+	return compiled, p.policy(&compiled)
 }
 
 // parseTarget refuses a template that could never give a name that a server accepts.
@@ -45,7 +53,7 @@ func parseTarget(text string) (template.Template, error) {
 		return nil, errors.New("a server allows no NUL, emoji or invalid UTF-8 in a name; remove it")
 	case strings.HasSuffix(text, " "):
 		return nil, errors.New("a server allows no space at the end of a name; remove it")
-	case tooLong(t.Expand(template.Values{Schema: "s", Table: "t"})):
+	case tooLong(t.WithOrigin("o").Expand(template.Values{Schema: "s", Table: "t"})):
 		return nil, fmt.Errorf("every result would be longer than %d characters; shorten it", MaxNameLength)
 	}
 	return t, nil
@@ -56,6 +64,6 @@ func tooLong(name string) bool {
 }
 
 func (r Rule) clone() Rule {
-	r.Matcher, r.Like = slices.Clone(r.Matcher), slices.Clone(r.Like)
+	r.Matcher, r.Like, r.Origin = slices.Clone(r.Matcher), slices.Clone(r.Like), slices.Clone(r.Origin)
 	return r
 }

@@ -58,9 +58,37 @@ func (r *Router) Schema(source string) (SchemaRoute, error) {
 	return route, nil
 }
 
-// Shared reports whether a rule may send tables of a schema other than source to the schema target.
-// When the rules leave that open, the answer is yes.
+// Shared reports whether a rule may put anything but the tables of source in the schema target: those of another
+// schema or origin, histories, or tables that sources share. When the rules leave that open, the answer is yes.
 func (r *Router) Shared(source, target string) bool {
+	if r.sendsOthers(source, target) || r.sendsPolicies(source, target) {
+		return true
+	}
+	return slices.ContainsFunc(r.origins, func(other *Router) bool {
+		return other.origin != r.origin && (other.sends(source, target) || other.sendsOthers(source, target))
+	})
+}
+
+// sends reports whether tables of the schema source may end in the schema target.
+func (r *Router) sends(source, target string) bool {
+	route, err := r.Schema(source)
+	isTarget := func(schema string) bool { return strings.EqualFold(schema, target) }
+	return err == nil && (slices.ContainsFunc(route.Targets, isTarget) ||
+		route.Leftover && isTarget(source) && !r.IsExempt(source))
+}
+
+func (r *Router) sendsPolicies(source, target string) bool {
+	for i := range r.rules {
+		rule := &r.rules[i]
+		if rule.hasPolicy() && rule.matcher.Covers(r.dialect.Key(source)) != match.None &&
+			strings.EqualFold(rule.schema.Expand(template.Values{Schema: source}), target) {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *Router) sendsOthers(source, target string) bool {
 	// Folded, because the server may compare names that way.
 	source, target = strings.ToLower(source), strings.ToLower(target)
 	for i := range r.rules {

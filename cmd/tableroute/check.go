@@ -70,7 +70,7 @@ func makeReport(in invocation) (*check.Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	options.Ledger = ledger
+	options.Ledger = ledger.For(in.router)
 	report, err := check.Run(in.Context.Context, options)
 	return report, errors.Join(err, ledger.Close())
 }

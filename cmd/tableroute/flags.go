@@ -57,6 +57,18 @@ func withSharedFlags(own ...cli.Flag) []cli.Flag {
 	})
 }
 
+// withOriginFlag adds --origin to the commands that read rules, except follow, which works for all origins at once.
+func withOriginFlag(commands []*cli.Command) []*cli.Command {
+	isRoute := func(flag cli.Flag) bool { return flag.Names()[0] == "route" }
+	for _, command := range commands {
+		if at := slices.IndexFunc(command.Flags, isRoute); at >= 0 && command.Name != "follow" {
+			flag := setting("origin", "act for the source server called `NAME`, in rules and in the ledger")
+			command.Flags = slices.Insert(command.Flags, at+1, flag)
+		}
+	}
+	return commands
+}
+
 // stateFlags returns the flags that say where the ledger lives.
 func stateFlags() []cli.Flag {
 	return []cli.Flag{
@@ -106,7 +118,7 @@ func loadConfig(c *cli.Context) (*config.Config, *routing.Router, error) {
 			}
 		}
 	}
-	router, err := settings.Router()
+	router, err := settings.RouterFor(c.Command.Name)
 	if err != nil {
 		return nil, nil, usageError{err}
 	}
@@ -137,5 +149,5 @@ func (in invocation) openLedger() (*routing.Ledger, error) {
 		_ = ledger.Close()
 		return nil, err
 	}
-	return ledger, nil
+	return ledger.For(in.router), nil
 }

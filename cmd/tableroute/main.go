@@ -28,7 +28,7 @@ func (e usageError) Unwrap() error { return e.error }
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
 func commands() []*cli.Command {
-	return []*cli.Command{
+	return withOriginFlag([]*cli.Command{
 		serveCommand(),
 		explainCommand(),
 		checkCommand(),
@@ -37,7 +37,7 @@ func commands() []*cli.Command {
 		eventsCommand(),
 		applyCommand(),
 		completionCommand(),
-	}
+	})
 }
 
 func main() {

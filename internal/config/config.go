@@ -18,6 +18,8 @@ type Config struct {
 	Exempt               []string `toml:"exempt"`
 	AmbiguousDatabaseDDL string   `toml:"ambiguous-database-ddl" oneof:"error fan-out"`
 	Route                []string `toml:"route"`
+	Origin               string   `toml:"origin"`
+	Origins              []Origin `toml:"origins"`
 	Sink                 Sink     `toml:"sink"`
 	Filter               Filter   `toml:"filter"`
 
@@ -75,6 +77,10 @@ type Dispatcher struct {
 	Like         []string `toml:"like"`
 	TargetSchema string   `toml:"target-schema"`
 	TargetTable  string   `toml:"target-table"`
+	Origin       []string `toml:"origin"`
+	HistoryTable string   `toml:"history-table"`
+	Merge        bool     `toml:"merge"`
+	Conflict     string   `toml:"conflict"`
 }
 
 // Filter says which statements are skipped.

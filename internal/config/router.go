@@ -34,6 +34,7 @@ func (c *Config) LedgerOptions() routing.LedgerOptions {
 
 func (c *Config) matching() routing.Config {
 	config := routing.Config{CaseSensitive: c.CaseSensitive, Exempt: c.Exempt, FanOut: c.AmbiguousDatabaseDDL == "fan-out"}
+	config.Origin, config.Origins = c.Origin, c.originNames()
 	config.Scope = c.imports(c.Filter.Rules)
 	for _, f := range c.Filter.EventFilters {
 		f.Matcher, f.Like = c.imports(f.Matcher), c.imports(f.Like)
@@ -56,6 +57,10 @@ func (c *Config) compile(config routing.Config, section string, dispatchers []Di
 	}
 	var at keyPath
 	switch {
+	case fault.Section == routing.SectionOrigin: // It may have come from a flag.
+		return nil, err
+	case fault.Section == routing.SectionOrigins:
+		at = keyPath{"origins", strconv.Itoa(fault.Index)}
 	case fault.Section == routing.SectionScope:
 		at = keyPath{"filter"}
 	case fault.Section == routing.SectionEventFilters:

@@ -34,6 +34,7 @@ var (
 type File struct {
 	db        *bbolt.DB
 	unwritten []Record
+	format    uint64 // that the batches so far need
 }
 
 // Path returns the file that [OpenFile] opens.
@@ -106,7 +107,7 @@ func initialize(path string) error {
 			return err
 		}
 		_, err = tx.CreateBucket(recordsBucket)
-		return errors.Join(err, putNumber(head, formatKey, format))
+		return errors.Join(err, putNumber(head, formatKey, Format1))
 	})
 	return errors.Join(err, db.Close())
 }
@@ -172,6 +173,7 @@ func readRecords(tx *bbolt.Tx) ([]Record, error) {
 
 // Write syncs the batch to disk. A lazy one goes with the next, which halves the syncs of a run of CREATE TABLE.
 func (f *File) Write(batch Batch) error {
+	f.format = max(f.format, batch.Format)
 	if batch.Lazy {
 		f.unwritten = append(f.unwritten, batch.Records...)
 		return nil
@@ -179,15 +181,18 @@ func (f *File) Write(batch Batch) error {
 	records := slices.Concat(f.unwritten, batch.Records)
 	// Inserting out of order into one transaction takes quadratic time.
 	slices.SortStableFunc(records, func(a, b Record) int { return bytes.Compare(a.Key[:], b.Key[:]) })
-	if err := f.db.Update(func(tx *bbolt.Tx) error { return writeRecords(tx, records) }); err != nil {
+	if err := f.db.Update(func(tx *bbolt.Tx) error { return writeRecords(tx, records, f.format) }); err != nil {
 		return fmt.Errorf("it cannot be written: %w; check that its disk has room", err)
 	}
 	f.unwritten = nil
 	return nil
 }
 
-func writeRecords(tx *bbolt.Tx, records []Record) error {
+func writeRecords(tx *bbolt.Tx, records []Record, format uint64) error {
 	head, bucket := tx.Bucket(headBucket), tx.Bucket(recordsBucket)
+	if err := putNumber(head, formatKey, max(format, number(head, formatKey))); err != nil {
+		return err
+	}
 	sum := number(head, checksumKey)
 	for _, record := range records {
 		key := record.Key[:]

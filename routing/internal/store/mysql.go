@@ -93,7 +93,7 @@ func (m *MySQL) create(conn *client.Conn) error {
 		"CREATE TABLE IF NOT EXISTS "+m.head+` (
 			id TINYINT PRIMARY KEY, format INT UNSIGNED NOT NULL, version BIGINT UNSIGNED NOT NULL, horizon BIGINT UNSIGNED NOT NULL
 		) ENGINE = InnoDB`,
-		fmt.Sprintf("INSERT IGNORE INTO %s SELECT 1, %d, 1, 0 FROM DUAL WHERE NOT EXISTS (SELECT 1 FROM %s)", m.head, format, m.records),
+		fmt.Sprintf("INSERT IGNORE INTO %s SELECT 1, %d, 1, 0 FROM DUAL WHERE NOT EXISTS (SELECT 1 FROM %s)", m.head, Format1, m.records),
 	)
 }
 
@@ -154,7 +154,9 @@ func (m *MySQL) Write(batch Batch) error {
 		if err := conn.Begin(); err != nil {
 			return err
 		}
-		raised, err := conn.Execute(fmt.Sprintf("UPDATE %s SET version = version + 1 WHERE id = 1 AND version = %d", m.head, batch.Base))
+		raised, err := conn.Execute(fmt.Sprintf(
+			"UPDATE %s SET version = version + 1, format = GREATEST(format, %d) WHERE id = 1 AND version = %d",
+			m.head, batch.Format, batch.Base))
 		if err != nil {
 			return err
 		}

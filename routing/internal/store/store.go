@@ -8,8 +8,14 @@ import (
 	"fmt"
 )
 
-// format is the version of what the stores and the ledger write. Raise it when an older program would misread a record.
-const format = 1
+// The formats of a store. Add one when an older program would misread a record.
+// A store starts in the first, and moves on with the first batch that needs a later one.
+const (
+	Format1 = 1
+	Format2 = 2 // origins, shared tables and histories
+
+	newestFormat = Format2
+)
 
 // ErrStale says that another process wrote first. Read and try again.
 var ErrStale = errors.New("another proxy changed the ledger")
@@ -41,7 +47,8 @@ type Record struct {
 type Batch struct {
 	Base    uint64 // the version that the writer has seen; if the store has moved on, the write fails with ErrStale
 	Records []Record
-	Lazy    bool // a crash may lose the batch, as long as it loses every later one too
+	Format  uint64 // the oldest that can hold the records
+	Lazy    bool   // a crash may lose the batch, as long as it loses every later one too
 }
 
 // Update is the answer to a read.
@@ -66,10 +73,10 @@ func (Memory) Write(Batch) error { return nil }
 func (Memory) Close() error { return nil }
 
 func checkFormat(found uint64) error {
-	if found > format {
-		return fmt.Errorf("it has format %d and comes from a newer tableroute; this one reads format %d, so upgrade it", found, format)
+	if found > newestFormat {
+		return fmt.Errorf("it has format %d and comes from a newer tableroute; this one reads format %d, so upgrade it", found, newestFormat)
 	}
-	if found != format {
+	if found < Format1 {
 		return Corrupt(errors.New("it has no format version"))
 	}
 	return nil

@@ -1,4 +1,4 @@
-// Package template expands the {schema} and {table} placeholders of a rule, and undoes the expansion.
+// Package template expands the placeholders of a rule, and undoes the expansion.
 package template
 
 import (
@@ -11,6 +11,7 @@ import (
 const (
 	Schema = "{schema}"
 	Table  = "{table}"
+	Origin = "{origin}" // filled in beforehand, by [Template.WithOrigin]
 )
 
 // Template is a sequence of placeholders and pieces of text without braces.
@@ -29,6 +30,8 @@ func Parse(text string) (Template, error) {
 			end = len(Schema)
 		case strings.HasPrefix(text, Table):
 			end = len(Table)
+		case strings.HasPrefix(text, Origin):
+			end = len(Origin)
 		case end < 0:
 			end = len(text)
 		case end == 0:
@@ -40,6 +43,17 @@ func Parse(text string) (Template, error) {
 		t, text = append(t, text[:end]), text[end:]
 	}
 	return t, nil
+}
+
+// WithOrigin returns the template with an origin's name, which holds no braces, in place of [Origin].
+func (t Template) WithOrigin(name string) Template {
+	filled := slices.Clone(t)
+	for i, piece := range t {
+		if piece == Origin {
+			filled[i] = name
+		}
+	}
+	return filled
 }
 
 // Uses reports whether the template holds a placeholder.
