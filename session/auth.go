@@ -16,73 +16,69 @@ var (
 	passwordNeeded = []byte{mysql.MORE_DATE_HEADER, mysql.CACHE_SHA2_FULL_AUTH}
 )
 
-// exchange relays challenges and answers, starting under plugin, until the target gives its verdict.
-func (s *Session) exchange(plugin string) (ending, error) {
+// exchange relays challenges and answers, starting under plugin, until the target accepts or refuses the login.
+func (a *authenticator) exchange(plugin string) (result, error) {
 	for {
-		challenge, err := s.target.ReadPacket()
+		challenge, err := a.target.conn.ReadPacket()
 		if err != nil {
-			return ending{}, err
+			return result{}, err
 		}
-		if isVerdict(challenge) {
-			return s.hold(challenge)
+		if wire.IsOKOrErr(challenge) {
+			return a.loginResult(challenge)
 		}
 		cached := plugin == mysql.AUTH_CACHING_SHA2_PASSWORD && bytes.Equal(challenge, passwordCached)
 		wantsPassword := plugin == mysql.AUTH_CACHING_SHA2_PASSWORD && bytes.Equal(challenge, passwordNeeded)
-		if s.startsPlugin(challenge) {
+		if a.startsPlugin(challenge) {
 			var data []byte
-			if plugin, data, err = wire.ParseAuthSwitch(challenge); err != nil {
-				return ending{}, s.target.Blame(err)
+			plugin, data, err = wire.ParseAuthSwitch(challenge)
+			if err != nil {
+				return result{}, a.target.conn.Blame(err)
 			}
-			s.nonce, wantsPassword = bytes.Clone(wire.Nonce(data)), plugin == mysql.AUTH_SHA256_PASSWORD
+			a.nonce, wantsPassword = bytes.Clone(wire.Nonce(data)), plugin == mysql.AUTH_SHA256_PASSWORD
 		}
 		switch {
 		case cached: // the client has no turn, so this travels with what the target says next
-			err = s.client.WritePacket(challenge)
+			err = a.client.conn.WritePacket(challenge)
 		case wantsPassword:
-			err = s.relayPassword(passwordPlugins[plugin], challenge)
+			err = a.relayPassword(passwordPlugins[plugin], challenge)
 		default:
-			err = s.relayAnswer(challenge)
+			err = a.relayAnswer(challenge)
 		}
 		if err != nil {
-			return ending{}, s.giveUpExchange(err)
+			return result{}, a.abandonExchange(err)
 		}
 	}
 }
 
-func isVerdict(payload []byte) bool {
-	return len(payload) == 0 || payload[0] == mysql.OK_HEADER || payload[0] == mysql.ERR_HEADER
+func (a *authenticator) loginResult(payload []byte) (result, error) {
+	a.target.reply = wire.NewReply([]byte{mysql.COM_CHANGE_USER}, a.target.capabilities) // a first login ends in the same way
+	_, err := a.target.accept(payload)
+	return a.target.result(), err
 }
 
 // startsPlugin minds that the prompts of MariaDB's dialog plugin can begin like a request for another factor.
-func (s *Session) startsPlugin(challenge []byte) bool {
+func (a *authenticator) startsPlugin(challenge []byte) bool {
 	return challenge[0] == mysql.EOF_HEADER ||
-		challenge[0] == wire.NextFactorHeader && s.capabilities.Has(mysql.MULTI_FACTOR_AUTHENTICATION)
+		challenge[0] == wire.NextFactorHeader && a.target.capabilities.Has(mysql.MULTI_FACTOR_AUTHENTICATION)
 }
 
-func (s *Session) ask(challenge ...[]byte) ([]byte, error) {
-	if err := s.client.Send(challenge...); err != nil {
-		return nil, err
-	}
-	return s.client.ReadPacket()
-}
-
-func (s *Session) relayAnswer(challenge []byte) error {
-	answer, err := s.ask(challenge)
+func (a *authenticator) relayAnswer(challenge []byte) error {
+	answer, err := a.client.ask(challenge)
 	if err != nil {
 		return err
 	}
-	return s.target.Send(answer)
+	return a.target.conn.Send(answer)
 }
 
-// giveUpExchange ends a login in which the target is waiting for an answer that will not come.
-func (s *Session) giveUpExchange(why error) error {
+// abandonExchange ends a login in which the target is waiting for an answer that will not come.
+func (a *authenticator) abandonExchange(why error) error {
 	if endingOf(why) == TargetFault {
 		return why
 	}
 	if _, refused := errors.AsType[routing.Cause](why); refused {
-		s.sayLast(s.refusal(why))
+		a.client.sendFinalError(a.reporter.refusal(why))
 		why = errDenied
 	}
-	failLogin(s.target, noPassword)
+	a.target.failLogin(noPassword)
 	return why
 }

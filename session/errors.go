@@ -3,9 +3,7 @@ package session
 import (
 	"errors"
 
-	"github.com/go-mysql-org/go-mysql/mysql"
-	"go.uber.org/zap"
-
+	"github.com/tableroute/tableroute/internal/transport"
 	"github.com/tableroute/tableroute/internal/wire"
 	"github.com/tableroute/tableroute/routing"
 )
@@ -48,7 +46,7 @@ var (
 )
 
 func endingOf(err error) Ending {
-	fault, blamed := errors.AsType[*wire.PeerError](err)
+	fault, blamed := errors.AsType[*transport.PeerError](err)
 	switch {
 	case errors.Is(err, errQuit):
 		return Closed
@@ -60,46 +58,13 @@ func endingOf(err error) Ending {
 		return Denied
 	case !blamed:
 		return ProxyFault
-	case fault.Peer == wire.Client:
+	case fault.Peer == transport.Client:
 		return ClientFault
 	}
 	return TargetFault
 }
 
 func isBadPacket(err error) bool {
-	return errors.Is(err, wire.ErrMalformed) || errors.Is(err, wire.ErrOutOfOrder) || errors.Is(err, wire.ErrTooLarge)
-}
-
-// refusal turns an error of the proxy's own into what the client is sent, and records it.
-func (s *Session) refusal(err error) *mysql.MyError {
-	message := err.Error()
-	cause, named := errors.AsType[routing.Cause](err)
-	if !named {
-		cause, message = ErrInternal, ErrInternal.Error()+": "+message
-	}
-	if s.options.Observer != nil {
-		s.options.Observer.Refusal(cause)
-	}
-	s.log().Warn("refused", zap.String("cause", string(cause)), zap.String("reason", message))
-	return &mysql.MyError{Code: mysql.ER_UNKNOWN_ERROR, State: mysql.DEFAULT_MYSQL_STATE, Message: "tableroute: " + message}
-}
-
-// replicaRefusal is refusal under the one error number on which a replica stops and shows the message.
-func (s *Session) replicaRefusal(err error) *mysql.MyError {
-	failure := s.refusal(err)
-	failure.Code = mysql.ER_MASTER_FATAL_ERROR_READING_BINLOG
-	return failure
-}
-
-func (s *Session) writeError(e *mysql.MyError) error {
-	s.scratch = wire.AppendErr(s.scratch[:0], e)
-	return s.client.WritePacket(s.scratch)
-}
-
-// sayLast sends the error with which a connection ends, if the client is still there to take it.
-func (s *Session) sayLast(e *mysql.MyError) {
-	_ = s.client.Socket().SetWriteDeadline(graceFromNow())
-	if s.writeError(e) == nil {
-		_ = s.client.Flush()
-	}
+	return errors.Is(err, wire.ErrMalformed) ||
+		errors.Is(err, transport.ErrOutOfOrder) || errors.Is(err, transport.ErrTooLarge)
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/tableroute/tableroute/internal/wire"
+	"github.com/tableroute/tableroute/rewrite"
 )
 
 // execution is the COM_STMT_EXECUTE in hand. It lives in the renamer so that
@@ -24,49 +25,51 @@ func (r *renamer) execute(st *statement, command []byte) (err error) {
 		e.Execute, e.statement = wire.Execute{}, nil
 		r.statements.dropLongData(st)
 	}()
-	if e.Execute, err = wire.ParseExecute(command, st.parameters, r.capabilities); err != nil {
-		return r.client.Blame(err)
+	e.Execute, err = wire.ParseExecute(command, st.parameters, r.target.capabilities)
+	if err != nil {
+		return r.client.conn.Blame(err)
 	}
-	if e.statement = st; e.Types != nil {
+	e.statement = st
+	if e.Types != nil {
 		st.types, st.typesUnsent = append(st.types[:0], e.Types...), true
 	}
 	if st.longDataLost {
-		return r.refuse(fmt.Errorf("%w: the statement's long data is more than the proxy may hold; raise --max-packet-bytes", ErrBadPacket))
+		return r.responder.refuse(fmt.Errorf(
+			"%w: the statement's long data is more than the proxy may hold; raise --max-packet-bytes", ErrBadPacket))
 	}
 	step, err := r.names.Execute(st.prepared, e.values)
 	if err != nil {
-		return r.refuse(err)
+		return r.responder.refuse(err)
 	}
-	r.begin(step)
+	r.responder.begin(step)
 	r.tapStatements(step, nil)
 	if step.SQL.Len() > 0 {
 		st.replacement = step.SQL.AppendTo(nil)
 	}
-	end, err := r.runExecution(st, command)
+	end, err := r.runExecution(step, st, command)
 	if err != nil {
 		return err
 	}
-	return r.finish(&end)
+	return r.responder.finishStatement(&end)
 }
 
-func (r *renamer) runExecution(st *statement, command []byte) (ending, error) {
+func (r *renamer) runExecution(step *rewrite.Step, st *statement, command []byte) (result, error) {
 	if st.replacement != nil {
-		if end, err := r.replace(st); err != nil || end.failure != nil {
+		end, err := r.prepareAgain(st)
+		if err != nil || end.failure != nil {
 			return end, err
 		}
 		wire.SetStatementID(command, st.targetID)
 	}
 	for _, data := range st.longData {
 		wire.SetStatementID(data, st.targetID)
-		if err := r.post(data); err != nil {
-			return ending{}, err
+		if err := r.target.post(data); err != nil {
+			return result{}, err
 		}
 	}
-	e, format := &r.execution, binaryRows
-	if r.step.RestoresRows() {
+	e := &r.execution
+	if step.RestoresRows() {
 		e.DropCursor() // the step that knows the names in these rows is gone by the time of a fetch
-	} else if e.WantsCursor() {
-		format = cursorRows
 	}
 	r.pieces = append(r.pieces[:0], command)
 	if st.typesUnsent && e.Types == nil {
@@ -74,7 +77,7 @@ func (r *renamer) runExecution(st *statement, command []byte) (ending, error) {
 	}
 	st.typesUnsent = false
 	if err := r.sendPieces(); err != nil {
-		return ending{}, err
+		return result{}, err
 	}
-	return r.relayResults(format)
+	return r.responder.relay()
 }

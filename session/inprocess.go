@@ -6,13 +6,13 @@ import (
 	"time"
 
 	"github.com/tableroute/tableroute/internal/dburl"
-	"github.com/tableroute/tableroute/internal/wire"
+	"github.com/tableroute/tableroute/internal/transport"
 )
 
 // Connect returns a connection whose other end is a session in this process, with no listening port.
 // The caller speaks to it as to a server. Closing it ends the session, and waits for that.
 func Connect(current func() *Options) (net.Conn, error) {
-	near, far, err := wire.Pipe()
+	near, far, err := transport.Pipe()
 	if err != nil {
 		return nil, err
 	}
@@ -35,7 +35,7 @@ type inProcessConn struct {
 func (c *inProcessConn) Close() error {
 	err := c.Conn.Close()
 	defer c.cancel()
-	defer time.AfterFunc(grace, c.cancel).Stop()
+	defer time.AfterFunc(closeTimeout, c.cancel).Stop()
 	<-c.ended
 	return err
 }

@@ -35,64 +35,89 @@ const (
 
 func (l Limits) loginTimeout() time.Duration { return cmp.Or(l.LoginTimeout, DefaultLoginTimeout) }
 
-// logIn relays the login, so the proxy holds no passwords and the target's grants decide.
-func (s *Session) logIn() error {
-	deadline := time.Now().Add(s.options.Limits.loginTimeout())
-	s.client.SetLimit(loginPacketLimit)
-	s.client.SetDeadline(deadline)
-	s.target.SetDeadline(deadline.Add(grace))
+// authenticator relays logins, so the proxy holds no passwords and the target's grants decide.
+type authenticator struct {
+	options  *Options
+	client   *clientLeg
+	target   *targetLeg
+	activity *activity
+	reporter *reporter
+	service  service
+	nonce    []byte // the target's latest challenge
+}
 
-	login, err := s.receiveLogin()
+// logIn carries the first login, from the target's greeting on.
+func (a *authenticator) logIn() error {
+	a.nonce = wire.Nonce(a.target.greeting.AuthData)
+	deadline := time.Now().Add(a.options.Limits.loginTimeout())
+	a.client.conn.SetLimit(loginPacketLimit)
+	a.client.conn.SetDeadline(deadline)
+	a.target.conn.SetDeadline(deadline.Add(closeTimeout))
+
+	login, err := a.receiveLogin()
 	if err != nil {
-		abandonGreeting(s.target, s.greeting)
+		a.target.abandonGreeting()
 		return err
 	}
-	secure, err := s.chooseTargetTLS()
+	secure, err := a.chooseTargetTLS()
 	if err = cmp.Or(err, declineCompression(login)); err != nil {
-		s.sayLast(s.refusal(err))
-		abandonGreeting(s.target, s.greeting)
+		a.client.sendFinalError(a.reporter.refusal(err))
+		a.target.abandonGreeting()
 		return errDenied
 	}
-	s.capabilities = login.Capabilities & s.greeting.Capabilities & understood
-	s.service.routeLogin(&login)
-	login.Capabilities = s.capabilities &^ withSchema
+	a.target.capabilities = login.Capabilities & a.target.greeting.Capabilities & understood
+	a.service.routeLogin(&login)
+	login.Capabilities = a.target.capabilities &^ withSchema
 	if len(login.Schema) > 0 {
 		login.Capabilities |= withSchema
 	}
 	if secure {
-		if err := s.secureTarget(&login); err != nil {
-			return s.unavailable(err)
+		if err := a.secureTarget(&login); err != nil {
+			return a.targetUnavailable(err)
 		}
 	}
-	s.deferPassword(&login)
-	if err := s.target.Send(login.Append(nil)); err != nil {
-		return s.unavailable(err)
+	a.deferPassword(&login)
+	if err := a.target.conn.Send(login.Append(nil)); err != nil {
+		return a.targetUnavailable(err)
 	}
-	admitted, err := s.authenticate(&login)
+	admitted, err := a.authenticate(&login)
 	if err == nil && !admitted {
 		return errDenied
 	}
 	return err
 }
 
+// targetUnavailable tells the client why there is no target to log in to, and returns err.
+func (a *authenticator) targetUnavailable(err error) error {
+	failure, fromTarget := errors.AsType[*mysql.MyError](err)
+	if !fromTarget {
+		failure = a.reporter.refusal(fmt.Errorf(
+			"%w: cannot connect to %s: %w; check that it is up, and the address and TLS options given for it",
+			ErrTargetUnavailable, a.options.Target.Address, errors.Unwrap(err)))
+	}
+	a.client.sendFinalError(failure)
+	return err
+}
+
 // receiveLogin greets the client and returns its answer, which outlives further reads.
-func (s *Session) receiveLogin() (wire.Login, error) {
-	offer := s.greeting
+func (a *authenticator) receiveLogin() (wire.Login, error) {
+	offer := a.target.greeting
 	offer.Capabilities &= understood
-	if s.options.TLS != nil {
+	if a.options.TLS != nil {
 		offer.Capabilities |= withTLS
 	}
-	err := s.client.Send(offer.Append(nil))
+	a.client.greeted = true
+	err := a.client.conn.Send(offer.Append(nil))
 	if err == nil {
-		err = s.client.Await()
+		err = a.client.conn.Await()
 	}
 	if err != nil && !isTimeout(err) {
 		return wire.Login{}, errProbe
 	}
-	payload, err := s.client.ReadPacket()
-	if err == nil && s.options.TLS != nil && wire.IsTLSRequest(payload) {
-		if err = s.client.StartTLS(s.options.TLS); err == nil {
-			payload, err = s.client.ReadPacket()
+	payload, err := a.client.conn.ReadPacket()
+	if err == nil && a.options.TLS != nil && wire.IsTLSRequest(payload) {
+		if err = a.client.conn.StartTLS(a.options.TLS); err == nil {
+			payload, err = a.client.conn.ReadPacket()
 		}
 	}
 	if err != nil {
@@ -100,7 +125,7 @@ func (s *Session) receiveLogin() (wire.Login, error) {
 	}
 	login, err := wire.ParseLogin(bytes.Clone(payload))
 	if err != nil {
-		return wire.Login{}, s.client.Blame(err)
+		return wire.Login{}, a.client.conn.Blame(err)
 	}
 	return login, nil
 }
@@ -128,26 +153,29 @@ func declineCompression(login wire.Login) error {
 	return nil
 }
 
-// authenticate relays the exchange that follows a login or a change of user, and the target's verdict.
-func (s *Session) authenticate(login *wire.Login) (admitted bool, err error) {
-	verdict, err := s.exchange(cmp.Or(string(login.Plugin), mysql.AUTH_NATIVE_PASSWORD))
+// authenticate relays the exchange that follows a login or a change of user, and the target's answer.
+func (a *authenticator) authenticate(login *wire.Login) (admitted bool, err error) {
+	answer, err := a.exchange(cmp.Or(string(login.Plugin), mysql.AUTH_NATIVE_PASSWORD))
 	if err != nil {
 		return false, explainLoginFailure(err)
 	}
-	if admitted = verdict.failure == nil; admitted {
-		s.identity.Store(&identity{
-			connectionID: s.greeting.ConnectionID, user: string(login.User), clientTLS: s.client.IsTLS(), targetTLS: s.target.IsTLS(),
+	admitted = answer.failure == nil
+	if admitted {
+		a.activity.identity.Store(&identity{
+			connectionID: a.target.greeting.ConnectionID, user: string(login.User),
+			clientTLS: a.client.conn.IsTLS(), targetTLS: a.target.conn.IsTLS(),
 		})
 	} else {
-		s.log().Info("the target refused a login", zap.Uint16("code", verdict.failure.Code))
+		a.reporter.log().Info("the target refused a login", zap.Uint16("code", answer.failure.Code))
 	}
-	if err := s.service.finishLogin(&verdict); err != nil {
+	if err := a.service.finishLogin(&answer); err != nil {
 		return false, err
 	}
-	if err := s.writeEnding(&verdict); err != nil {
+	if err := a.client.writeResult(&answer); err != nil {
 		return false, err
 	}
-	err = s.client.Flush()
-	s.trim()
+	err = a.client.conn.Flush()
+	a.client.trim()
+	a.target.trim()
 	return admitted, err
 }

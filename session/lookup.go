@@ -6,79 +6,66 @@ import (
 	"github.com/tableroute/tableroute/internal/wire"
 )
 
-// lookup runs the proxy's own statements on the client's connection, with the client's grants.
-type lookup struct{ *Session }
-
-func (l lookup) InTransaction() bool { return l.inTransaction() }
-
-// Query returns the rows of a statement, with "" for NULL. The target's refusal is a *mysql.MyError.
-func (l lookup) Query(sql string) ([][]string, error) {
-	if l.lost != nil {
-		return nil, l.lost
+// Query runs a statement of the proxy's own on the client's connection, with the client's grants.
+// It returns the rows, with "" for NULL. The target's error is a *mysql.MyError.
+func (t *targetLeg) Query(sql string) ([][]string, error) {
+	if t.lost != nil {
+		return nil, t.lost
 	}
-	var rows [][]string
-	var end ending
-	l.lost = l.send(wire.QueryPrefix(l.capabilities), []byte(sql))
-	for more := true; more && l.lost == nil; more = end.hasMore() {
-		end, l.lost = l.readResult(&rows)
-	}
+	rows, err := t.readRows(sql)
 	switch {
-	case l.lost != nil:
-		return nil, l.lost
-	case end.failure != nil:
-		return nil, end.failure
+	case err != nil:
+		t.lost = err
+		return nil, err
+	case t.reply.Err != nil:
+		return nil, t.reply.Err
 	}
 	return rows, nil
 }
 
-func (l lookup) readResult(rows *[][]string) (ending, error) {
-	payload, err := l.target.ReadPacket()
-	if err != nil {
-		return ending{}, err
+func (t *targetLeg) readRows(sql string) ([][]string, error) {
+	if err := t.send(wire.QueryPrefix(t.capabilities), []byte(sql)); err != nil {
+		return nil, err
 	}
-	if isVerdict(payload) {
-		return l.parseEnding(payload)
-	}
-	columns, err := wire.ParseColumnCount(payload)
-	if err != nil {
-		return ending{}, l.target.Blame(err)
-	}
-	if failure, err := l.skipDefinitions(columns); err != nil || failure != nil {
-		return ending{failure: failure}, err
-	}
-	cells := make([][]byte, columns)
-	for {
-		if payload, err = l.target.ReadPacket(); err != nil {
-			return ending{}, err
-		}
-		if wire.EndsRows(payload) {
-			return l.parseEnding(payload)
-		}
-		if err := wire.ParseTextRow(payload, cells); err != nil {
-			return ending{}, l.target.Blame(err)
-		}
-		row := make([]string, columns)
-		for i, cell := range cells {
-			row[i] = string(cell)
-		}
-		*rows = append(*rows, row)
-	}
-}
-
-// skipDefinitions reads a list of column definitions that the client is not to see.
-func (s *Session) skipDefinitions(count int) (*mysql.MyError, error) {
-	if count > 0 && s.separatesColumns() {
-		count++
-	}
-	for range count {
-		payload, err := s.target.ReadPacket()
+	var rows [][]string
+	var cells [][]byte
+	for !t.reply.Done() {
+		part, payload, err := t.next()
 		if err != nil {
 			return nil, err
 		}
-		if wire.IsErr(payload) {
-			end, err := s.parseEnding(payload)
-			return end.failure, err
+		switch part {
+		case wire.PartColumnCount:
+			cells = make([][]byte, t.reply.Columns)
+		case wire.PartUploadRequest:
+			return nil, t.conn.Blame(wire.ErrMalformed)
+		case wire.PartRow:
+			if err := wire.ParseTextRow(payload, cells); err != nil {
+				return nil, t.conn.Blame(err)
+			}
+			row := make([]string, len(cells))
+			for i, cell := range cells {
+				row[i] = string(cell)
+			}
+			rows = append(rows, row)
 		}
 	}
-	return nil, nil
+	return rows, nil
+}
+
+// refreshStatus finds out whether a transaction has outlived an error, which carries no status.
+// A ping keeps the warnings.
+func (t *targetLeg) refreshStatus() {
+	if t.lost != nil {
+		return
+	}
+	ping := []byte{mysql.COM_PING}
+	t.reply = wire.NewReply(ping, t.capabilities)
+	t.lost = t.post(ping) // not send: the client is owed its statement's error, and no other
+	if t.lost == nil {
+		t.lost = t.conn.Flush()
+	}
+	if t.lost == nil {
+		t.lost = t.skipReply()
+	}
 }

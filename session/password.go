@@ -13,6 +13,7 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
+	"github.com/tableroute/tableroute/internal/transport"
 	"github.com/tableroute/tableroute/internal/wire"
 )
 
@@ -20,12 +21,12 @@ import (
 // on a private connection, and otherwise encrypted with the server's RSA key.
 type passwordPlugin struct {
 	keyRequest []byte
-	isPrivate  func(*wire.Conn) bool
+	isPrivate  func(*transport.Conn) bool
 }
 
 var passwordPlugins = map[string]passwordPlugin{
 	mysql.AUTH_CACHING_SHA2_PASSWORD: {[]byte{2}, isPrivate},
-	mysql.AUTH_SHA256_PASSWORD:       {[]byte{1}, (*wire.Conn).IsTLS},
+	mysql.AUTH_SHA256_PASSWORD:       {[]byte{1}, (*transport.Conn).IsTLS},
 }
 
 // passwordKey is made when it is first needed, as that takes longer than all the rest of starting up.
@@ -33,50 +34,52 @@ var passwordKey = sync.OnceValues(func() (*rsa.PrivateKey, error) { return rsa.G
 
 // deferPassword keeps a password that was packed for the client's leg out of the login packet when
 // the target's leg differs. Naming no real plugin makes the target ask for it, in an exchange of its own.
-func (s *Session) deferPassword(login *wire.Login) {
-	if string(login.Plugin) == mysql.AUTH_SHA256_PASSWORD && s.client.IsTLS() != s.target.IsTLS() {
+func (a *authenticator) deferPassword(login *wire.Login) {
+	if string(login.Plugin) == mysql.AUTH_SHA256_PASSWORD && a.client.conn.IsTLS() != a.target.conn.IsTLS() {
 		login.Plugin, login.AuthResponse = []byte("ask_again"), nil
 	}
 }
 
 // relayPassword asks the client for its password, and packs it anew if only one of the legs is private.
-func (s *Session) relayPassword(plugin passwordPlugin, challenge []byte) error {
-	answer, err := s.ask(challenge)
+func (a *authenticator) relayPassword(plugin passwordPlugin, challenge []byte) error {
+	answer, err := a.client.ask(challenge)
 	if err != nil {
 		return err
 	}
 	asksForKey := bytes.Equal(answer, plugin.keyRequest)
-	isClear := !asksForKey && plugin.isPrivate(s.client)
+	isClear := !asksForKey && plugin.isPrivate(a.client.conn)
 	switch {
-	case len(answer) == 0 || bytes.Equal(answer, noPassword) || isClear == plugin.isPrivate(s.target):
-		return s.target.Send(answer)
+	case len(answer) == 0 || bytes.Equal(answer, noPassword) || isClear == plugin.isPrivate(a.target.conn):
+		return a.target.conn.Send(answer)
 	case isClear:
-		return s.encryptPassword(plugin, answer)
+		return a.encryptPassword(plugin, answer)
 	case asksForKey:
-		if answer, err = s.offerKey(); err != nil {
+		answer, err = a.offerKey()
+		if err != nil {
 			return err
 		}
 	}
-	return s.decryptPassword(answer)
+	return a.decryptPassword(answer)
 }
 
-func (s *Session) encryptPassword(plugin passwordPlugin, password []byte) error {
-	if err := s.target.Send(plugin.keyRequest); err != nil {
+func (a *authenticator) encryptPassword(plugin passwordPlugin, password []byte) error {
+	if err := a.target.conn.Send(plugin.keyRequest); err != nil {
 		return err
 	}
-	reply, err := s.target.ReadPacket()
+	reply, err := a.target.conn.ReadPacket()
 	if err != nil {
 		return err
 	}
 	key, err := parsePublicKey(reply)
 	if err != nil {
-		return fmt.Errorf("%w: the target has neither TLS nor an RSA key to protect the password; give it one of them", ErrPasswordExchange)
+		return fmt.Errorf("%w: the target has neither TLS nor an RSA key to protect the password; "+
+			"give it one of them", ErrPasswordExchange)
 	}
-	encrypted, err := rsa.EncryptOAEP(sha1.New(), rand.Reader, key, s.mask(password), nil)
+	encrypted, err := rsa.EncryptOAEP(sha1.New(), rand.Reader, key, a.mask(password), nil)
 	if err != nil {
 		return fmt.Errorf("%w: %w; use TLS to the target", ErrPasswordExchange, err)
 	}
-	return s.target.Send(encrypted)
+	return a.target.conn.Send(encrypted)
 }
 
 func parsePublicKey(reply []byte) (*rsa.PublicKey, error) {
@@ -92,7 +95,7 @@ func parsePublicKey(reply []byte) (*rsa.PublicKey, error) {
 }
 
 // offerKey sends the proxy's own key and returns the password that the client encrypts with it.
-func (s *Session) offerKey() ([]byte, error) {
+func (a *authenticator) offerKey() ([]byte, error) {
 	key, err := passwordKey()
 	if err != nil {
 		return nil, err
@@ -101,10 +104,10 @@ func (s *Session) offerKey() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.ask([]byte{mysql.MORE_DATE_HEADER}, pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: der}))
+	return a.client.ask([]byte{mysql.MORE_DATE_HEADER}, pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: der}))
 }
 
-func (s *Session) decryptPassword(encrypted []byte) error {
+func (a *authenticator) decryptPassword(encrypted []byte) error {
 	key, err := passwordKey()
 	if err != nil {
 		return err
@@ -114,13 +117,13 @@ func (s *Session) decryptPassword(encrypted []byte) error {
 		return fmt.Errorf("%w: the password was not encrypted with the proxy's key; "+
 			"use TLS, or let the client request the key instead of reading it from a file", ErrPasswordExchange)
 	}
-	return s.target.Send(s.mask(masked))
+	return a.target.conn.Send(a.mask(masked))
 }
 
 // mask ties a password to this login's challenge, in place. Masking twice undoes it.
-func (s *Session) mask(password []byte) []byte {
-	for i := 0; i < len(password) && len(s.nonce) > 0; i++ {
-		password[i] ^= s.nonce[i%len(s.nonce)]
+func (a *authenticator) mask(password []byte) []byte {
+	for i := 0; i < len(password) && len(a.nonce) > 0; i++ {
+		password[i] ^= a.nonce[i%len(a.nonce)]
 	}
 	return password
 }

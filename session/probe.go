@@ -20,46 +20,46 @@ var noPassword = []byte{0}
 
 // Probe reports whether the target greets a new connection. It needs no account.
 func (t Target) Probe(ctx context.Context) error {
-	conn, err := t.dial(ctx, DefaultLoginTimeout)
-	if err != nil {
+	var leg targetLeg
+	if err := leg.dial(ctx, t, DefaultLoginTimeout); err != nil {
 		return err
 	}
-	defer conn.Close()
-	greeting, err := readGreeting(conn)
-	if err == nil {
-		abandonGreeting(conn, greeting)
+	defer leg.conn.Close()
+	defer context.AfterFunc(ctx, func() { leg.conn.Abort(context.Cause(ctx)) })()
+	if err := leg.readGreeting(); err != nil {
+		return err
 	}
-	return err
+	leg.abandonGreeting()
+	return nil
 }
 
 // abandonGreeting answers a greeting with a login that is meant to fail. A server blocks an
 // address after max_connect_errors handshakes that break off, but does not count refused logins.
-func abandonGreeting(target *wire.Conn, greeting wire.Greeting) {
+func (t *targetLeg) abandonGreeting() {
 	const utf8GeneralCI = 33
 	login := wire.Login{
-		Capabilities: greeting.Capabilities & wire.Capabilities(mysql.CLIENT_LONG_PASSWORD|mysql.CLIENT_PROTOCOL_41|
+		Capabilities: t.greeting.Capabilities & wire.Capabilities(mysql.CLIENT_LONG_PASSWORD|mysql.CLIENT_PROTOCOL_41|
 			mysql.CLIENT_SECURE_CONNECTION|mysql.CLIENT_PLUGIN_AUTH),
 		Collation: utf8GeneralCI,
 		User:      []byte(probeUser),
-		Plugin:    []byte(cmp.Or(greeting.Plugin, mysql.AUTH_NATIVE_PASSWORD)),
+		Plugin:    []byte(cmp.Or(t.greeting.Plugin, mysql.AUTH_NATIVE_PASSWORD)),
 	}
-	failLogin(target, login.Append(nil))
+	t.failLogin(login.Append(nil))
 }
 
-// failLogin sends answer, and then meets each challenge without a password until there is a verdict.
-func failLogin(target *wire.Conn, answer []byte) {
-	target.SetDeadline(graceFromNow())
+// failLogin sends answer, and then meets each challenge without a password until the target has decided.
+func (t *targetLeg) failLogin(answer []byte) {
+	t.conn.SetDeadline(closeDeadline())
 	for range probeTurns {
-		if target.Send(answer) != nil {
+		if t.conn.Send(answer) != nil {
 			return
 		}
-		reply, err := target.ReadPacket()
+		reply, err := t.conn.ReadPacket()
 		if err != nil || wire.IsErr(reply) {
 			return
 		}
-		if isVerdict(reply) { // the target has an anonymous account
-			target.SetSequence(0)
-			_ = target.Send([]byte{mysql.COM_QUIT})
+		if wire.IsOKOrErr(reply) { // the target has an anonymous account
+			t.quit()
 			return
 		}
 		answer = nil

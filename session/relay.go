@@ -2,7 +2,6 @@ package session
 
 import (
 	"fmt"
-	"strings"
 	"sync/atomic"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
@@ -42,14 +41,28 @@ func (r *Relay) Stats() RelayStats {
 }
 
 // relayer is the service that hands out a routed binary log, and nothing else.
-type relayer struct{ *Session }
+type relayer struct {
+	current  func() *Options
+	options  *Options
+	client   *clientLeg
+	target   *targetLeg
+	activity *activity
+	reporter *reporter
+}
+
+func newRelayer(s *Session) *relayer {
+	return &relayer{
+		current: s.current, options: s.options,
+		client: &s.client, target: &s.target, activity: &s.activity, reporter: &s.reporter,
+	}
+}
 
 // The default schema needs no routing: it is the source's, and no statement here can use it.
-func (relayer) routeLogin(*wire.Login)    {}
-func (relayer) finishLogin(*ending) error { return nil }
-func (relayer) close()                    {}
+func (*relayer) routeLogin(*wire.Login)    {}
+func (*relayer) finishLogin(*result) error { return nil }
+func (*relayer) close()                    {}
 
-func (r relayer) handle(command []byte) error {
+func (r *relayer) handle(command []byte) error {
 	switch command[0] {
 	case mysql.COM_QUERY:
 		return r.query(command)
@@ -63,10 +76,10 @@ func (r relayer) handle(command []byte) error {
 	return r.refuse(fmt.Errorf("%w: replication does not need protocol command %d; send it to the source itself", ErrRelayOnly, command[0]))
 }
 
-func (r relayer) query(command []byte) error {
-	_, sql, err := wire.ParseQuery(command, r.capabilities)
+func (r *relayer) query(command []byte) error {
+	_, sql, err := wire.ParseQuery(command, r.target.capabilities)
 	if err != nil {
-		return r.client.Blame(err)
+		return r.client.conn.Blame(err)
 	}
 	if !replicasql.Allowed(sql) {
 		return r.refuse(fmt.Errorf("%w: a relay takes only the statements that set up replication, since it would not route others; "+
@@ -76,39 +89,24 @@ func (r relayer) query(command []byte) error {
 }
 
 // forward passes on a command whose reply is one result without names.
-func (r relayer) forward(command []byte) error {
-	if err := r.send(command); err != nil {
+func (r *relayer) forward(command []byte) error {
+	if err := r.target.send(command); err != nil {
 		return err
 	}
-	first, err := r.pass()
-	if err != nil || isVerdict(first) {
-		return err
-	}
-	definitions, err := wire.ParseColumnCount(first)
-	if err != nil {
-		return r.target.Blame(err)
-	}
-	if r.separatesColumns() {
-		definitions++
-	}
-	for ; ; definitions-- {
-		payload, err := r.pass()
-		if err != nil || wire.IsErr(payload) || definitions <= 0 && wire.EndsRows(payload) {
+	for !r.target.reply.Done() {
+		_, payload, err := r.target.next()
+		if err != nil {
+			return err
+		}
+		if err := r.client.conn.WritePacket(payload); err != nil {
 			return err
 		}
 	}
-}
-
-func (r relayer) pass() ([]byte, error) {
-	payload, err := r.target.ReadPacket()
-	if err != nil {
-		return nil, err
-	}
-	return payload, r.client.WritePacket(payload)
+	return nil
 }
 
 // plainDump handles the command that asks for a file and position, unless a MariaDB replica has set its GTID state first.
-func (r relayer) plainDump(command []byte) error {
+func (r *relayer) plainDump(command []byte) error {
 	byGTID, err := r.hasGTIDState()
 	switch {
 	case err != nil:
@@ -116,7 +114,7 @@ func (r relayer) plainDump(command []byte) error {
 	case byGTID:
 		// The replica's own count is off, and a semi-synchronous source could take it as an acknowledgement.
 		if command, err = wire.DumpWithoutPosition(command); err != nil {
-			return r.client.Blame(err)
+			return r.client.conn.Blame(err)
 		}
 	case !r.options.AllowFilePosition:
 		return r.refuse(fmt.Errorf("%w: renaming changes the lengths of events, so a replica that adds them up would resume in the wrong place; "+
@@ -126,11 +124,11 @@ func (r relayer) plainDump(command []byte) error {
 	return r.dump(command, !byGTID)
 }
 
-func (r relayer) hasGTIDState() (bool, error) {
-	if !strings.Contains(r.greeting.ServerVersion, "MariaDB") {
+func (r *relayer) hasGTIDState() (bool, error) {
+	if !r.target.isMariaDB() {
 		return false, nil
 	}
 	return r.holds("@slave_connect_state IS NOT NULL")
 }
 
-func (r relayer) refuse(why error) error { return r.writeError(r.replicaRefusal(why)) }
+func (r *relayer) refuse(why error) error { return r.client.writeError(r.reporter.replicaRefusal(why)) }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
+	"github.com/tableroute/tableroute/internal/transport"
 	"github.com/tableroute/tableroute/internal/wire"
 )
 
@@ -24,23 +25,23 @@ var errDumpEnded = errors.New("the dump has ended")
 // commits that it has not received. But it answers each request once and in order, so its
 // n-th acknowledgement is replaced with the source's coordinates of the n-th request.
 type acknowledger struct {
-	session *Session
+	relayer *relayer
 	done    chan struct{}
 
 	mu      sync.Mutex
 	waiting [][]byte // encoded, oldest first
 }
 
-func startAcknowledger(s *Session) *acknowledger {
-	a := &acknowledger{session: s, done: make(chan struct{})}
-	replica, source := s.client.Twin(), s.target.Twin()
+func startAcknowledger(r *relayer) *acknowledger {
+	a := &acknowledger{relayer: r, done: make(chan struct{})}
+	replica, source := r.client.conn.Twin(), r.target.conn.Twin()
 	replica.SetLimit(maxAckBytes)
 	replica.FlushBeforeWaiting(source)
 	go func() {
 		defer close(a.done)
 		// What a source sent before it hung up is still to be read and passed on.
-		if err := contain(func() error { return a.carry(replica, source) }); endingOf(err) != TargetFault {
-			s.target.Interrupt(err)
+		if err := catchPanic(func() error { return a.carry(replica, source) }); endingOf(err) != TargetFault {
+			r.target.conn.Interrupt(err)
 		}
 		_ = source.Flush() // what the replica acknowledged before it left still counts
 		replica.Trim()
@@ -54,7 +55,7 @@ func (a *acknowledger) expect(file string, position uint64) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if len(a.waiting) == maxUnacknowledged {
-		return a.session.client.Blame(fmt.Errorf("asked for semi-sync, but left %d commits unacknowledged", maxUnacknowledged))
+		return a.relayer.client.conn.Blame(fmt.Errorf("asked for semi-sync, but left %d commits unacknowledged", maxUnacknowledged))
 	}
 	a.waiting = append(a.waiting, wire.AppendAck(nil, file, position))
 	return nil
@@ -70,9 +71,9 @@ func (a *acknowledger) oldest() (ack []byte) {
 	return ack
 }
 
-func (a *acknowledger) carry(replica, source *wire.Conn) error {
+func (a *acknowledger) carry(replica, source *transport.Conn) error {
 	for {
-		replica.SetSequence(0)
+		replica.StartCommand()
 		payload, err := replica.ReadPacket()
 		if err != nil {
 			return err
@@ -84,17 +85,17 @@ func (a *acknowledger) carry(replica, source *wire.Conn) error {
 		if ack == nil || !wire.IsAck(payload) {
 			return replica.Blame(fmt.Errorf("%w: not an acknowledgement that was asked for", wire.ErrMalformed))
 		}
-		source.SetSequence(0)
+		source.StartCommand()
 		if err := source.WritePacket(ack); err != nil {
 			return err
 		}
-		a.session.options.Relay.acknowledgements.Add(1)
+		a.relayer.options.Relay.acknowledgements.Add(1)
 	}
 }
 
 // stop waits for the goroutine. Afterwards the replica can only be written to.
 func (a *acknowledger) stop() {
-	a.session.client.Interrupt(errDumpEnded)
-	_ = a.session.target.Socket().SetWriteDeadline(graceFromNow())
+	a.relayer.client.conn.Interrupt(errDumpEnded)
+	_ = a.relayer.target.conn.Socket().SetWriteDeadline(closeDeadline())
 	<-a.done
 }

@@ -17,13 +17,15 @@ const largeEvent = 1 << 20
 
 // dump is a binary log on its way from the source to one replica.
 type dump struct {
-	relayer
-	stream *binlog.Stream
-	acks   *acknowledger // nil unless the dump is semi-synchronous
+	relayer *relayer
+	client  *clientLeg
+	target  *targetLeg
+	stream  *binlog.Stream
+	acks    *acknowledger // nil unless the dump is semi-synchronous
 }
 
 // dump relays events until either side stops. As on a server, the connection ends with the dump.
-func (r relayer) dump(command []byte, byPosition bool) error {
+func (r *relayer) dump(command []byte, byPosition bool) error {
 	foldCase, err := r.holds("@@lower_case_table_names <> 0")
 	if err != nil {
 		return err
@@ -33,17 +35,18 @@ func (r relayer) dump(command []byte, byPosition bool) error {
 	if err != nil {
 		return err
 	}
-	log := r.log()
-	d := dump{relayer: r, stream: binlog.NewStream(binlog.Options{
+	log := r.reporter.log()
+	d := dump{relayer: r, client: r.client, target: r.target, stream: binlog.NewStream(binlog.Options{
 		Rewriter: func() *rewrite.Rewriter { return r.current().Rewriter },
-		Journal:  r.options.Relay.Journal, ServerVersion: r.greeting.ServerVersion,
+		Journal:  r.options.Relay.Journal, ServerVersion: r.target.greeting.ServerVersion,
 		FoldCase: foldCase, ByPosition: byPosition, ResumesByCount: resumesByCount,
 		Notice: func(text string) { log.Warn(text) },
 	})}
-	if r.state.Store(streaming); r.draining.Load() {
-		return r.quit(errDrained)
+	if !r.activity.becomeStreaming() {
+		r.target.quit()
+		return errDrained
 	}
-	if err := r.send(command); err != nil {
+	if err := r.target.send(command); err != nil {
 		return err
 	}
 	r.options.Relay.streams.Add(1)
@@ -51,7 +54,7 @@ func (r relayer) dump(command []byte, byPosition bool) error {
 	log.Info("dump started", zap.Bool("by_gtid", !byPosition))
 
 	if err = d.run(); err == nil {
-		err = r.client.Flush()
+		err = r.client.conn.Flush()
 	}
 	file, position := d.stream.Position()
 	log.Info("dump ended", zap.String("file", file), zap.Uint64("position", position))
@@ -62,10 +65,10 @@ func (r relayer) dump(command []byte, byPosition bool) error {
 }
 
 // holds asks the source whether a condition is true on this connection.
-func (r relayer) holds(condition string) (bool, error) {
-	rows, err := lookup(r).Query("SELECT 1 FROM DUAL WHERE " + condition)
-	if err != nil && r.lost == nil {
-		err = r.target.Blame(err)
+func (r *relayer) holds(condition string) (bool, error) {
+	rows, err := r.target.Query("SELECT 1 FROM DUAL WHERE " + condition)
+	if err != nil && r.target.lost == nil {
+		err = r.target.conn.Blame(err)
 	}
 	return len(rows) > 0, err
 }
@@ -80,20 +83,20 @@ func replicaLeft(err error) bool {
 func (d *dump) run() error {
 	payload, err := d.next()
 	if err == nil && !wire.EndsRows(payload) && wire.IsSemiSync(payload) {
-		d.acks = startAcknowledger(d.Session)
+		d.acks = startAcknowledger(d.relayer)
 		defer d.acks.stop()
 	}
 	for large := false; err == nil; payload, err = d.next() {
 		if wire.EndsRows(payload) {
-			return d.client.WritePacket(payload)
+			return d.client.conn.WritePacket(payload)
 		}
 		if refusal, err := d.relayEvent(payload); refusal != nil {
-			return d.refuse(refusal)
+			return d.relayer.refuse(refusal)
 		} else if err != nil {
 			return err
 		}
-		if large = large || len(payload) > largeEvent; large && d.target.Buffered() == 0 {
-			d.target.Trim()
+		if large = large || len(payload) > largeEvent; large && d.target.conn.Buffered() == 0 {
+			d.target.conn.Trim()
 			large = false
 		}
 	}
@@ -102,24 +105,24 @@ func (d *dump) run() error {
 
 // next waits without a limit, since a source without heartbeats is silent while nobody writes.
 func (d *dump) next() ([]byte, error) {
-	if err := d.target.Await(); err != nil {
+	if err := d.target.conn.Await(); err != nil {
 		return nil, err
 	}
-	return d.target.ReadPacket()
+	return d.target.conn.ReadPacket()
 }
 
 func (d *dump) relayEvent(payload []byte) (refusal, err error) {
 	received, err := wire.ParseBinlogPacket(payload, d.acks != nil)
 	if err != nil {
-		return nil, d.target.Blame(err)
+		return nil, d.target.conn.Blame(err)
 	}
-	d.options.Relay.events.Add(1)
+	d.relayer.options.Relay.events.Add(1)
 	events, refusal := d.stream.Translate(received.Event)
 	if refusal != nil {
 		return refusal, nil
 	}
 	if received.WantsAck {
-		d.target.SetSequence(1)
+		d.target.conn.SetSequence(1)
 	}
 	for i, event := range events {
 		sent := wire.BinlogPacket{SemiSync: received.SemiSync, WantsAck: received.WantsAck && i == len(events)-1}
@@ -128,11 +131,11 @@ func (d *dump) relayEvent(payload []byte) (refusal, err error) {
 				return nil, err
 			}
 		}
-		if err := d.client.WritePacket(sent.Header(), event); err != nil {
+		if err := d.client.conn.WritePacket(sent.Header(), event); err != nil {
 			return nil, err
 		}
 		if sent.WantsAck {
-			d.client.SetSequence(1)
+			d.client.conn.SetSequence(1)
 		}
 	}
 	return nil, nil

@@ -12,30 +12,25 @@ import (
 	"io"
 	"net"
 	"runtime/debug"
-	"sync/atomic"
 	"time"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
-	"go.uber.org/zap"
 
+	"github.com/tableroute/tableroute/internal/transport"
 	"github.com/tableroute/tableroute/internal/wire"
 )
 
-const (
-	// grace bounds the last words on a connection that is being given up.
-	grace = 2 * time.Second
-	// keptScratch is the most that an idle session keeps of each scratch buffer, in elements.
-	keptScratch = 1 << 10
-)
+// closeTimeout bounds the final packets on a connection that is being given up.
+const closeTimeout = 2 * time.Second
 
-func graceFromNow() time.Time { return time.Now().Add(grace) }
+func closeDeadline() time.Time { return time.Now().Add(closeTimeout) }
 
-// service is what a client can do once it has logged in.
+// service is what a client can do once it has logged in: route SQL, or read a binary log.
 type service interface {
 	// routeLogin may change a login, or a change of user, before the target sees it.
 	routeLogin(*wire.Login)
 	// finishLogin may change the target's answer before the client sees it. An error ends the session.
-	finishLogin(*ending) error
+	finishLogin(*result) error
 	// handle answers one command, which is never empty. An error ends the session.
 	handle(command []byte) error
 	close()
@@ -45,65 +40,59 @@ type service interface {
 type Session struct {
 	current func() *Options
 	options *Options // as they were when the client connected
-	service service
 
-	client, target *wire.Conn
-	greeting       wire.Greeting
-	capabilities   wire.Capabilities
-	nonce          []byte // the target's latest challenge
-	status         uint16 // the server status in the target's latest OK or EOF
-	lost           error  // why a look-up could not be finished
-
-	held    []byte // the packet that ends the current result
-	scratch []byte // the packet being encoded
+	client   clientLeg
+	target   targetLeg
+	activity activity
+	reporter reporter
+	service  service
 
 	stopAborting func() bool
-	draining     atomic.Bool
-	state        atomic.Int32
-	identity     atomic.Pointer[identity]
-	commands     atomic.Uint64
-	started      time.Time
 }
 
 // New takes ownership of a client's connection. current returns the options in force:
 // a session takes a new Rewriter between transactions, and keeps the rest from its start.
 func New(client net.Conn, current func() *Options) *Session {
-	s := &Session{current: current, options: current(), client: wire.NewConn(client, wire.Client), started: time.Now()}
-	s.identity.Store(&identity{})
+	s := &Session{current: current, options: current()}
+	s.client.conn = transport.NewConn(client, transport.Client)
+	s.target.client = &s.client
+	s.reporter = reporter{logger: s.options.Logger, observer: s.options.Observer, client: client}
+	s.activity.start()
 	return s
 }
 
 // Run carries the conversation to its end, closes both connections and logs why.
 // Ending ctx cuts the conversation off. A panic ends only this session.
 func (s *Session) Run(ctx context.Context) Ending {
-	err := contain(func() error { return s.converse(ctx) })
+	err := catchPanic(func() error { return s.converse(ctx) })
 	if ctx.Err() != nil && endingOf(err) != ProxyFault {
 		err = errDrained
 	}
-	if closeErr := contain(func() error { return s.close(err) }); closeErr != nil {
+	if closeErr := catchPanic(func() error { return s.close(err) }); closeErr != nil {
 		err = closeErr
 	}
-	ending := endingOf(err)
-	switch ending {
-	case ClientFault, TargetFault:
-		s.log().Warn("connection failed", zap.String("ending", string(ending)), zap.Error(err))
-	case ProxyFault:
-		s.log().Error("connection failed", zap.String("ending", string(ending)), zap.Error(err))
-	default:
-		if logger := s.options.Logger; logger != nil && logger.Level() == zap.DebugLevel {
-			s.log().Debug("connection ended", zap.String("ending", string(ending)), zap.Error(err))
-		}
-	}
-	return ending
+	s.reporter.ended(err)
+	return endingOf(err)
 }
 
 // Reject is Run for a client that there is no room for. It sends why, and never troubles the target.
 func (s *Session) Reject(why error) {
-	s.sayInPlaceOfGreeting(s.refusal(why))
-	_ = s.client.Close()
+	s.client.sendFinalError(s.reporter.refusal(why))
+	_ = s.client.conn.Close()
 }
 
-func contain(f func() error) (err error) {
+// Drain ends the session as soon as it is between commands and outside a transaction.
+// It may be called from any goroutine.
+func (s *Session) Drain() {
+	switch s.activity.drain() {
+	case idle:
+		s.client.conn.Interrupt(errDrained)
+	case streaming: // a dump never ends by itself, and its replica can resume
+		s.target.conn.Interrupt(errDrained)
+	}
+}
+
+func catchPanic(f func() error) (err error) {
 	defer func() {
 		if value := recover(); value != nil {
 			err = fmt.Errorf("panic: %v\n%s", value, debug.Stack())
@@ -113,18 +102,7 @@ func contain(f func() error) (err error) {
 }
 
 func (s *Session) converse(ctx context.Context) error {
-	if err := s.dial(ctx); err != nil {
-		return err
-	}
-	s.stopAborting = context.AfterFunc(ctx, func() {
-		s.client.Abort(errDrained)
-		s.target.Abort(errDrained)
-	})
-	if err := s.greet(); err != nil {
-		return err
-	}
-	s.service = s.newService()
-	if err := s.logIn(); err != nil {
+	if err := s.logIn(ctx); err != nil {
 		return err
 	}
 	if err := s.watch(); err != nil {
@@ -138,31 +116,48 @@ func (s *Session) converse(ctx context.Context) error {
 	return errDrained
 }
 
-func (s *Session) newService() service {
-	if s.options.Relay != nil {
-		return relayer{s}
+func (s *Session) logIn(ctx context.Context) error {
+	login := &authenticator{
+		options: s.options, client: &s.client, target: &s.target, activity: &s.activity, reporter: &s.reporter,
 	}
-	return newRenamer(s)
+	if err := s.target.dial(ctx, s.options.Target, s.options.Limits.loginTimeout()); err != nil {
+		return login.targetUnavailable(err)
+	}
+	s.stopAborting = context.AfterFunc(ctx, func() {
+		s.client.conn.Abort(errDrained)
+		s.target.conn.Abort(errDrained)
+	})
+	if err := s.target.readGreeting(); err != nil {
+		return login.targetUnavailable(err)
+	}
+	s.reporter.connectionID = s.target.greeting.ConnectionID
+	if s.options.Relay != nil {
+		s.service = newRelayer(s)
+	} else {
+		s.service = newRenamer(s, login)
+	}
+	login.service = s.service
+	return login.logIn()
 }
 
-// watch replaces the limits of the login with those of the conversation, and ties the fate of each leg to the other's.
+// watch replaces the limits of the login with those of the conversation, and makes each leg end with the other.
 func (s *Session) watch() error {
-	limits := s.options.Limits
-	s.client.SetLimit(cmp.Or(limits.PacketBytes, wire.MaxPacket))
-	s.target.SetLimit(wire.MaxPacket)
-	s.client.LimitStalls(limits.ClientStall)
-	s.target.LimitStalls(limits.TargetStall)
-	s.client.FlushBeforeWaiting(s.target)
-	s.target.FlushBeforeWaiting(s.client)
-	s.client.SetDeadline(time.Time{})
-	s.target.SetDeadline(time.Time{})
+	client, target, limits := s.client.conn, s.target.conn, s.options.Limits
+	client.SetLimit(cmp.Or(limits.PacketBytes, wire.MaxPacket))
+	target.SetLimit(wire.MaxPacket)
+	client.LimitStalls(limits.ClientStall)
+	target.LimitStalls(limits.TargetStall)
+	client.FlushBeforeWaiting(target)
+	target.FlushBeforeWaiting(client)
+	client.SetDeadline(time.Time{})
+	target.SetDeadline(time.Time{})
 	return errors.Join(
 		// What the target said before it left is still read and passed on.
-		s.target.OnHangUp(func() { s.client.Interrupt(s.target.Blame(errHungUp)) }),
+		target.OnHangUp(func() { client.Interrupt(target.Blame(errHungUp)) }),
 		// So is the client's COM_QUIT, but nothing more is waited for.
-		s.client.OnHangUp(func() {
-			s.target.Interrupt(s.client.Blame(errHungUp))
-			_ = s.target.Socket().SetWriteDeadline(graceFromNow())
+		client.OnHangUp(func() {
+			target.Interrupt(client.Blame(errHungUp))
+			_ = target.Socket().SetWriteDeadline(closeDeadline())
 		}),
 	)
 }
@@ -171,115 +166,64 @@ func (s *Session) serveCommand() error {
 	if err := s.awaitCommand(); err != nil {
 		return err
 	}
-	s.client.SetSequence(0)
-	command, err := s.client.ReadPacket()
+	client := s.client.conn
+	client.StartCommand()
+	command, err := client.ReadPacket()
 	if err != nil {
 		return err
 	}
-	s.commands.Add(1)
+	s.activity.commands.Add(1)
 	switch {
 	case len(command) == 0:
-		return s.client.Blame(fmt.Errorf("%w: an empty command", wire.ErrMalformed))
+		return client.Blame(fmt.Errorf("%w: an empty command", wire.ErrMalformed))
 	case command[0] == mysql.COM_QUIT:
-		return s.quit(errQuit)
+		s.target.quit()
+		return errQuit
 	}
 	if err := s.service.handle(command); err != nil {
 		return err
 	}
-	err = s.client.Flush()
-	s.trim()
+	err = client.Flush()
+	s.client.trim()
+	s.target.trim()
 	return err
 }
 
 func (s *Session) awaitCommand() error {
-	if !s.rest() {
-		return s.quit(errDrained)
+	if !s.activity.becomeIdle(s.target.InTransaction()) {
+		s.target.quit()
+		return errDrained
 	}
-	err := s.client.Await()
+	err := s.client.conn.Await()
 	switch {
-	case !s.wake():
-		return s.quit(errDrained)
+	case !s.activity.becomeBusy():
+		s.target.quit()
+		return errDrained
 	case err == nil:
 		return nil
 	case endingOf(err) == TargetFault:
-		s.client.SetSequence(0)
-		s.passOnPartingError()
-	case errors.Is(err, io.EOF) && !s.inTransaction():
-		return s.quit(errQuit)
+		s.client.conn.StartCommand()
+		s.target.forwardFinalError()
+	case errors.Is(err, io.EOF) && !s.target.InTransaction():
+		s.target.quit()
+		return errQuit
 	}
 	return err
-}
-
-// quit says goodbye to the target, which otherwise counts an aborted client, and returns why.
-func (s *Session) quit(why error) error {
-	_ = s.target.Socket().SetWriteDeadline(graceFromNow())
-	s.target.SetSequence(0)
-	_ = s.target.Send([]byte{mysql.COM_QUIT})
-	return why
-}
-
-// send starts a command on the target.
-func (s *Session) send(pieces ...[]byte) error {
-	s.target.SetSequence(0)
-	err := s.target.Send(pieces...)
-	if err != nil {
-		s.passOnPartingError()
-	}
-	return err
-}
-
-// post queues a command that has no reply. It travels with the next one, or when the client falls silent.
-func (s *Session) post(command []byte) error {
-	s.target.SetSequence(0)
-	return s.target.WritePacket(command)
-}
-
-// passOnPartingError gives the client the reason that a target sent as it hung up: a timeout, or a packet too large.
-// The proxy adds no error of its own here, as a client would take it to mean that the statement did not happen.
-func (s *Session) passOnPartingError() {
-	s.target.SetDeadline(graceFromNow())
-	if payload, err := s.target.ReadPacket(); err == nil {
-		if failure, err := wire.ParseErr(payload); err == nil {
-			s.sayLast(failure)
-		}
-	}
-}
-
-func (s *Session) inTransaction() bool { return s.status&mysql.SERVER_STATUS_IN_TRANS != 0 }
-
-func (s *Session) trim() {
-	s.client.Trim()
-	s.target.Trim()
-	s.held, s.scratch = trimmed(s.held), trimmed(s.scratch)
-}
-
-func trimmed[T any](scratch []T) []T {
-	if cap(scratch) > keptScratch {
-		return nil
-	}
-	return scratch
 }
 
 // close hangs up on the target first, so that it starts to roll back before the client can come again.
 func (s *Session) close(why error) error {
-	defer s.client.Close()
+	defer s.client.conn.Close()
 	if s.service != nil {
 		defer s.service.close()
 	}
-	if s.target != nil {
+	if s.target.conn != nil {
 		s.stopAborting()
-		_ = s.target.Close()
+		_ = s.target.conn.Close()
 	}
-	if fault, ok := errors.AsType[*wire.PeerError](why); ok && fault.Peer == wire.Client && isBadPacket(why) {
-		s.sayLast(s.refusal(fmt.Errorf("%w: %w", ErrBadPacket, fault.Err)))
+	fault, blamed := errors.AsType[*transport.PeerError](why)
+	if blamed && fault.Peer == transport.Client && isBadPacket(why) {
+		s.client.sendFinalError(s.reporter.refusal(fmt.Errorf("%w: %w", ErrBadPacket, fault.Err)))
 	}
 	return nil
-}
-
-// log is for rare events: it makes a logger each time, so that an idle session keeps none.
-func (s *Session) log() *zap.Logger {
-	if s.options.Logger == nil {
-		return zap.NewNop()
-	}
-	return s.options.Logger.With(zap.Stringer("client", s.client.Socket().RemoteAddr()), zap.Uint32("connection", s.greeting.ConnectionID))
 }

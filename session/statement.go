@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
@@ -14,7 +13,7 @@ import (
 )
 
 const (
-	// lastStatementID is how a MariaDB client executes a statement before it has heard its id.
+	// lastStatementID is how a MariaDB client executes a statement before it has received its id.
 	lastStatementID = math.MaxUint32
 	// noStatementID is one that no server gives out.
 	noStatementID = 0
@@ -91,20 +90,30 @@ func (st *statement) hasLongData(parameter int) bool {
 	})
 }
 
+// namesStatement reports whether a command starts with the id of a prepared statement.
+func namesStatement(command []byte) bool {
+	switch command[0] {
+	case mysql.COM_STMT_EXECUTE, mysql.COM_STMT_FETCH, mysql.COM_STMT_SEND_LONG_DATA, mysql.COM_STMT_RESET,
+		mysql.COM_STMT_CLOSE:
+		return true
+	}
+	return false
+}
+
 // resolveLastStatement spells out MariaDB's "the last one", which on the target may be one that the proxy prepared.
 func (r *renamer) resolveLastStatement(command []byte) {
-	switch command[0] {
-	case mysql.COM_STMT_EXECUTE, mysql.COM_STMT_FETCH, mysql.COM_STMT_SEND_LONG_DATA, mysql.COM_STMT_RESET, mysql.COM_STMT_CLOSE:
-		if id, _ := wire.ParseStatementID(command); id == lastStatementID && strings.Contains(r.greeting.ServerVersion, "MariaDB") {
-			wire.SetStatementID(command, r.statements.lastID)
-		}
+	if !namesStatement(command) {
+		return
+	}
+	if id, _ := wire.ParseStatementID(command); id == lastStatementID && r.target.isMariaDB() {
+		wire.SetStatementID(command, r.statements.lastID)
 	}
 }
 
 func (r *renamer) statementCommand(command []byte) error {
 	id, err := wire.ParseStatementID(command)
 	if err != nil {
-		return r.client.Blame(err)
+		return r.client.conn.Blame(err)
 	}
 	st := r.statements.byID[id]
 	if st == nil {
@@ -112,37 +121,25 @@ func (r *renamer) statementCommand(command []byte) error {
 			return nil // these have no reply, not even an error
 		}
 		wire.SetStatementID(command, r.statements.harmlessID(id))
-		return r.relayPlain(command, func() {})
+		return r.forward(command, nil)
 	}
 	wire.SetStatementID(command, st.targetID)
 	switch command[0] {
 	case mysql.COM_STMT_EXECUTE:
 		return r.execute(st, command)
 	case mysql.COM_STMT_FETCH:
-		return r.fetch(command)
+		return r.forward(command, nil)
 	case mysql.COM_STMT_SEND_LONG_DATA:
 		if _, err := wire.ParseLongData(command); err != nil {
-			return r.client.Blame(err)
+			return r.client.conn.Blame(err)
 		}
 		r.statements.keepLongData(st, command, cmp.Or(r.options.Limits.PacketBytes, wire.MaxPacket))
 		return nil
 	case mysql.COM_STMT_RESET:
 		r.statements.dropLongData(st)
-		return r.relayPlain(command, func() {})
+		return r.forward(command, nil)
 	}
 	r.statements.dropLongData(st)
 	delete(r.statements.byID, id)
-	return r.post(command)
-}
-
-func (r *renamer) fetch(command []byte) error {
-	if err := r.send(command); err != nil {
-		return err
-	}
-	end, err := r.relayRows(binaryRows)
-	if err != nil {
-		return err
-	}
-	r.restoreFailure(&end)
-	return r.deliver(&end)
+	return r.target.post(command)
 }

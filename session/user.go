@@ -10,19 +10,23 @@ import (
 )
 
 func (r *renamer) routeLogin(login *wire.Login) {
-	r.login = tap.Connection{ID: r.greeting.ConnectionID, Schema: string(login.Schema), Collation: login.Collation, Capabilities: r.capabilities}
-	if r.commands.Load() == 0 { // a change of user keeps the option
-		r.multiStatements = r.capabilities.Has(mysql.CLIENT_MULTI_STATEMENTS)
+	r.login = tap.Connection{
+		ID: r.target.greeting.ConnectionID, Schema: string(login.Schema),
+		Collation: login.Collation, Capabilities: r.target.capabilities,
 	}
-	// A refusal waits for the target's verdict, so that only those who can log in learn about the rules.
-	if login.Schema, r.loginFault = r.names.Login(login.Schema, login.Collation); r.loginFault != nil {
+	if r.responder.activity.commands.Load() == 0 { // a change of user keeps the option
+		r.multiStatements = r.target.capabilities.Has(mysql.CLIENT_MULTI_STATEMENTS)
+	}
+	// A refusal waits for the target's answer, so that only those who can log in learn about the rules.
+	login.Schema, r.loginFault = r.names.Login(login.Schema, login.Collation)
+	if r.loginFault != nil {
 		login.Schema = nil
 	}
 }
 
-func (r *renamer) finishLogin(verdict *ending) error {
-	if verdict.failure != nil {
-		r.restoreFailure(verdict)
+func (r *renamer) finishLogin(answer *result) error {
+	if answer.failure != nil {
+		r.responder.restoreFailure(answer)
 		return nil
 	}
 	fault := r.loginFault
@@ -30,41 +34,42 @@ func (r *renamer) finishLogin(verdict *ending) error {
 		fault = r.names.LoggedIn()
 	}
 	switch {
-	case r.lost != nil:
-		return r.lost
+	case r.target.lost != nil:
+		return r.target.lost
 	case fault != nil:
-		r.sayLast(r.asFailure(fault))
-		return r.quit(errDenied)
+		r.client.sendFinalError(r.responder.reporter.clientError(fault))
+		r.target.quit()
+		return errDenied
 	}
-	r.trackSchema(verdict)
-	r.closeTap()
+	r.responder.trackSchema(answer)
+	r.responder.closeTap()
 	if r.options.Tap != nil {
-		r.login.Ask = lookup{r.Session}.Query
-		r.tap = r.options.Tap(r.login)
+		r.login.Ask = r.target.Query
+		r.responder.tap = r.options.Tap(r.login)
 	}
-	r.names.PauseAtCommits(r.tap != nil)
-	return r.lost
+	r.names.PauseAtCommits(r.responder.tap != nil)
+	return r.target.lost
 }
 
 func (r *renamer) changeUser(command []byte) error {
-	login, err := wire.ParseChangeUser(bytes.Clone(command), r.capabilities)
+	login, err := wire.ParseChangeUser(bytes.Clone(command), r.target.capabilities)
 	if err != nil {
-		return r.client.Blame(err)
+		return r.client.conn.Blame(err)
 	}
 	if login.Collation == 0 {
 		login.Collation = r.login.Collation
 	}
 	r.routeLogin(&login)
-	r.deferPassword(&login)
-	if err := r.send(login.AppendChangeUser(nil)); err != nil {
+	r.authenticator.deferPassword(&login)
+	if err := r.target.send(login.AppendChangeUser(nil)); err != nil {
 		return err
 	}
 	r.statements = statementTable{}
-	admitted, err := r.authenticate(&login)
+	admitted, err := r.authenticator.authenticate(&login)
 	if err == nil && !admitted { // MySQL now hangs up; MariaDB goes on as the old user, with a clean session
-		r.status &^= mysql.SERVER_STATUS_IN_TRANS
+		r.target.status &^= mysql.SERVER_STATUS_IN_TRANS
 		r.names.Reset()
-		r.tapReset()
+		r.responder.tapReset()
 	}
 	return err
 }

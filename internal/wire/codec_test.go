@@ -244,3 +244,10 @@ func FuzzSetOption(f *testing.F) {
 		return err
 	}, "\x1b\x01\x00")
 }
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

@@ -82,3 +82,9 @@ func (ok *OK) splitTail() (message []byte, changes cursor) {
 	c := cursor{rest: ok.tail}
 	return c.varString(), cursor{rest: c.varString()}
 }
+
+// MoveTo copies what the packet aliases into storage, which it returns, so that the packet outlives its payload.
+func (ok *OK) MoveTo(storage []byte) []byte {
+	ok.tail = append(storage[:0], ok.tail...)
+	return ok.tail
+}

@@ -13,13 +13,14 @@ import (
 	"github.com/pingcap/tidb/pkg/parser/charset"
 
 	"github.com/tableroute/tableroute/cmd/internal/shadow/internal/report"
+	"github.com/tableroute/tableroute/internal/transport"
 	"github.com/tableroute/tableroute/internal/wire"
 	"github.com/tableroute/tableroute/session"
 )
 
 // link is a client's counterpart on the shadow: a session in this process.
 type link struct {
-	conn    *wire.Conn
+	conn    *transport.Conn
 	unwatch func() bool
 	options atomic.Pointer[session.Options]
 	// fenced is set if the shadow's server is the target's, or may be.
@@ -52,7 +53,7 @@ func (m *Mirror) dial(who *client, rules *generation) (*link, error) {
 	if err != nil {
 		return nil, err
 	}
-	l.conn = wire.NewConn(socket, wire.Server)
+	l.conn = transport.NewConn(socket, transport.Server)
 	l.unwatch = context.AfterFunc(m.ctx, func() { l.conn.Abort(context.Cause(m.ctx)) })
 	l.conn.SetDeadline(time.Now().Add(m.options.Timeout))
 	server, err := l.identity()

@@ -1,4 +1,4 @@
-package wire
+package transport
 
 import (
 	"bytes"
@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"go.uber.org/goleak"
+
+	"github.com/tableroute/tableroute/internal/wire"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -52,9 +54,9 @@ func (*tape) SetWriteDeadline(time.Time) error { return nil }
 func framed(sequence byte, payloads ...[]byte) (stream []byte) {
 	for _, payload := range payloads {
 		for more := true; more; sequence++ {
-			n := min(len(payload), MaxFrame)
+			n := min(len(payload), wire.MaxFrame)
 			stream = append(append(stream, byte(n), byte(n>>8), byte(n>>16), sequence), payload[:n]...)
-			payload, more = payload[n:], n == MaxFrame
+			payload, more = payload[n:], n == wire.MaxFrame
 		}
 	}
 	return stream
@@ -75,7 +77,7 @@ func must(t testing.TB, err error) {
 
 var boundarySizes = []int{
 	0, 1, residentSize - headerSize, residentSize, directSize - 1, directSize, bulkSize - headerSize, bulkSize + 1,
-	bulkSize << (poolClasses - 1), MaxFrame - 1, MaxFrame, MaxFrame + 1, 2 * MaxFrame,
+	bulkSize << (poolClasses - 1), wire.MaxFrame - 1, wire.MaxFrame, wire.MaxFrame + 1, 2 * wire.MaxFrame,
 }
 
 func TestPacketsOfEverySizeCrossBothWays(t *testing.T) {
@@ -121,15 +123,15 @@ func TestBrokenStreamsAreBlamedOnThePeer(t *testing.T) {
 }
 
 func TestCopyRowsRenumbersAndStopsAtTheEnd(t *testing.T) {
-	small := [][]byte{{0}, {nullValue}}
+	small := [][]byte{{0}, {0xfb}}
 	for size := range 700 {
 		small = append(small, append([]byte{1}, noise(size)...))
 	}
-	lookalike := bytes.Repeat([]byte{0xfe}, MaxFrame+5) // so is the start of its second frame
+	lookalike := bytes.Repeat([]byte{0xfe}, wire.MaxFrame+5) // so is the start of its second frame
 	for _, test := range []struct {
 		rows    [][]byte
 		portion int
-	}{{nil, 9}, {small, 1}, {small, 9}, {small, 1 << 20}, {[][]byte{lookalike, lookalike[:MaxFrame], {1}}, 1 << 20}} {
+	}{{nil, 9}, {small, 1}, {small, 9}, {small, 1 << 20}, {[][]byte{lookalike, lookalike[:wire.MaxFrame], {1}}, 1 << 20}} {
 		for _, end := range [][]byte{{0xfe, 0, 0, 2, 0}, []byte("\xff\x01\x02failed")} {
 			out := newTape(nil, 1)
 			from, to := NewConn(newTape(framed(3, append(slices.Clip(test.rows), end)...), test.portion), Server), NewConn(out, Client)
@@ -191,7 +193,7 @@ func pipe(t *testing.T) (near, far *Conn) {
 func TestAStallEndsReadsAndWrites(t *testing.T) {
 	for name, wait := range map[string]func(*Conn) error{
 		"read":  func(c *Conn) error { _, err := c.ReadPacket(); return err },
-		"write": func(c *Conn) error { return c.Send(make([]byte, MaxFrame)) },
+		"write": func(c *Conn) error { return c.Send(make([]byte, wire.MaxFrame)) },
 	} {
 		c, _ := pipe(t)
 		c.LimitStalls(20 * time.Millisecond)

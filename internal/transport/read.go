@@ -1,4 +1,4 @@
-package wire
+package transport
 
 import (
 	"errors"
@@ -6,6 +6,8 @@ import (
 	"io"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/tableroute/tableroute/internal/wire"
 )
 
 // Await waits for the first byte of a packet. Unlike other waits, it is never taken for a stall.
@@ -45,7 +47,7 @@ func (c *Conn) ReadPacket() ([]byte, error) {
 		if err := c.fill(size); err != nil {
 			return nil, err
 		}
-		if length < MaxFrame {
+		if length < wire.MaxFrame {
 			c.start += size
 			return c.in.bytes[c.start-size : c.start : c.start], nil
 		}

@@ -1,28 +1,19 @@
-// Package wire frames MySQL protocol packets and encodes and decodes the messages in them.
-//
-// The codecs are pure: they know nothing of sockets or policy, what they return aliases
-// their input, and input that is short or inconsistent yields [ErrMalformed].
-package wire
+// Package transport carries MySQL packets over sockets: framing, buffers, TLS, compression and time limits.
+package transport
 
 import (
 	"crypto/tls"
 	"errors"
 	"net"
 	"sync/atomic"
+
+	"github.com/tableroute/tableroute/internal/wire"
 )
 
-const (
-	// MaxFrame is the most that one frame carries. A full frame is always followed by another.
-	MaxFrame = 1<<24 - 1
-	// MaxPacket is the largest payload that a server accepts.
-	MaxPacket = 1 << 30
+const headerSize = 4
 
-	headerSize = 4
-)
-
-// The ways in which a peer can break the protocol.
+// The ways in which a peer can break the framing.
 var (
-	ErrMalformed  = errors.New("malformed packet")
 	ErrOutOfOrder = errors.New("packet out of order")
 	ErrTooLarge   = errors.New("packet too large")
 )
@@ -72,7 +63,7 @@ type Conn struct {
 // NewConn takes ownership of socket.
 func NewConn(socket net.Conn, peer Peer) *Conn {
 	return &Conn{
-		peer: peer, socket: socket, stream: accelerate(socket), limit: MaxPacket,
+		peer: peer, socket: socket, stream: accelerate(socket), limit: wire.MaxPacket,
 		in: newBuffer(), out: newBuffer(), interruption: new(atomic.Pointer[error]),
 	}
 }
@@ -83,11 +74,14 @@ func (c *Conn) Socket() net.Conn { return c.socket }
 // Sequence returns the number that the next frame carries, in either direction.
 func (c *Conn) Sequence() uint8 { return c.sequence }
 
-// SetSequence sets the number of the next frame. Every command starts at 0.
+// StartCommand starts the numbers again, as each command does.
+func (c *Conn) StartCommand() { c.sequence = 0 }
+
+// SetSequence sets the number of the next frame.
 func (c *Conn) SetSequence(n uint8) { c.sequence = n }
 
-// SetLimit caps the payloads that ReadPacket accepts, at most at [MaxPacket].
-func (c *Conn) SetLimit(bytes int) { c.limit = min(bytes, MaxPacket) }
+// SetLimit caps the payloads that ReadPacket accepts, at most at [wire.MaxPacket].
+func (c *Conn) SetLimit(bytes int) { c.limit = min(bytes, wire.MaxPacket) }
 
 // FlushBeforeWaiting makes c flush partner whenever it has to go to the socket for more, so
 // that what is relayed is batched while it arrives in bulk and is never held back.

@@ -1,4 +1,6 @@
-package wire
+package transport
+
+import "github.com/tableroute/tableroute/internal/wire"
 
 // directSize is the size from which a system call of its own is cheaper than a copy.
 const directSize = 32 << 10
@@ -12,7 +14,7 @@ func (c *Conn) WritePacket(pieces ...[]byte) error {
 	}
 	var piece []byte
 	for {
-		length := min(left, MaxFrame)
+		length := min(left, wire.MaxFrame)
 		if err := c.writeHeader(length); err != nil {
 			return err
 		}
@@ -26,7 +28,7 @@ func (c *Conn) WritePacket(pieces ...[]byte) error {
 			}
 			piece, room = piece[n:], room-n
 		}
-		if length < MaxFrame {
+		if length < wire.MaxFrame {
 			return nil
 		}
 		left -= length

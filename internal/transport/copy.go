@@ -1,24 +1,16 @@
-package wire
+package transport
 
-import "github.com/go-mysql-org/go-mysql/mysql"
+import "github.com/tableroute/tableroute/internal/wire"
 
 // CopyRows streams the rows of a result to dst in constant memory.
 // It leaves the packet that ends them unread. After an error dst may be in the middle of a
 // frame, so nothing more may be written to it.
-func (c *Conn) CopyRows(dst *Conn) error { return c.copyUntil(dst, endsRows) }
+func (c *Conn) CopyRows(dst *Conn) error { return c.copyUntil(dst, wire.FrameEndsRows) }
 
 // CopyUpload streams the file of a LOAD DATA LOCAL to dst in constant memory.
 // It leaves the empty packet that ends it unread.
 func (c *Conn) CopyUpload(dst *Conn) error {
 	return c.copyUntil(dst, func(length int, _ byte) bool { return length == 0 })
-}
-
-// EndsRows reports whether a packet among rows is the EOF, OK or error after the last of them.
-func EndsRows(payload []byte) bool { return len(payload) == 0 || endsRows(len(payload), payload[0]) }
-
-// A row may begin like an EOF, but only if its first value is too long for one frame.
-func endsRows(length int, first byte) bool {
-	return length == 0 || first == mysql.ERR_HEADER || first == mysql.EOF_HEADER && length < MaxFrame
 }
 
 // copyUntil renumbers frames where they lie and writes each run of them at once.
@@ -44,7 +36,7 @@ func (c *Conn) copyUntil(dst *Conn, isEnd func(length int, first byte) bool) err
 			frame[3] = dst.sequence
 			c.sequence++
 			dst.sequence++
-			continued = length == MaxFrame
+			continued = length == wire.MaxFrame
 			run += headerSize + length
 		}
 		if err := c.copyBytes(dst, run); err != nil {

@@ -1,4 +1,4 @@
-package wire
+package transport
 
 // Twin returns a second Conn on the same stream, with its own buffers and sequence numbers, so that
 // another goroutine can use the direction that c's owner leaves alone. Trim it when done; never Close it.
