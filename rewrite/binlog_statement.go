@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/tableroute/tableroute/rewrite/internal/event"
-	"github.com/tableroute/tableroute/rewrite/internal/find"
+	"github.com/tableroute/tableroute/rewrite/internal/plan"
 	"github.com/tableroute/tableroute/rewrite/internal/rowevents"
 	"github.com/tableroute/tableroute/routing"
 )
@@ -19,13 +19,14 @@ const noEvents = "BINLOG ' '"
 // fragments is MariaDB's form for events that do not fit in one packet.
 var fragments = regexp.MustCompile(`^(@\w+)\s*,\s*(@\w+)$`)
 
-// binlog routes the row events in a BINLOG statement.
-func (s *Session) binlog(found *find.Statement, sql []byte) (Text, error) {
-	original := s.splice(nil, sql, nil)
-	if s.rewriter.changesNothing() {
+// routeBinlog routes the row events in a BINLOG statement.
+func (s *Session) routeBinlog(st *plan.Statement) (Text, error) {
+	found, sql := st.Plan.Found, st.Text()
+	original := Text{sql}
+	if s.conn.Rules().ChangesNothing() {
 		return original, nil
 	}
-	start, end := s.shape.Offset(found.Argument.Start), s.shape.Offset(found.Argument.End)
+	start, end := st.Shape.Offset(found.Argument.Start), st.Shape.Offset(found.Argument.End)
 	encoded, variables, err := s.binlogArgument(sql[start:end], found.Literal)
 	if err != nil {
 		return nil, err
@@ -35,28 +36,29 @@ func (s *Session) binlog(found *find.Statement, sql []byte) (Text, error) {
 	case err != nil || !changed:
 		return original, err
 	case len(routed) == 0:
-		if s.step.Skipped = true; s.offline() {
+		s.step.Skipped = true
+		if s.server.Offline() {
 			return nil, nil
 		}
 		return Text{[]byte(noEvents)}, nil
 	case variables == nil:
-		return Text{sql[:start], []byte("'\n"), routed, []byte("'"), sql[end:s.shape.End]}, nil
+		return Text{sql[:start], []byte("'\n"), routed, []byte("'"), sql[end:]}, nil
 	}
 	argument, err := s.storeFragments(routed, variables)
-	return Text{sql[:start], argument, sql[end:s.shape.End]}, err
+	return Text{sql[:start], argument, sql[end:]}, err
 }
 
 // binlogArgument returns the statement's base64 text, and the variables that held it, if any.
 func (s *Session) binlogArgument(argument []byte, literal bool) (encoded []byte, variables [][]byte, err error) {
-	if literal && s.dialect.IsTerminated(argument) {
-		return s.dialect.Unquote(argument), nil, nil
+	if literal && s.conn.Dialect.IsTerminated(argument) {
+		return s.conn.Dialect.Unquote(argument), nil, nil
 	}
 	match := fragments.FindSubmatch(argument)
-	if match == nil || s.offline() {
+	if match == nil || s.server.Offline() {
 		return nil, nil, fmt.Errorf("%w: BINLOG takes one string or, on a MariaDB target, two variables", ErrStatementNotUnderstood)
 	}
 	for _, variable := range match[1:] {
-		value, err := s.values(string(variable))
+		value, err := s.server.Values(string(variable))
 		if err != nil {
 			return nil, nil, err
 		}
@@ -70,7 +72,7 @@ func (s *Session) binlogArgument(argument []byte, literal bool) (encoded []byte,
 func (s *Session) storeFragments(routed []byte, variables [][]byte) ([]byte, error) {
 	half := len(routed) / 2
 	for i, fragment := range [][]byte{routed[:half], routed[half:]} {
-		if err := s.run(fmt.Sprintf("SET %s = NULL, @tableroute_fragment_%d = '%s'", variables[i], i, fragment)); err != nil {
+		if err := s.server.Run(fmt.Sprintf("SET %s = NULL, @tableroute_fragment_%d = '%s'", variables[i], i, fragment)); err != nil {
 			return nil, err
 		}
 	}
@@ -79,9 +81,9 @@ func (s *Session) storeFragments(routed []byte, variables [][]byte) ([]byte, err
 
 // routeEvents returns the base64 text to send in place of encoded, and begins the claims of its tables.
 func (s *Session) routeEvents(encoded []byte) (routed []byte, changed bool, err error) {
-	var writes []*binding
+	var writes []*plan.Binding
 	translator := rowevents.Translator{
-		Router: s.router(), FoldCase: s.dialect.FoldCase,
+		Router: s.conn.Router(), FoldCase: s.conn.Dialect.FoldCase,
 		Write: func(source routing.Name, _ routing.Event) (routing.Name, error) { return s.addWrite(&writes, source) },
 		Skip:  func(source routing.Name, _ routing.Event) { s.noteFiltered([]routing.Name{source}) },
 	}
@@ -90,7 +92,7 @@ func (s *Session) routeEvents(encoded []byte) (routed []byte, changed bool, err 
 		err = fmt.Errorf("%w: %w; send BINLOG statements as mysqlbinlog prints them", rowevents.ErrUnroutableEvent, err)
 	}
 	if err == nil {
-		err = s.reserveWrites(writes)
+		err = s.owners.ClaimWrites(writes)
 	}
 	if err != nil || slices.EqualFunc(before, after, func(a, b event.Event) bool { return bytes.Equal(a.Bytes(), b.Bytes()) }) {
 		return nil, false, err

@@ -9,20 +9,23 @@ import (
 	"github.com/tableroute/tableroute/internal/mysqlerr"
 	"github.com/tableroute/tableroute/internal/sqltext"
 	"github.com/tableroute/tableroute/rewrite/internal/find"
+	"github.com/tableroute/tableroute/rewrite/internal/plan"
+	"github.com/tableroute/tableroute/rewrite/internal/refusal"
 )
 
 // textVariable carries routed text to a PREPARE that took its own from a variable.
 const textVariable = "@tableroute_sql"
 
-// dynamic carries out the SQL forms of prepared statements.
-func (s *Session) dynamic(found *find.Statement, r *routes, sql []byte) (Text, error) {
-	if err := s.reserve(func() (*change, error) { return s.changeFor(found, r, sql) }); err != nil {
+// routeDynamic carries out the SQL forms of prepared statements.
+func (s *Session) routeDynamic(st *plan.Statement) (Text, error) {
+	found := st.Plan.Found
+	if err := s.owners.Claim(st); err != nil {
 		return nil, err
 	}
 	if found.Kind == find.Prepare || found.Kind == find.ExecuteImmediate {
-		return s.withArgument(found, r, sql)
+		return s.withArgument(st)
 	}
-	text := s.splice(nil, sql, r.edits)
+	text := st.Splice(nil, st.Routes.Edits)
 	prepared := s.named[found.Prepared]
 	switch {
 	case prepared == nil: // unknown to the target too, unless a stored program prepared it
@@ -30,8 +33,8 @@ func (s *Session) dynamic(found *find.Statement, r *routes, sql []byte) (Text, e
 		s.step.then(func() { delete(s.named, found.Prepared) })
 	default:
 		s.step.Count = 0 // the prepared statement is the one that counts
-		changed, err := s.execute(prepared, func() [][]byte { return nil })
-		if err == nil && s.step.Skipped && s.gtidMayBeSet && !s.offline() {
+		changed, err := s.execute(new(plan.Statement), prepared, func() [][]byte { return nil })
+		if err == nil && s.step.Skipped && s.conn.GTIDMayBeSet && !s.server.Offline() {
 			// Its GTID is used up, and until the client sets another the target refuses PREPARE and EXECUTE.
 			if changed {
 				prepared.sent, prepared.rewriter = "", nil
@@ -47,25 +50,25 @@ func (s *Session) dynamic(found *find.Statement, r *routes, sql []byte) (Text, e
 }
 
 func (s *Session) prepareAgain(name, text string) error {
-	argument, err := s.argumentFor([]byte(text), s.offline())
+	argument, err := s.argumentFor([]byte(text), s.server.Offline())
 	if err != nil {
 		return err
 	}
-	prepare, err := s.encode("PREPARE " + sqltext.Identifier(name) + " FROM ")
+	prepare, err := s.conn.Encode("PREPARE " + sqltext.Identifier(name) + " FROM ")
 	if err != nil {
 		return err
 	}
-	return s.run(string(prepare) + string(argument))
+	return s.server.Run(string(prepare) + string(argument))
 }
 
 // withArgument routes the statement inside PREPARE or EXECUTE IMMEDIATE.
-func (s *Session) withArgument(found *find.Statement, r *routes, sql []byte) (Text, error) {
-	// Take all that is needed of this statement's shape before the inner one replaces it.
-	start, end := s.shape.Offset(found.Argument.Start), s.shape.Offset(found.Argument.End)
-	split, _ := slices.BinarySearchFunc(r.edits, found.Argument.End, func(e edit, at int) int { return e.Start - at })
-	written := s.spliceRange(nil, sql, r.edits[:split], start, end).AppendTo(nil)
-	text := s.spliceRange(Text{sql[:start], written}, sql, r.edits[split:], end, s.shape.End)
-	if s.rewriter.changesNothing() && s.offline() {
+func (s *Session) withArgument(st *plan.Statement) (Text, error) {
+	found, edits := st.Plan.Found, st.Routes.Edits
+	start, end := st.Shape.Offset(found.Argument.Start), st.Shape.Offset(found.Argument.End)
+	split, _ := slices.BinarySearchFunc(edits, found.Argument.End, func(e plan.Edit, at int) int { return e.Start - at })
+	written := slices.Concat(st.SpliceRange(nil, edits[:split], start, end)...)
+	text := st.SpliceRange(Text{st.SQL[:start], written}, edits[split:], end, st.Shape.End)
+	if s.conn.Rules().ChangesNothing() && s.server.Offline() {
 		return text, nil
 	}
 	inner, err := s.argumentValue(written, found.Literal)
@@ -76,8 +79,8 @@ func (s *Session) withArgument(found *find.Statement, r *routes, sql []byte) (Te
 	var routed string
 	if found.Kind == find.Prepare {
 		routed, err = s.prepareNamed(found.Prepared, inner)
-	} else if _, routed, err = s.performIn(s.context, inner); err == nil && s.following(inner[s.shape.End:], false) != nil {
-		err = errSeveralStatements()
+	} else {
+		routed, err = s.routeImmediate(inner)
 	}
 	switch {
 	case err != nil || routed == "":
@@ -88,13 +91,22 @@ func (s *Session) withArgument(found *find.Statement, r *routes, sql []byte) (Te
 	return text, err
 }
 
+func (s *Session) routeImmediate(sql []byte) (string, error) {
+	var st plan.Statement
+	routed, err := s.routeIn(s.conn.Context, &st, sql)
+	if err == nil && s.following(&st, false) != nil {
+		return "", refusal.SeveralStatements()
+	}
+	return routed, err
+}
+
 func (s *Session) prepareNamed(name string, sql []byte) (string, error) {
 	// A PREPARE that fails still ends the statement that had the name.
 	_, existed := s.named[name]
 	delete(s.named, name)
-	prepared, err := s.prepare(sql)
-	if err != nil && existed && !s.offline() {
-		if _, failure := s.ask("DEALLOCATE PREPARE " + sqltext.Identifier(name)); !mysqlerr.IsRefusal(failure) {
+	prepared, err := s.prepare(new(plan.Statement), sql)
+	if err != nil && existed {
+		if _, failure := s.server.Query("DEALLOCATE PREPARE " + sqltext.Identifier(name)); !mysqlerr.IsRefusal(failure) {
 			err = cmp.Or(failure, err)
 		}
 	}
@@ -114,25 +126,20 @@ func (s *Session) prepareNamed(name string, sql []byte) (string, error) {
 // It is empty for NULL and for a broken literal, which the target refuses.
 func (s *Session) argumentValue(argument []byte, literal bool) ([]byte, error) {
 	switch {
-	case literal && s.dialect.IsTerminated(argument):
-		return s.dialect.Unquote(argument), nil
+	case literal && s.conn.Dialect.IsTerminated(argument):
+		return s.conn.Dialect.Unquote(argument), nil
 	case literal && argument[0] != '$':
 		return nil, nil
-	case s.offline():
+	case s.server.Offline():
 		return nil, fmt.Errorf("%w: the statement's text is in a variable, which only a server can read", ErrStatementNotUnderstood)
 	}
-	rows, err := s.server.Query(fmt.Sprintf("SELECT CAST(CONVERT(%s USING %s) AS BINARY) LIMIT 1",
-		argument, sqltext.Identifier(s.dialect.Charset.Name)))
-	if err != nil || len(rows) != 1 || len(rows[0]) != 1 {
-		return nil, cmp.Or(err, errOddAnswer)
-	}
-	return []byte(rows[0][0]), nil
+	return s.server.Text(argument)
 }
 
 // argumentFor returns an argument that holds a statement. Only a variable can hold any bytes.
 func (s *Session) argumentFor(statement []byte, literal bool) ([]byte, error) {
 	if literal {
-		return s.dialect.AppendString(nil, statement), nil
+		return s.conn.Dialect.AppendString(nil, statement), nil
 	}
-	return []byte(" " + textVariable + " "), s.run("SET " + textVariable + " = X'" + hex.EncodeToString(statement) + "'")
+	return []byte(" " + textVariable + " "), s.server.Run("SET " + textVariable + " = X'" + hex.EncodeToString(statement) + "'")
 }

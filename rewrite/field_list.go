@@ -10,22 +10,23 @@ import (
 // FieldList returns the step for COM_FIELD_LIST. Its SQL is the table name to send.
 func (s *Session) FieldList(table []byte) (*Step, error) {
 	step := s.newStep()
-	name, err := s.decode(table)
+	name, err := s.conn.Decode(table)
 	if err != nil {
 		return s.finish(err)
 	}
-	show, err := s.encode("SHOW COLUMNS FROM " + sqltext.Identifier(name))
+	show, err := s.conn.Encode("SHOW COLUMNS FROM " + sqltext.Identifier(name))
 	if err == nil {
-		err = s.alone(show, false)
+		err = s.single(show)
 	}
-	if step.SQL = (Text{table}); err != nil || len(step.routes[0].bindings) == 0 {
+	step.SQL = Text{table}
+	if err != nil || len(s.statement.Routes.Bindings) == 0 {
 		return s.finish(err)
 	}
-	target := step.routes[0].bindings[0].target
-	if target.Schema != s.realSchema {
+	target := s.statement.Routes.Bindings[0].Target
+	if target.Schema != s.conn.TargetSchema {
 		return s.finish(fmt.Errorf("%w: COM_FIELD_LIST cannot reach %s, which is outside the default schema; use SHOW COLUMNS",
 			routing.ErrTableRoutingFailed, target))
 	}
-	step.SQL[0], err = s.encode(target.Table)
+	step.SQL[0], err = s.conn.Encode(target.Table)
 	return s.finish(err)
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tableroute/tableroute/rewrite/internal/find"
 	"github.com/tableroute/tableroute/rewrite/internal/lex"
+	"github.com/tableroute/tableroute/rewrite/internal/plan"
 	"github.com/tableroute/tableroute/routing"
 )
 
@@ -34,27 +35,27 @@ type Outline struct {
 
 // Outline describes the first statement in sql. It changes nothing, and asks neither the ledger nor the target.
 func (s *Session) Outline(sql []byte) (Outline, error) {
-	defer s.shape.Release()
-	p, err := s.plan(sql)
-	if err != nil {
+	var st plan.Statement
+	if err := s.planner.Read(&st, sql); err != nil {
 		return Outline{}, err
 	}
-	return s.outline(p, sql), nil
+	return outlineOf(&st, &s.conn.Dialect), nil
 }
 
-func (s *Session) outline(p *plan, sql []byte) Outline {
+func outlineOf(st *plan.Statement, dialect *lex.Dialect) Outline {
+	p := st.Plan
 	outline := Outline{
-		Length:  min(s.shape.End+1, len(sql)),
-		SQL:     s.standalone(p.found, sql[:s.shape.End]),
-		Verb:    p.found.Verb,
-		Defines: p.kind == "ddl" && !p.found.ServerWide,
+		Length:  min(st.Shape.End+1, len(st.SQL)),
+		SQL:     standalone(st, dialect),
+		Verb:    p.Found.Verb,
+		Defines: p.Kind == "ddl" && !p.Found.ServerWide,
 	}
 	if outline.Verb == "" {
-		outline.Defines = !s.dialect.IsBlank(sql[:s.shape.End])
+		outline.Defines = !dialect.IsBlank(st.Text())
 	}
-	for _, o := range p.found.Objects {
+	for _, o := range p.Found.Objects {
 		if !o.Deferred {
-			outline.add(o, o == p.found.Subject)
+			outline.add(o, o == p.Found.Subject)
 		}
 	}
 	return outline
@@ -73,7 +74,8 @@ func (outline *Outline) add(o *find.Object, isSubject bool) {
 	if !isSubject && !slices.Contains(changingRoles, o.Role) {
 		return
 	}
-	if outline.Names = append(outline.Names, o.Name); len(outline.Names) == 1 {
+	outline.Names = append(outline.Names, o.Name)
+	if len(outline.Names) == 1 {
 		outline.Subject = o.Name
 		if o.To != nil {
 			outline.Subject = o.To.Name
@@ -81,13 +83,14 @@ func (outline *Outline) add(o *find.Object, isSubject bool) {
 	}
 }
 
-// standalone returns the SQL of an Outline for the statement in s.shape.
-func (s *Session) standalone(found *find.Statement, sql []byte) string {
-	if found.Begins {
-		lexer := lex.NewLexer(s.shape.Text(), &s.dialect)
+// standalone returns the SQL of an Outline.
+func standalone(st *plan.Statement, dialect *lex.Dialect) string {
+	sql := st.Text()
+	if st.Plan.Found.Begins {
+		lexer := lex.NewLexer(st.Shape.Text(), dialect)
 		for token := lexer.At(0); token.Kind != lex.EOF; token = lexer.At(token.End) {
 			if next := lexer.At(token.End); token.Text == "START" && next.Text == "TRANSACTION" {
-				sql = slices.Concat(sql[:s.shape.Offset(token.Start)], sql[s.shape.Offset(next.End):])
+				sql = slices.Concat(sql[:st.Shape.Offset(token.Start)], sql[st.Shape.Offset(next.End):])
 				break
 			}
 		}

@@ -6,24 +6,27 @@ import (
 
 	"github.com/tableroute/tableroute/rewrite/internal/find"
 	"github.com/tableroute/tableroute/rewrite/internal/lex"
+	"github.com/tableroute/tableroute/rewrite/internal/plan"
+	"github.com/tableroute/tableroute/rewrite/internal/refusal"
+	"github.com/tableroute/tableroute/rewrite/internal/state"
 	"github.com/tableroute/tableroute/routing"
 )
 
 // Prepared is a prepared statement as its client wrote it.
 type Prepared struct {
 	sql     []byte
-	context context // in which it was prepared
+	context state.Context // in which it was prepared
 
 	// What the target has prepared, and why.
 	sent     string
-	plan     *plan
+	plan     *plan.Plan
 	rewriter *Rewriter
 }
 
 // Prepare returns the step for COM_STMT_PREPARE. Nothing changes in the ledger until the statement is executed.
 func (s *Session) Prepare(sql []byte) (*Prepared, *Step, error) {
 	s.newStep()
-	prepared, err := s.prepare(bytes.Clone(sql))
+	prepared, err := s.prepare(&s.statement, bytes.Clone(sql))
 	if err == nil {
 		s.step.SQL = append(s.step.SQL, []byte(prepared.sent))
 	}
@@ -31,31 +34,27 @@ func (s *Session) Prepare(sql []byte) (*Prepared, *Step, error) {
 	return prepared, step, err
 }
 
-func (s *Session) prepare(sql []byte) (*Prepared, error) {
-	defer s.bindArguments(arguments{unbound: true})()
-	p, err := s.settledPlan(sql)
+func (s *Session) prepare(st *plan.Statement, sql []byte) (*Prepared, error) {
+	st.Arguments = plan.Arguments{Unbound: true}
+	if err := s.read(st, sql); err != nil {
+		return nil, err
+	}
+	if s.following(st, false) != nil {
+		return nil, refusal.SeveralStatements()
+	}
+	err := s.resolve(st)
 	if err != nil {
 		return nil, err
 	}
-	if s.following(sql[s.shape.End:], false) != nil {
-		return nil, errSeveralStatements()
-	}
-	r, err := s.routesOf(p, sql)
-	if err != nil {
-		return nil, err
-	}
-	s.step.routes = append(s.step.routes, r)
-	text := s.splice(nil, sql, r.edits)
-	switch kind := p.found.Kind; {
-	case r.skip, kind == find.CreateSchema, kind == find.DropSchema, kind == find.Binlog:
-		text = s.nothing() // what to send is known only when it is executed
+	s.restorer.Describe(st.Routes)
+	text := Text(st.Splice(nil, st.Routes.Edits))
+	switch kind := st.Plan.Found.Kind; {
+	case st.Routes.Skip, kind == find.CreateSchema, kind == find.DropSchema, kind == find.Binlog:
+		text = nothing(st) // what to send is known only when it is executed
 	case kind == find.Plain:
-		err = s.reserve(func() (*change, error) {
-			_, err := s.changeFor(p.found, r, sql)
-			return &change{}, err
-		})
+		err = s.owners.Check(st)
 	}
-	return &Prepared{sql: sql, context: s.context, sent: text.String(), plan: p, rewriter: s.rewriter}, err
+	return &Prepared{sql: sql, context: s.conn.Context, sent: text.String(), plan: st.Plan, rewriter: s.rewriter}, err
 }
 
 // Execute returns the step for one execution of a prepared statement. Its SQL
@@ -64,35 +63,52 @@ func (s *Session) prepare(sql []byte) (*Prepared, error) {
 // params returns the bound values, with nil for any that is not a string.
 func (s *Session) Execute(prepared *Prepared, params func() [][]byte) (*Step, error) {
 	step := s.newStep()
-	changed, err := s.execute(prepared, params)
+	changed, err := s.execute(&s.statement, prepared, params)
 	if changed {
 		step.SQL = append(step.SQL, []byte(prepared.sent))
 	}
 	return s.finish(err)
 }
 
+// TryExecute is to [Session.Execute] what [Session.TryCached] is to Query. The step's SQL is always empty.
+func (s *Session) TryExecute(prepared *Prepared) (*Step, bool) {
+	step := s.newStep()
+	if !s.executeCached(prepared) {
+		_ = step.Discard() // nothing was begun, so nothing can fail
+		return nil, false
+	}
+	return step, true
+}
+
+// executeCached adds a prepared statement to the step if it needs no new check.
+func (s *Session) executeCached(prepared *Prepared) bool {
+	p := prepared.plan
+	if prepared.rewriter != s.rewriter || p.Routes == nil || !s.cleared(p) {
+		return false
+	}
+	s.count(p, p.Routes, 0)
+	return true
+}
+
 // execute checks a prepared statement again, as the target opens its tables
-// again, and reports whether prepared.sent has changed.
-func (s *Session) execute(prepared *Prepared, params func() [][]byte) (changed bool, err error) {
-	if p := prepared.plan; prepared.rewriter == s.rewriter && p.routes != nil && s.cleared(p) {
-		s.count(p, p.routes)
+// again, and reports whether prepared.sent has changed. It reads the statement into st.
+func (s *Session) execute(st *plan.Statement, prepared *Prepared, params func() [][]byte) (changed bool, err error) {
+	if s.executeCached(prepared) {
 		return false, nil
 	}
 	if err := s.followRules(); err != nil {
 		return false, err
 	}
-	if !s.modeKnown {
-		if err := s.learnMode(); err != nil {
-			return false, err
-		}
+	if err := s.server.KnowMode(); err != nil {
+		return false, err
 	}
-	defer s.bindArguments(arguments{values: params})()
-	p, text, err := s.performIn(prepared.context, prepared.sql)
+	st.Arguments = plan.Arguments{Values: params}
+	text, err := s.routeIn(prepared.context, st, prepared.sql)
 	if err != nil {
 		return false, err
 	}
 	changed = text != prepared.sent
-	if changed && !prepared.readsTheSameIn(s.dialect, text) {
+	if changed && !prepared.readsTheSameIn(s.conn.Dialect, text) {
 		return false, fmt.Errorf("%w: the statement's route has changed, and so has the SQL mode or charset "+
 			"since it was prepared; prepare it again", routing.ErrTableRoutingFailed)
 	}
@@ -100,33 +116,28 @@ func (s *Session) execute(prepared *Prepared, params func() [][]byte) (changed b
 		// After a failure it is not known which text the target has.
 		s.step.onFailure = func() { prepared.sent, prepared.rewriter = "", nil }
 	}
-	prepared.sent, prepared.plan, prepared.rewriter = text, p, s.rewriter
+	prepared.sent, prepared.plan, prepared.rewriter = text, st.Plan, s.rewriter
 	return changed, nil
 }
 
-// performIn is perform for a statement that was written in another context.
-func (s *Session) performIn(then context, sql []byte) (*plan, string, error) {
-	if now := s.context; then != now {
-		s.context = then
-		s.contextChanged()
-		defer func() {
-			s.context = now
-			s.contextChanged()
-		}()
+// routeIn reads sql into st and routes it, in the context in which it was written.
+func (s *Session) routeIn(then state.Context, st *plan.Statement, sql []byte) (string, error) {
+	if now := s.conn.Context; then != now {
+		s.conn.SetContext(then)
+		defer s.conn.SetContext(now)
 	}
-	p, err := s.plan(sql)
-	if err != nil {
-		return nil, "", err
+	if err := s.planner.Read(st, sql); err != nil {
+		return "", err
 	}
-	switch p.found.Kind {
+	switch st.Plan.Found.Kind {
 	case find.Prepare, find.Execute, find.ExecuteImmediate, find.Deallocate: // no server lets these nest
-		return p, string(sql[:s.shape.End]), nil
+		return string(st.Text()), nil
 	default:
-		text, err := s.perform(p, sql)
-		return p, text.String(), err
+		text, err := s.route(st)
+		return text.String(), err
 	}
 }
 
 func (p *Prepared) readsTheSameIn(dialect lex.Dialect, text string) bool {
-	return p.context.dialect == dialect || !lex.DependsOnMode([]byte(text))
+	return p.context.Dialect == dialect || !lex.DependsOnMode([]byte(text))
 }

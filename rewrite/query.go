@@ -2,11 +2,10 @@ package rewrite
 
 import (
 	"bytes"
-	"fmt"
 
-	"github.com/go-mysql-org/go-mysql/mysql"
-
-	"github.com/tableroute/tableroute/rewrite/internal/find"
+	"github.com/tableroute/tableroute/internal/profile"
+	"github.com/tableroute/tableroute/rewrite/internal/plan"
+	"github.com/tableroute/tableroute/rewrite/internal/refusal"
 )
 
 // Query returns the first step for a packet of SQL: as many statements as can
@@ -14,146 +13,123 @@ import (
 // unless one needs the target's answer to those before it. multi says whether
 // the client turned multi-statements on.
 func (s *Session) Query(sql []byte, multi bool) (*Step, error) {
-	step := s.newStep()
-	var p *plan
-	for {
-		if p = s.tentativePlan(sql); p == nil || !s.isOrdinary(p, sql) || step.Count > 0 && s.pausesBefore(p) {
-			break
-		}
-		if step.Count > 0 {
-			step.SQL = append(step.SQL, semicolon)
-		}
-		s.count(p, p.routes)
-		step.SQL = s.splice(step.SQL, sql, p.routes.edits)
-		tail := sql[s.shape.End:]
-		if sql = s.following(tail, multi); sql == nil {
-			step.SQL = append(step.SQL, tail)
+	step, st := s.newStep(), &s.statement
+	if err := s.followRules(); err != nil {
+		return s.finish(err)
+	}
+	unread := s.planner.Read(st, sql)
+	for unread == nil && s.addToBatch(st, multi) {
+		if step.Rest == nil {
 			return step, nil
 		}
+		unread = s.planner.Read(st, step.Rest)
 	}
+	if step.Count > 0 {
+		return step, nil
+	}
+	if err := s.rereadInMode(st, unread); err != nil {
+		return s.finish(err)
+	}
+	return s.finish(s.addAlone(st, multi))
+}
+
+// TryCached is [Session.Query] for a caller that must not block. It parses nothing, asks the target
+// nothing and waits for no ledger, and neither does the step's Done. If that is not enough for the first
+// statement it reports false, and the caller goes on with Query.
+func (s *Session) TryCached(sql []byte, multi bool) (*Step, bool) {
+	step, st := s.newStep(), &s.statement
+	for !s.schemaMoved && sql != nil && s.planner.Cached(st, sql) && s.addToBatch(st, multi) {
+		sql = step.Rest
+	}
+	if step.Count == 0 {
+		_ = step.Discard() // nothing was begun, so nothing can fail
+		return nil, false
+	}
+	s.rewriter.cache.Hits.Add(uint64(step.Count))
+	return step, true
+}
+
+// addToBatch adds a statement to the step if splicing is all that it needs. Otherwise it changes nothing.
+func (s *Session) addToBatch(st *plan.Statement, multi bool) bool {
+	p, step := st.Plan, &s.step
+	rest := s.following(st, multi)
 	switch {
-	case step.Count == 0 && (p == nil || s.needsMode(p, sql)):
-		return s.finish(s.alone(sql, multi))
-	case step.Count == 0:
-		return s.finish(s.aloneAs(p, sql, multi))
-	case !multi:
-		return s.finish(errSeveralStatements())
+	case p.Routes == nil || p.Routes.Reply != nil || st.NeedsMode():
+		return false
+	case p.Found.ChangesMode && s.server.Offline(), rest != nil && !multi:
+		return false
+	case step.Count > 0 && s.pausesAtCommits && p.Profile.Has(profile.Ends|profile.MayCommit):
+		return false
+	case !s.cleared(p):
+		return false
 	}
-	step.Rest = sql
-	return step, nil
+	if step.Count > 0 {
+		step.SQL = append(step.SQL, semicolon)
+	}
+	s.count(p, p.Routes, st.Shape.End)
+	step.SQL, step.Rest = st.Splice(step.SQL, p.Routes.Edits), rest
+	if rest == nil {
+		step.SQL = append(step.SQL, st.Tail())
+	}
+	return true
+}
+
+// cleared reports whether a plan with routes needs no check beyond those made earlier.
+func (s *Session) cleared(p *plan.Plan) bool { return s.rewriter.guard == nil && s.owners.Cleared(p) }
+
+// addAlone makes a step of one statement.
+func (s *Session) addAlone(st *plan.Statement, multi bool) error {
+	step := &s.step
+	step.Rest = s.following(st, multi)
+	if step.Rest != nil && !multi {
+		return refusal.SeveralStatements()
+	}
+	text, err := s.route(st)
+	if step.Rest == nil && len(text) > 0 {
+		text = append(text, st.Tail())
+	}
+	step.SQL = text
+	return err
+}
+
+// single makes a step of a statement that was written here for a command.
+func (s *Session) single(sql []byte) error {
+	if err := s.read(&s.statement, sql); err != nil {
+		return err
+	}
+	return s.addAlone(&s.statement, false)
 }
 
 var semicolon = []byte{';'}
 
-// errSeveralStatements is what the target would answer, if the statements could be sent together.
-func errSeveralStatements() error {
-	return mysql.NewError(mysql.ER_PARSE_ERROR,
-		"You have an error in your SQL syntax; only one statement is allowed here")
-}
-
-// following returns the statements after the semicolon that tail starts with, or nil if there are none.
-func (s *Session) following(tail []byte, multi bool) []byte {
-	if len(bytes.TrimLeft(tail, "; \t\n\v\f\r")) == 0 {
+// following returns the statements of a packet that come after st, or nil if there are none.
+func (s *Session) following(st *plan.Statement, multi bool) []byte {
+	tail := st.Tail()
+	if len(tail) == 0 || len(bytes.TrimLeft(tail, "; \t\n\v\f\r")) == 0 {
 		return nil
 	}
-	if !multi && s.dialect.IsBlank(tail[1:]) { // otherwise even a comment gets an answer of its own
+	if !multi && s.conn.Dialect.IsBlank(tail[1:]) { // otherwise even a comment gets an answer of its own
 		return nil
 	}
 	return tail[1:]
 }
 
-// tentativePlan returns the plan of the first statement, or nil if it has none without the target's help.
-func (s *Session) tentativePlan(sql []byte) *plan {
-	if s.schemaMoved {
-		return nil
-	}
-	p, _ := s.plan(sql) // settledPlan reports the error, if it is still one then
-	return p
-}
-
-// isOrdinary reports whether splicing is all that the statement last planned
-// needs. It changes no state, so whatever it declines can be tried alone.
-func (s *Session) isOrdinary(p *plan, sql []byte) bool {
-	return p.routes != nil && p.routes.reply == nil && !s.needsMode(p, sql) && s.cleared(p) &&
-		(!p.found.ChangesMode || !s.offline())
-}
-
-// alone makes a step of the first statement only.
-func (s *Session) alone(sql []byte, multi bool) error {
-	p, err := s.settledPlan(sql)
-	if err != nil {
+// read makes st the first statement in sql, having asked the target about any state that it depends on.
+func (s *Session) read(st *plan.Statement, sql []byte) error {
+	if err := s.followRules(); err != nil {
 		return err
 	}
-	return s.aloneAs(p, sql, multi)
+	return s.rereadInMode(st, s.planner.Read(st, sql))
 }
 
-// aloneAs is alone for the statement last planned, which saves parsing one that is not cached again.
-func (s *Session) aloneAs(p *plan, sql []byte, multi bool) (err error) {
-	tail := sql[s.shape.End:]
-	if s.step.Rest = s.following(tail, multi); s.step.Rest != nil && !multi {
-		return errSeveralStatements()
+// rereadInMode reads a statement again if it depends on an SQL mode or charset that was not known.
+// Otherwise it returns the error of the first reading.
+func (s *Session) rereadInMode(st *plan.Statement, first error) error {
+	if !st.NeedsMode() {
+		return first
 	}
-	s.step.SQL, err = s.perform(p, sql)
-	if s.step.Rest == nil && len(s.step.SQL) > 0 {
-		s.step.SQL = append(s.step.SQL, tail)
+	if err := s.server.LearnMode(); err != nil {
+		return err
 	}
-	return err
-}
-
-// settledPlan returns the plan of the first statement, having first asked the
-// target about any state that it depends on.
-func (s *Session) settledPlan(sql []byte) (*plan, error) {
-	if err := s.followRules(); err != nil {
-		return nil, err
-	}
-	p, err := s.plan(sql)
-	if s.needsMode(p, sql) {
-		if err := s.learnMode(); err != nil {
-			return nil, err
-		}
-		return s.plan(sql)
-	}
-	return p, err
-}
-
-// perform does all that must precede the statement last planned, and returns what to send for it.
-func (s *Session) perform(p *plan, sql []byte) (Text, error) {
-	r, err := s.routesOf(p, sql)
-	if err != nil {
-		return nil, err
-	}
-	if err := s.askGuard(p, r); err != nil {
-		return nil, err
-	}
-	s.count(p, r)
-	if s.noteFiltered(r.filtered); r.skip {
-		return s.skipStatement(p.found)
-	}
-	if p.found.DynamicSQL && !s.rewriter.changesNothing() {
-		s.notice("%s runs dynamic SQL, whose names cannot be seen or routed; write target names in it", r.subject())
-	}
-	if p.found.ChangesMode && s.offline() {
-		s.assumeMode(p.found)
-	}
-	switch p.found.Kind {
-	case find.CreateSchema, find.AlterSchema, find.DropSchema:
-		return s.schemaStatement(p.found, sql)
-	case find.Prepare, find.Execute, find.ExecuteImmediate, find.Deallocate:
-		return s.dynamic(p.found, r, sql)
-	case find.Binlog:
-		return s.binlog(p.found, sql)
-	case find.Use:
-		for _, b := range r.bindings {
-			if b.Object == p.found.Subject {
-				s.thenUse(b.Name.Schema, b.target.Schema)
-			}
-		}
-	default:
-		err = s.reserve(func() (*change, error) { return s.changeFor(p.found, r, sql) })
-	}
-	return s.splice(nil, sql, r.edits), err
-}
-
-func (s *Session) notice(format string, args ...any) {
-	s.step.Notices = append(s.step.Notices, fmt.Sprintf(format, args...))
+	return s.planner.Read(st, st.SQL)
 }

@@ -16,19 +16,21 @@ import (
 	"sync/atomic"
 
 	"github.com/tableroute/tableroute/internal/profile"
-	"github.com/tableroute/tableroute/rewrite/internal/catalog"
+	"github.com/tableroute/tableroute/rewrite/internal/placement"
+	"github.com/tableroute/tableroute/rewrite/internal/plan"
+	"github.com/tableroute/tableroute/rewrite/internal/refusal"
 	"github.com/tableroute/tableroute/routing"
 )
 
 const (
 	// ErrStatementNotUnderstood is a statement that may name a routed table in a way that cannot be seen.
-	ErrStatementNotUnderstood routing.Cause = "ErrStatementNotUnderstood"
+	ErrStatementNotUnderstood routing.Cause = refusal.ErrStatementNotUnderstood
 	// ErrStatementTooDeep is a statement that nests deeper than the limit.
-	ErrStatementTooDeep routing.Cause = "ErrStatementTooDeep"
+	ErrStatementTooDeep routing.Cause = refusal.ErrStatementTooDeep
 	// ErrCannotFilter is a statement that a filter would skip in part, and that cannot be split.
-	ErrCannotFilter routing.Cause = "ErrCannotFilter"
+	ErrCannotFilter routing.Cause = refusal.ErrCannotFilter
 	// ErrNotOwned is a statement that would reach an object which the ledger does not give to its source.
-	ErrNotOwned routing.Cause = "ErrNotOwned"
+	ErrNotOwned routing.Cause = refusal.ErrNotOwned
 )
 
 const defaultCacheBytes = 64 << 20
@@ -45,17 +47,15 @@ type Options struct {
 
 // Rewriter applies one set of rules. It is safe for concurrent use.
 type Rewriter struct {
-	router *routing.Router
-	folded *routing.Router // for a target with lower_case_table_names
+	rules  *placement.Rules
+	folded *placement.Rules // for a target with lower_case_table_names
 	ledger *routing.Ledger
-	cache  *cache
+	cache  *plan.Cache
 	guard  profile.Guard
 
-	catalogColumns catalog.ColumnCache
-
-	hits, misses, fallbacks, skipped atomic.Uint64
-	ruleHits                         []atomic.Uint64
-	reported                         sync.Map // the names whose first skipped write was noticed
+	skipped  atomic.Uint64
+	ruleHits []atomic.Uint64
+	reported sync.Map // the names whose first skipped write was noticed
 }
 
 // New returns a Rewriter with an empty cache.
@@ -63,18 +63,19 @@ func New(router *routing.Router, options Options) *Rewriter {
 	if options.Ledger == nil {
 		options.Ledger = routing.NewLedger()
 	}
+	ledger := options.Ledger.For(router)
 	return &Rewriter{
-		router:   router,
-		folded:   router.Folded(),
-		ledger:   options.Ledger.For(router),
-		cache:    newCache(cmp.Or(options.CacheBytes, defaultCacheBytes)),
+		rules:    placement.New(router, ledger),
+		folded:   placement.New(router.Folded(), ledger),
+		ledger:   ledger,
+		cache:    plan.NewCache(cmp.Or(options.CacheBytes, defaultCacheBytes)),
 		guard:    options.Guard,
 		ruleHits: make([]atomic.Uint64, len(router.Rules())),
 	}
 }
 
 // Router returns the rules that the Rewriter applies.
-func (r *Rewriter) Router() *routing.Router { return r.router }
+func (r *Rewriter) Router() *routing.Router { return r.rules.Router }
 
 // Stats counts what a Rewriter has done since it was made.
 type Stats struct {
@@ -92,8 +93,8 @@ type Stats struct {
 // Stats returns the current counts.
 func (r *Rewriter) Stats() Stats {
 	stats := Stats{
-		CacheHits: r.hits.Load(), CacheMisses: r.misses.Load(), CacheBytes: r.cache.size(),
-		ParserFallbacks: r.fallbacks.Load(), Skipped: r.skipped.Load(),
+		CacheHits: r.cache.Hits.Load(), CacheMisses: r.cache.Misses.Load(), CacheBytes: r.cache.Size(),
+		ParserFallbacks: r.cache.Fallbacks.Load(), Skipped: r.skipped.Load(),
 		RuleHits: make([]uint64, len(r.ruleHits)),
 	}
 	for i := range r.ruleHits {
@@ -101,6 +102,3 @@ func (r *Rewriter) Stats() Stats {
 	}
 	return stats
 }
-
-// changesNothing reports whether every statement may pass as it is.
-func (r *Rewriter) changesNothing() bool { return len(r.ruleHits) == 0 && !r.router.Filters() }

@@ -22,9 +22,9 @@ var clientCommand = regexp.MustCompile(`^(?:(?i:delimiter)[ \t]+(\S+)[^\n]*|/\*!
 // included, on an offline Session, as if every statement succeeded. each, if
 // not nil, sees every step. After a refusal it returns what came before.
 func (s *Session) Script(script []byte, each func(*Step)) ([]byte, error) {
-	w := scriptWriter{Session: s, each: each, delimiter: semicolon}
+	w := scriptWriter{session: s, each: each, delimiter: semicolon}
 	for rest := script; len(rest) > 0; {
-		blank := s.dialect.BlankEnd(rest)
+		blank := s.conn.Dialect.BlankEnd(rest)
 		w.routed, rest = append(w.routed, rest[:blank]...), rest[blank:]
 		length, err := w.next(rest)
 		if err != nil {
@@ -37,7 +37,7 @@ func (s *Session) Script(script []byte, each func(*Step)) ([]byte, error) {
 }
 
 type scriptWriter struct {
-	*Session
+	session   *Session
 	each      func(*Step)
 	delimiter []byte
 	routed    []byte
@@ -54,15 +54,16 @@ func (w *scriptWriter) next(script []byte) (int, error) {
 	}
 	sql := script
 	if !bytes.Equal(w.delimiter, semicolon) { // else the grammar finds the end, so a program needs no DELIMITER
-		sql = script[:w.dialect.DelimiterIndex(script, w.delimiter)]
+		sql = script[:w.session.conn.Dialect.DelimiterIndex(script, w.delimiter)]
 	}
-	step := w.newStep()
-	p, err := w.plan(sql)
-	end := w.shape.End
+	s := w.session
+	step, st := s.newStep(), &s.statement
+	err := s.planner.Read(st, sql)
+	end := st.Shape.End
 	if err == nil {
-		step.SQL, err = w.perform(p, sql)
+		step.SQL, err = s.route(st)
 	}
-	if _, err := w.finish(err); err != nil {
+	if _, err := s.finish(err); err != nil {
 		return 0, err
 	}
 	terminator := script[end:min(len(script), end+len(w.delimiter))]

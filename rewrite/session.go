@@ -1,9 +1,12 @@
 package rewrite
 
 import (
-	"fmt"
-
 	"github.com/tableroute/tableroute/rewrite/internal/lex"
+	"github.com/tableroute/tableroute/rewrite/internal/lookup"
+	"github.com/tableroute/tableroute/rewrite/internal/ownership"
+	"github.com/tableroute/tableroute/rewrite/internal/plan"
+	"github.com/tableroute/tableroute/rewrite/internal/restore"
+	"github.com/tableroute/tableroute/rewrite/internal/state"
 	"github.com/tableroute/tableroute/routing"
 )
 
@@ -22,74 +25,67 @@ type Target interface {
 // for the client as it is; or the Target's. It is not safe for concurrent use.
 type Session struct {
 	rewriter *Rewriter
-	server   Target // nil offline
+	conn     *state.Conn
+	server   *lookup.Server
+	planner  *plan.Planner
+	owners   *ownership.Ownership
+	restorer *restore.Restorer
 
-	context
-	realSchema    string // the default schema on the target
-	keyPrefix     []byte // what a plan depends on besides the shape
-	loginSchema   string // waits for LoggedIn
-	encodedSchema []byte
-	schemaMoved   bool // new rules may give the default schema another home
-
-	resultsCharset  *lex.Charset
-	modeKnown       bool // dialect is what the target has now
-	serverKnown     bool // the target has answered a look-up
-	gtidMayBeSet    bool
+	loginSchema     string // waits for LoggedIn
+	schemaMoved     bool   // new rules may give the default schema another home
 	pausesAtCommits bool
+	named           map[string]*Prepared // by SQL-level PREPARE
 
-	temporary temporaries
-	named     map[string]*Prepared  // by SQL-level PREPARE
-	functions map[routing.Name]bool // see listFunctions
-
-	arguments   arguments
-	lastNamed   *routes // of the last statement with names, which its warnings may quote
-	columnNames []byte  // holds what RestoreColumn returns
-
-	shape lex.Shape
-	step  Step
-}
-
-// context is what gives a statement its meaning on the source.
-type context struct {
-	schema  string
-	dialect lex.Dialect
+	// These are reused, so that a statement allocates nothing.
+	statement plan.Statement
+	step      Step
 }
 
 // NewSession starts a conversation with a server of the given version, as its
 // greeting spells it; "" stands for MySQL 8.4. With a nil target the Session
 // works offline: it looks nothing up, and hands extra statements to its caller.
 func (r *Rewriter) NewSession(serverVersion string, target Target) *Session {
-	s := &Session{rewriter: r, server: target, resultsCharset: lex.UTF8, modeKnown: target == nil}
-	s.dialect = lex.ForServer(serverVersion)
-	s.setSchema("", "")
+	conn := &state.Conn{ResultsCharset: lex.UTF8, ModeKnown: target == nil}
+	conn.SetRules(r.rules, r.folded)
+	conn.SetContext(state.Context{Dialect: lex.ForServer(serverVersion)})
+	s := &Session{rewriter: r, conn: conn, restorer: restore.New(conn)}
+	way := lookup.Offline(&s.step.Before)
+	if target != nil {
+		way = lookup.Live(target)
+	}
+	s.server = lookup.NewServer(way, conn)
+	s.planner = plan.NewPlanner(r.cache, conn, s.server)
+	s.owners = ownership.New(r.ledger, conn, s.server)
 	return s
 }
 
 // SetRewriter switches to other rules. Call it between transactions.
 func (s *Session) SetRewriter(r *Rewriter) {
-	s.rewriter = r
-	s.schemaMoved = s.schema != ""
+	s.rewriter, s.planner.Cache = r, r.cache
+	s.conn.SetRules(r.rules, r.folded)
+	s.owners.SetLedger(r.ledger)
+	s.schemaMoved = s.conn.Schema != ""
 }
 
 // Schema returns the source default schema, in the client's charset. The caller must not change it.
-func (s *Session) Schema() []byte { return s.encodedSchema }
+func (s *Session) Schema() []byte { return s.conn.EncodedSchema() }
 
 // TargetSchema returns the default schema that rewritten statements must run under.
-func (s *Session) TargetSchema() string { return s.realSchema }
+func (s *Session) TargetSchema() string { return s.conn.TargetSchema }
 
 // Login takes the schema and collation of a handshake or COM_CHANGE_USER, and
 // returns the schema to send in its place, which may be none.
 func (s *Session) Login(schema []byte, collation uint16) ([]byte, error) {
-	s.dialect.Charset, s.modeKnown, s.loginSchema = lex.CharsetOfCollation(collation), false, ""
-	s.resultsCharset = s.dialect.Charset
+	s.conn.Dialect.Charset, s.conn.ModeKnown, s.loginSchema = lex.CharsetOfCollation(collation), false, ""
+	s.conn.ResultsCharset = s.conn.Dialect.Charset
 	if len(schema) == 0 {
 		return nil, nil
 	}
-	source, err := s.decode(schema)
+	source, err := s.conn.Decode(schema)
 	if err != nil {
 		return nil, err
 	}
-	candidates, err := s.defaultCandidates(source)
+	candidates, err := s.conn.Rules().DefaultCandidates(source)
 	if err != nil {
 		return nil, err
 	}
@@ -97,33 +93,33 @@ func (s *Session) Login(schema []byte, collation uint16) ([]byte, error) {
 	if len(candidates) > 1 { // only the target can tell, once the client is in
 		return nil, nil
 	}
-	return s.encode(candidates[0])
+	return s.conn.Encode(candidates[0])
 }
 
 // LoggedIn must be called after the target has accepted a login and before the
 // client learns that. An error is the client's answer instead.
 func (s *Session) LoggedIn() error {
 	s.Reset()
-	s.setSchema("", "")
-	if err := s.learnMode(); err != nil || s.loginSchema == "" {
+	s.conn.SetSchema("", "")
+	if err := s.server.LearnMode(); err != nil || s.loginSchema == "" {
 		return err
 	}
-	source := s.fold(routing.Name{Schema: s.loginSchema}).Schema
-	candidates, err := s.defaultCandidates(source)
+	source := s.conn.Fold(routing.Name{Schema: s.loginSchema}).Schema
+	candidates, err := s.conn.Rules().DefaultCandidates(source)
 	if err != nil {
 		return err
 	}
 	if len(candidates) == 1 {
-		s.setSchema(source, candidates[0])
-		return s.primeFunctions()
+		s.conn.SetSchema(source, candidates[0])
+		return s.server.ListDefaultFunctions()
 	}
 	return s.enter(source)
 }
 
 // Reset forgets what COM_RESET_CONNECTION makes the target forget.
 func (s *Session) Reset() {
-	s.temporary, s.named, s.functions = temporaries{}, nil, nil
-	s.modeKnown, s.gtidMayBeSet = s.offline(), false
+	s.conn.Temporaries, s.named, s.conn.Functions = state.Temporaries{}, nil, nil
+	s.conn.ModeKnown, s.conn.GTIDMayBeSet = s.server.Offline(), false
 }
 
 // Context describes the connection on which a logged statement ran.
@@ -138,64 +134,33 @@ type Context struct {
 
 // Assume sets the context of an offline Session's next statements.
 func (s *Session) Assume(c Context) {
-	s.dialect.SetModeBits(c.SQLMode)
+	s.conn.Dialect.SetModeBits(c.SQLMode)
 	if c.SQLModeNames != "" {
-		s.dialect.SetMode(c.SQLModeNames)
+		s.conn.Dialect.SetMode(c.SQLModeNames)
 	}
-	s.dialect.Charset = lex.CharsetOfCollation(c.Collation)
-	s.dialect.FoldCase = c.FoldCase
-	source := s.fold(routing.Name{Schema: c.Schema}).Schema
-	home, err := s.defaultFor(source)
+	s.conn.Dialect.Charset = lex.CharsetOfCollation(c.Collation)
+	s.conn.Dialect.FoldCase = c.FoldCase
+	source := s.conn.Fold(routing.Name{Schema: c.Schema}).Schema
+	home, err := s.server.DefaultSchema(source)
 	if err != nil { // it has no valid target, and neither has any bare name in it
 		home = ""
 	}
-	s.setSchema(source, home)
+	s.conn.SetSchema(source, home)
 }
 
-func (s *Session) setSchema(source, target string) {
-	s.schema, s.realSchema = source, target
-	s.contextChanged()
-}
+// PauseAtCommits serves the proxy's mirror, which must learn of a commit before the target does.
+// While it is on, a statement that may commit starts a step of its own.
+func (s *Session) PauseAtCommits(on bool) { s.pausesAtCommits = on }
 
-func (s *Session) contextChanged() {
-	d := &s.dialect
-	s.keyPrefix = fmt.Appendf(s.keyPrefix[:0], "%d %d %d %t %s %q %q",
-		d.Flavor, d.Version, d.Mode, d.FoldCase, d.Charset.Name, s.schema, s.realSchema)
-	s.encodedSchema, _ = d.Charset.Encode(s.schema)
-}
+// Temporaries lists, in order, the source names of the temporary tables that the Session has seen created.
+func (s *Session) Temporaries() []routing.Name { return s.conn.Temporaries.Sources() }
 
-// offline reports whether there is no target to ask.
-func (s *Session) offline() bool { return s.server == nil }
-
-func (s *Session) router() *routing.Router {
-	if s.dialect.FoldCase {
-		return s.rewriter.folded
+// AssumeTemporaries replaces those tables, for an offline Session that follows several connections.
+func (s *Session) AssumeTemporaries(sources []routing.Name) {
+	s.conn.Temporaries.Clear()
+	for _, source := range sources {
+		if target, _, err := s.conn.Router().Route(source); err == nil { // else any statement that names it is refused
+			s.conn.Temporaries.Add(source, target)
+		}
 	}
-	return s.rewriter.router
-}
-
-// fold returns a name as the target compares it.
-func (s *Session) fold(name routing.Name) routing.Name {
-	if s.dialect.FoldCase {
-		return name.Fold()
-	}
-	return name
-}
-
-func (s *Session) decode(text []byte) (string, error) {
-	decoded, ok := s.dialect.Charset.Decode(text)
-	if !ok {
-		return "", fmt.Errorf("%w: a name cannot be converted from charset %s; connect with utf8mb4",
-			routing.ErrTableRoutingFailed, s.dialect.Charset.Name)
-	}
-	return decoded, nil
-}
-
-func (s *Session) encode(text string) ([]byte, error) {
-	encoded, ok := s.dialect.Charset.Encode(text)
-	if !ok {
-		return nil, fmt.Errorf("%w: a routed name cannot be written in charset %s; connect with utf8mb4",
-			routing.ErrTableRoutingFailed, s.dialect.Charset.Name)
-	}
-	return encoded, nil
 }

@@ -3,9 +3,11 @@ package rewrite
 import (
 	"bytes"
 	"errors"
+	"fmt"
 
-	"github.com/tableroute/tableroute/internal/mysqlerr"
+	"github.com/tableroute/tableroute/internal/profile"
 	"github.com/tableroute/tableroute/rewrite/internal/find"
+	"github.com/tableroute/tableroute/rewrite/internal/plan"
 	"github.com/tableroute/tableroute/routing"
 )
 
@@ -51,9 +53,7 @@ type Step struct {
 	Notices []string
 
 	session   *Session
-	routes    []*routes // of each statement
 	sent      []sent
-	pending   *routing.Pending
 	onSuccess []func() error
 	onFailure func()
 }
@@ -68,12 +68,36 @@ type Route struct {
 // Routes lists the tables, stored programs and schemas in the step's statements.
 func (st *Step) Routes() []Route {
 	var list []Route
-	for _, r := range st.routes {
-		for _, b := range r.bindings {
+	for _, r := range st.session.restorer.Statements() {
+		for _, b := range r.Bindings {
 			if b.Role != find.Mention {
-				list = append(list, Route{b.Name, b.target, b.rule})
+				list = append(list, Route{b.Name, b.Target, b.Rule})
 			}
 		}
+	}
+	return list
+}
+
+// sent is a statement of a step, and its length in the client's text.
+type sent struct {
+	plan   *plan.Plan
+	length int
+}
+
+// Pieces serves the proxy's mirror. It appends the step's statements to list, cut from sql, the text that
+// the step was made from, or nil. For EXECUTE, the profile is that of the prepared statement.
+func (st *Step) Pieces(list []profile.Piece, sql []byte) []profile.Piece {
+	statements := st.sent
+	if len(statements) > 1 && statements[0].plan.Found.Kind != find.Plain {
+		statements = statements[len(statements)-1:]
+	}
+	sql = sql[:len(sql)-len(st.Rest)]
+	for i, statement := range statements {
+		text := sql
+		if i < len(statements)-1 {
+			text, sql = sql[:statement.length], sql[statement.length+1:]
+		}
+		list = append(list, profile.Piece{Statement: statement.plan.Profile, Text: text})
 	}
 	return list
 }
@@ -82,53 +106,53 @@ func (st *Step) Routes() []Route {
 // client learns that. The outcome is nil for success, a *mysql.MyError if the
 // target refused, and any other error if it is not known.
 func (st *Step) Done(outcome error) error {
-	defer st.release()
-	if outcome != nil {
-		return st.undo(outcome)
+	err := st.session.owners.Done(outcome)
+	if outcome == nil {
+		for _, effect := range st.onSuccess {
+			err = errors.Join(err, effect())
+		}
 	}
-	var err error
-	if st.pending != nil {
-		err = st.pending.Commit()
-	}
-	for _, effect := range st.onSuccess {
-		err = errors.Join(err, effect())
-	}
+	st.end(outcome == nil)
 	return err
 }
 
-func (st *Step) undo(outcome error) error {
-	if st.onFailure != nil {
-		st.onFailure()
-	}
-	if st.pending == nil {
-		return nil
-	}
-	if mysqlerr.IsRefusal(outcome) {
-		return st.pending.Rollback()
-	}
-	st.pending.Abandon()
-	return nil
+// Discard ends a step that was not sent, in place of Done.
+func (st *Step) Discard() error {
+	err := st.session.owners.Discard()
+	st.end(false)
+	return err
 }
 
-func (st *Step) release() {
-	st.pending, st.onSuccess, st.onFailure = nil, nil, nil
-	st.session.shape.Release()
+func (st *Step) end(succeeded bool) {
+	if !succeeded && st.onFailure != nil {
+		st.onFailure()
+	}
+	st.onSuccess, st.onFailure = nil, nil
+	st.session.statement.Release()
 }
 
 // then adds something to do once the target has acknowledged the step.
 func (st *Step) then(effect func()) {
-	st.onSuccess = append(st.onSuccess, func() error { effect(); return nil })
+	st.thenTry(func() error { effect(); return nil })
+}
+
+// thenTry is then for something that can fail.
+func (st *Step) thenTry(effect func() error) { st.onSuccess = append(st.onSuccess, effect) }
+
+func (st *Step) notice(format string, args ...any) {
+	st.Notices = append(st.Notices, fmt.Sprintf(format, args...))
 }
 
 // newStep reuses the session's step, and its slices unless an unusual packet made them large.
 func (s *Session) newStep() *Step {
 	const keptPieces = 256
-	sql, routed, sent := s.step.SQL, s.step.routes, s.step.sent
+	sql, sent := s.step.SQL, s.step.sent
 	if cap(sql) > keptPieces {
-		sql, routed, sent = nil, nil, nil
+		sql, sent = nil, nil
 	}
 	clear(sql)
-	s.step = Step{session: s, SQL: sql[:0], routes: routed[:0], sent: sent[:0], Kind: "other"}
+	s.restorer.Begin()
+	s.step = Step{session: s, SQL: sql[:0], sent: sent[:0], Kind: "other"}
 	return &s.step
 }
 
@@ -140,24 +164,23 @@ func (s *Session) finish(err error) (*Step, error) {
 	if failure := s.step.Done(err); failure != nil {
 		return nil, errors.Join(err, failure)
 	}
-	return nil, s.router().Annotate(err)
+	return nil, s.conn.Router().Annotate(err)
 }
 
-// count notes a statement that is about to be sent.
-func (s *Session) count(p *plan, r *routes) {
-	step := &s.step
-	if step.Count++; step.Count == 1 || step.Kind == "transaction" || step.Kind == "other" {
-		step.Kind = p.kind
+// count notes a statement that is about to be sent, and its length in the client's text.
+func (s *Session) count(p *plan.Plan, r *plan.Routes, length int) {
+	step, conn := &s.step, s.conn
+	step.Count++
+	if step.Count == 1 || step.Kind == "transaction" || step.Kind == "other" {
+		step.Kind = p.Kind
 	}
-	step.routes, step.sent = append(step.routes, r), append(step.sent, sent{p, s.shape.End})
-	if len(r.bindings) > 0 {
-		s.lastNamed = r
-	}
-	for _, rule := range r.rules {
+	step.sent = append(step.sent, sent{p, length})
+	s.restorer.Add(r)
+	for _, rule := range r.Rules {
 		s.rewriter.ruleHits[rule-1].Add(1)
 	}
 	// Doubting these is safe even if the statement fails.
-	s.modeKnown = s.modeKnown && (!p.found.ChangesMode || s.offline())
-	s.temporary.unseen = s.temporary.unseen || p.found.Verb == "CALL" || p.found.Verb == "BLOCK"
-	s.gtidMayBeSet = s.gtidMayBeSet || p.found.SetsGTID
+	conn.ModeKnown = conn.ModeKnown && (!p.Found.ChangesMode || s.server.Offline())
+	conn.Temporaries.Unseen = conn.Temporaries.Unseen || p.Found.Verb == "CALL" || p.Found.Verb == "BLOCK"
+	conn.GTIDMayBeSet = conn.GTIDMayBeSet || p.Found.SetsGTID
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/tableroute/tableroute/internal/sqltext"
+	"github.com/tableroute/tableroute/rewrite/internal/placement"
 	"github.com/tableroute/tableroute/routing"
 )
 
@@ -24,7 +25,7 @@ type Pair struct {
 // Names finds the sources of target names, for one statement.
 type Names struct {
 	Router   *routing.Router
-	Ledger   *routing.Ledger
+	Ledger   placement.Owners
 	FoldCase bool
 	// Pairs holds the names in the statement, then its default schema. They
 	// decide where the ledger is silent and the rules allow several sources.
@@ -47,6 +48,9 @@ func (n *Names) Table(target routing.Name) (source routing.Name, visible bool) {
 		return target, true
 	}
 	folded := n.fold(target)
+	if n.isForeign(routing.KindTable, folded) {
+		return target, false
+	}
 	if source, ok := n.recorded(routing.KindTable, folded); ok {
 		if source == folded {
 			return target, true
@@ -58,6 +62,12 @@ func (n *Names) Table(target routing.Name) (source routing.Name, visible bool) {
 	}
 	routed, _, err := n.Router.Route(folded)
 	return target, err == nil && routed == folded
+}
+
+// isForeign reports whether no source name of this origin stands for an object: it is another origin's, or a history.
+func (n *Names) isForeign(kind routing.Kind, target routing.Name) bool {
+	entry, owned := n.Ledger.Owner(kind, target)
+	return owned && !n.Ledger.IsPrivate(entry)
 }
 
 // Origin returns the source of what a column definition gives as its table, where the statement
@@ -115,7 +125,7 @@ func (n *Names) sourceOf(kind routing.Kind, target routing.Name) routing.Name {
 
 // recorded returns the source that the ledger or the statement gives an object.
 func (n *Names) recorded(kind routing.Kind, target routing.Name) (routing.Name, bool) {
-	if entry, ok := n.Ledger.Owner(kind, target); ok {
+	if entry, ok := n.Ledger.Owner(kind, target); ok && n.Ledger.IsPrivate(entry) {
 		return entry.Source, true
 	}
 	for _, p := range n.Pairs {
@@ -171,6 +181,9 @@ func (n *Names) usersOf(target string) []string {
 // program returns the source schema of a routine or event, which keeps its own name.
 func (n *Names) program(kind routing.Kind, target routing.Name) (schema string, visible bool) {
 	target.Schema = n.fold(target).Schema
+	if n.isForeign(kind, target) {
+		return "", false
+	}
 	if source, ok := n.recorded(kind, target); ok || n.Router.IsExempt(target.Schema) {
 		return source.Schema, true
 	}
@@ -232,4 +245,9 @@ func (n *Names) Untouched(schema string) bool {
 	schema = n.fold(routing.Name{Schema: schema}).Schema
 	route, err := n.Router.Schema(schema)
 	return err == nil && len(route.Targets) == 0 && !route.PerTable && !n.Router.Shared(schema, schema)
+}
+
+// SchemaPair returns the Pair of two schemas.
+func SchemaPair(source, target string) Pair {
+	return Pair{Source: routing.Name{Schema: source}, Target: routing.Name{Schema: target}}
 }

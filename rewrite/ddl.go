@@ -1,0 +1,75 @@
+package rewrite
+
+import (
+	"github.com/tableroute/tableroute/rewrite/internal/lookup"
+	"github.com/tableroute/tableroute/rewrite/internal/ownership"
+	"github.com/tableroute/tableroute/rewrite/internal/plan"
+	"github.com/tableroute/tableroute/rewrite/internal/schemaddl"
+	"github.com/tableroute/tableroute/rewrite/internal/state"
+)
+
+// ddl is what a ddlStep is given: a resolved statement on tables, views or programs, and the parts that it may use.
+type ddl struct {
+	statement *plan.Statement
+	conn      *state.Conn
+	server    *lookup.Server
+	owners    *ownership.Ownership
+	step      *Step
+}
+
+// A ddlStep adds statements of its own to a client's DDL. It runs those that come first with server.Run, and
+// hands those that follow a success to step.thenTry. An error refuses the client's statement.
+type ddlStep func(ddl) error
+
+var (
+	// beforeClaim holds the steps that clear the way, and so run before the owners are checked.
+	beforeClaim = []ddlStep{}
+	// afterClaim holds the steps that run once only the target can refuse the statement.
+	afterClaim = []ddlStep{keepIndexNames}
+)
+
+func (s *Session) routeDDL(st *plan.Statement) (Text, error) {
+	d := ddl{statement: st, conn: s.conn, server: s.server, owners: s.owners, step: &s.step}
+	if err := d.run(beforeClaim); err != nil {
+		return nil, err
+	}
+	text, err := s.claimAndSplice(st)
+	if err != nil {
+		return nil, err
+	}
+	return text, d.run(afterClaim)
+}
+
+func (d ddl) run(steps []ddlStep) error {
+	for _, step := range steps {
+		if err := step(d); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// routeSchemaDDL runs all but the last of the statements that stand for database DDL, and returns that one.
+func (s *Session) routeSchemaDDL(st *plan.Statement) (Text, error) {
+	result, err := schemaddl.Translate(st, s.conn, s.server, s.owners)
+	if err != nil {
+		return nil, err
+	}
+	s.step.Notices = append(s.step.Notices, result.Notices...)
+	if result.Dropped != "" {
+		s.step.then(func() { s.conn.SchemasDropped(result.Dropped, result.Vacated...) })
+	}
+	if len(result.Statements) == 0 {
+		return nil, nil
+	}
+	last := len(result.Statements) - 1
+	for _, statement := range result.Statements[:last] {
+		if err := s.server.Run(Text(statement).String()); err != nil {
+			return nil, err
+		}
+		if err := s.server.LeaveGTID(); err != nil {
+			return nil, err
+		}
+	}
+	return result.Statements[last], nil
+}
