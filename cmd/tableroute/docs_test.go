@@ -30,8 +30,12 @@ func manualPages(t *testing.T) map[string]string {
 	if err != nil {
 		t.Fatal(err)
 	}
+	guides, err := filepath.Glob(repository + "/docs/guides/*.md")
+	if err != nil {
+		t.Fatal(err)
+	}
 	pages := map[string]string{}
-	for _, path := range append(paths, repository+"/README.md") {
+	for _, path := range slices.Concat(paths, guides, []string{repository + "/README.md"}) {
 		pages[path] = readText(t, path)
 	}
 	return pages

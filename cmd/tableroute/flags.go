@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/urfave/cli/v2"
 	"go.uber.org/zap"
 
@@ -84,6 +85,8 @@ type invocation struct {
 	config *config.Config
 	router *routing.Router
 	log    *zap.Logger
+	// lostLines counts the log lines that were dropped.
+	lostLines prometheus.Collector
 }
 
 // action adapts the body of a command that has the shared flags.
@@ -96,11 +99,12 @@ func action(body func(invocation) error) cli.ActionFunc {
 		if err != nil {
 			return err
 		}
-		log := newLogger(settings.Log, c.App.ErrWriter)
+		log, queue := newLogger(settings.Log, c.App.ErrWriter)
+		defer queue.Close()
 		if ignored := settings.Ignored(); len(ignored) > 0 {
 			log.Info("ignoring TiCDC keys that have no meaning here", zap.Strings("keys", ignored))
 		}
-		return body(invocation{c, settings, router, log})
+		return body(invocation{c, settings, router, log, lostLinesMetric(queue)})
 	}
 }
 

@@ -78,6 +78,7 @@ func (l listener) run() error {
 			return errors.Join(err, ledger.Close())
 		}
 	}
+	options.Collectors = append(options.Collectors, l.lostLines)
 	return errors.Join(l.serve(ctx, hangUps, options), detach(), ledger.Close())
 }
 

@@ -5,10 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"runtime/debug"
+	"syscall"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/tableroute/tableroute/internal/logqueue"
 	"github.com/tableroute/tableroute/internal/spelling"
 )
 
@@ -41,6 +44,8 @@ func commands() []*cli.Command {
 }
 
 func main() {
+	// A closed stderr must not end the process. A closed stdout shows as an error where it is written.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	os.Exit(run(newApp(), os.Args))
 }
 
@@ -51,7 +56,10 @@ func run(app *cli.App, args []string) int {
 	if err == nil {
 		return 0
 	}
-	_, _ = fmt.Fprintln(app.ErrWriter, "tableroute:", err)
+	// Queued like a log line, so that a pipe which nobody reads cannot keep the process from ending.
+	stderr := logqueue.New(app.ErrWriter, func(uint64) []byte { return nil })
+	_, _ = fmt.Fprintln(stderr, "tableroute:", err)
+	stderr.Close()
 	if errors.As(err, new(usageError)) || errors.As(err, new(cli.ExitCoder)) {
 		return exitUsage
 	}

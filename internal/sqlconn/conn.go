@@ -12,7 +12,6 @@ import (
 	"net"
 	"time"
 
-	"github.com/go-mysql-org/go-mysql/client"
 	"github.com/go-mysql-org/go-mysql/mysql"
 	"github.com/go-mysql-org/go-mysql/packet"
 
@@ -54,12 +53,11 @@ type Conn struct {
 
 // Open connects, logs in and sets the session up. The connection outlives ctx.
 func Open(ctx context.Context, url dburl.URL, options Options) (*Conn, error) {
-	loggedIn, err := url.Dial(ctx, options.negotiate)
+	socket, greeting, err := Login(ctx, url, Handshake{Capabilities: options.capabilities()})
 	if err != nil {
 		return nil, err
 	}
-	c := &Conn{packets: loggedIn.Conn, socket: loggedIn.Conn.Conn, id: loggedIn.GetConnectionID()}
-	c.timeout = url.Timeout()
+	c := &Conn{packets: packet.NewConn(socket), socket: socket, id: greeting.ConnectionID, timeout: url.Timeout()}
 	if err := c.setUp(ctx, options.Settings); err != nil {
 		c.Close()
 		return nil, fmt.Errorf("cannot set up a session on %s: %w", url, err)
@@ -68,17 +66,14 @@ func Open(ctx context.Context, url dburl.URL, options Options) (*Conn, error) {
 	return c, nil
 }
 
-func (o Options) negotiate(c *client.Conn) error {
-	c.UnsetCapability(mysql.CLIENT_QUERY_ATTRIBUTES)
-	c.UnsetCapability(mysql.CLIENT_DEPRECATE_EOF)
-	err := c.SetCapability(mysql.CLIENT_MULTI_RESULTS)
+func (o Options) capabilities() (flags uint32) {
 	if o.Scripts {
-		err = errors.Join(err, c.SetCapability(mysql.CLIENT_MULTI_STATEMENTS))
+		flags |= mysql.CLIENT_MULTI_STATEMENTS
 	}
 	if o.FoundRows {
-		err = errors.Join(err, c.SetCapability(mysql.CLIENT_FOUND_ROWS))
+		flags |= mysql.CLIENT_FOUND_ROWS
 	}
-	return err
+	return flags
 }
 
 func (c *Conn) setUp(ctx context.Context, settings string) error {

@@ -10,12 +10,11 @@ import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/tableroute/tableroute/internal/mysqlerr"
+	"github.com/tableroute/tableroute/internal/wire"
 )
 
-const (
-	// keptBuffer is the most memory that a connection holds on to between statements.
-	keptBuffer = 4 << 20
-)
+// keptBuffer is the most memory that a connection holds on to between statements.
+const keptBuffer = 4 << 20
 
 // Errors with which a server says that it is about to hang up.
 const (
@@ -108,11 +107,11 @@ func (c *Conn) read() ([]byte, error) {
 }
 
 func serverError(payload []byte) error {
-	if len(payload) < 9 {
-		return errMalformed
+	answer, err := wire.ParseErr(payload)
+	if err != nil {
+		return err
 	}
-	code := binary.LittleEndian.Uint16(payload[1:])
-	return &mysql.MyError{Code: code, State: string(payload[4:9]), Message: string(payload[9:])}
+	return answer
 }
 
 func (c *Conn) readResult(r *reply) error {

@@ -18,6 +18,8 @@ var debianPackages = []struct{ prefix, packages string }{
 	{"sysbench", "sysbench"},
 	{"haproxy", "haproxy"},
 	{"jq", "jq"},
+	{"kcat", "kcat"},
+	{"chromium", "chromium"},
 	{"mydumper", "mydumper"},
 	{"myloader", "mydumper"},
 	{"pt-", "percona-toolkit"},
@@ -196,7 +198,11 @@ func withCacheLock(work func() error) error {
 	if err != nil {
 		return err
 	}
-	lock, err := os.Create(filepath.Join(dir, "lock"))
+	return withLock(filepath.Join(dir, "lock"), work)
+}
+
+func withLock(path string, work func() error) error {
+	lock, err := os.Create(path)
 	if err != nil {
 		return err
 	}

@@ -1,50 +1,14 @@
 package harness
 
 import (
-	"fmt"
 	"io"
 	"net/http"
 	"os"
-	"os/exec"
-	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"syscall"
 )
-
-var binary struct {
-	sync.Once
-	path string
-	err  error
-}
-
-// Binary builds tableroute, once per run and with the race detector if the tests have it.
-func Binary(t T) string {
-	t.Helper()
-	root := Root(t)
-	binary.Do(func() { binary.path, binary.err = build(root) })
-	Check(t, binary.err)
-	return binary.path
-}
-
-func build(root string) (string, error) {
-	dir, err := runDir()
-	if err != nil {
-		return "", err
-	}
-	info, ok := debug.ReadBuildInfo()
-	race := ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-	path := filepath.Join(dir, "tableroute")
-	cmd := exec.Command("go", "build", "-race="+strconv.FormatBool(race), "-buildvcs=false", "-ldflags=-w", "-o", path, "./cmd/tableroute")
-	cmd.Dir = root
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("%s: %w\n%s", cmd, err, out)
-	}
-	return path, nil
-}
 
 // Tableroute prepares any tableroute command. It runs in an empty folder.
 func Tableroute(t T, args ...string) *Cmd {

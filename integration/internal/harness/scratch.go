@@ -72,7 +72,8 @@ func File(t T, name, content string) string {
 	return path
 }
 
-var issuedAddrs sync.Map
+// reservations holds the UDP twin of each port that was given out, which keeps other runs' hands off it.
+var reservations sync.Map
 
 // FreeAddr returns a loopback address on which nothing listens. Its port is below the range that
 // the kernel gives to outgoing connections, so it stays free while its owner restarts.
@@ -80,9 +81,11 @@ func FreeAddr(t T) string {
 	t.Helper()
 	for range 1000 {
 		addr := fmt.Sprintf("127.0.0.1:%d", 12000+rand.IntN(20000))
-		if _, taken := issuedAddrs.LoadOrStore(addr, true); taken {
+		twin, err := net.ListenPacket("udp", addr)
+		if err != nil {
 			continue
 		}
+		reservations.Store(addr, twin)
 		if probe, err := net.Listen("tcp", addr); err == nil {
 			Check(t, probe.Close())
 			return addr
