@@ -51,6 +51,7 @@ func (r *renamer) handle(command []byte) error {
 	if rewriter := r.current().Rewriter; rewriter != r.rewriter && !r.target.InTransaction() {
 		r.rewriter = rewriter
 		r.names.SetRewriter(rewriter)
+		r.reopenTap()
 	}
 	if command[0] == mysql.COM_CHANGE_USER { // holds credentials, so it is not for the tap
 		return r.changeUser(command)

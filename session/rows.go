@@ -28,7 +28,7 @@ func (r *responder) relayColumn(payload []byte) error {
 // relayRows passes on rows, and reads the packet that ends them.
 // It does not look at them unless they hold names or the tap wants them.
 func (r *responder) relayRows() error {
-	restores, tapped := r.step != nil && r.step.RestoresRows(), r.tap != nil && r.tap.WantsRows()
+	restores, tapped := r.step != nil && r.step.RestoresRows(), r.tap != nil && r.tap.WantsRows(r.types)
 	if !restores && !tapped {
 		if err := r.target.conn.CopyRows(r.client.conn); err != nil {
 			return err

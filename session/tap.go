@@ -7,6 +7,30 @@ import (
 	"github.com/tableroute/tableroute/rewrite"
 )
 
+// openTap replaces the connection's tap with the one that the options in force give it.
+func (r *renamer) openTap(login tap.Connection) {
+	r.responder.closeTap()
+	if open := r.current().Tap; open != nil {
+		login.Ask = r.target.Query
+		r.responder.tap = open(login)
+	}
+	r.names.PauseAtCommits(r.responder.tap != nil)
+}
+
+// reopenTap follows a reload, which may have started or ended a recording. No transaction is open.
+func (r *renamer) reopenTap() {
+	if old := r.responder.tap; old != nil && !old.Stale() || old == nil && r.current().Tap == nil {
+		return
+	}
+	login := r.login
+	login.Late, login.Schema = true, string(r.names.Schema())
+	for id, st := range r.statements.byID {
+		login.Prepared = append(login.Prepared,
+			tap.Prepared{ID: id, Parameters: st.parameters, Types: st.types})
+	}
+	r.openTap(login)
+}
+
 // tapStatements shows the tap a step that was made from sql.
 func (r *renamer) tapStatements(step *rewrite.Step, sql []byte) {
 	if r.responder.tap != nil {
@@ -19,7 +43,7 @@ func (r *responder) tapResult(end *result) {
 		r.target.refreshStatus()
 	}
 	r.tap.Result(tap.Result{
-		Error: end.failure, Refused: end.refused,
+		Error: end.failure, Refused: end.refused, Warnings: end.ok.Warnings,
 		AffectedRows: end.ok.AffectedRows, InsertID: end.ok.InsertID, Status: r.target.status,
 	})
 }

@@ -42,12 +42,7 @@ func (r *renamer) finishLogin(answer *result) error {
 		return errDenied
 	}
 	r.responder.trackSchema(answer)
-	r.responder.closeTap()
-	if r.options.Tap != nil {
-		r.login.Ask = r.target.Query
-		r.responder.tap = r.options.Tap(r.login)
-	}
-	r.names.PauseAtCommits(r.responder.tap != nil)
+	r.openTap(r.login)
 	return r.target.lost
 }
 

@@ -122,7 +122,7 @@ func (c *conversation) Upload(data []byte) {
 	}
 }
 
-func (c *conversation) WantsRows() bool {
+func (c *conversation) WantsRows([]byte) bool {
 	c.inRows = true
 	return c.options.CompareResults && c.current != nil
 }
@@ -186,3 +186,5 @@ func (c *conversation) Close() {
 	}
 	c.flush(closing{ending: rollBack, aborted: true, hangUp: true})
 }
+
+func (c *conversation) Stale() bool { return false }
