@@ -21,7 +21,7 @@ type Kind uint8
 const (
 	Framing   Kind = iota // no event: a byte order mark, or a bracket of an array
 	Tombstone             // also a blank line
-	Heartbeat
+	Heartbeat             // also a watermark of TiCDC
 	Transaction
 	SchemaChange
 	RowChange
@@ -38,6 +38,9 @@ const (
 	Delete   Op = 'd'
 	Truncate Op = 't'
 )
+
+// watermark is the op of an event with which TiCDC tells how far it has come.
+const watermark = "m"
 
 // Filtered returns the name by which filters know the operation.
 func (op Op) Filtered() routing.Event {
@@ -82,6 +85,11 @@ func (e *Event) DatabaseName() string {
 	return string(e.Database.Text())
 }
 
+// FromHistory reports whether a schema change is a record of the connector's own schema history.
+func (e *Event) FromHistory() bool {
+	return e.payload.Get("position").Kind() == jsonspan.Object && e.Source.Get("file").Empty()
+}
+
 // HandledAt returns when the connector handled the event, in the finest unit that it gives, or 0.
 func (e *Event) HandledAt() uint64 {
 	for _, field := range [...]string{"ts_ns", "ts_us", "ts_ms"} {
@@ -100,7 +108,8 @@ func BadField(field, problem string) error {
 
 func (e *Event) read(value jsonspan.Value) error {
 	payload := value
-	if inner := value.Get("payload"); inner.Kind() != jsonspan.Missing && value.Get("source").Empty() {
+	inner := value.Get("payload")
+	if inner.Kind() != jsonspan.Missing && value.Get("source").Empty() {
 		e.Schema, payload = value.Get("schema"), inner
 	}
 	if payload.Kind() == jsonspan.Null {
@@ -108,13 +117,16 @@ func (e *Event) read(value jsonspan.Value) error {
 		return nil
 	}
 	if payload.Kind() != jsonspan.Object {
-		return fmt.Errorf("%w: expected a JSON object and found %s; give each message's value as it is (kcat without -J)", ErrBadEvent, payload.Kind())
+		return fmt.Errorf("%w: expected a JSON object and found %s; give each message's value as it is (kcat without -J)",
+			ErrBadEvent, payload.Kind())
 	}
 	e.payload = payload
 	op, err := e.findFields(payload)
 	switch {
 	case err != nil:
 		return err
+	case string(op.Text()) == watermark:
+		e.Kind = Heartbeat
 	case !op.Empty():
 		e.Kind = RowChange
 		return e.checkRowChange(op)
@@ -123,12 +135,13 @@ func (e *Event) read(value jsonspan.Value) error {
 		return e.checkSchemaChange()
 	case !e.Source.Empty():
 		return BadField("op", "an event with a source needs an op or a ddl")
-	case payload.Get("status").Kind() == jsonspan.String && payload.Get("id").Kind() == jsonspan.String && isMarker(payload.Get("status")):
+	case isMarker(payload.Get("status")) && payload.Get("id").Kind() == jsonspan.String:
 		e.Kind = Transaction
 	case onlyTimestamps(payload):
 		e.Kind = Heartbeat
 	default:
-		return fmt.Errorf("%w: the object has no op, ddl or transaction status; give whole Debezium events, not keys or flattened rows", ErrBadEvent)
+		return fmt.Errorf("%w: the object has no op, ddl or transaction status; "+
+			"give whole Debezium events, not keys or flattened rows", ErrBadEvent)
 	}
 	return nil
 }

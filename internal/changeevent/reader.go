@@ -125,6 +125,9 @@ func (r *Reader) topLevel() (end int, err error) {
 
 // column reads an event, or one of the columns that Kafka's tools print before it.
 func (r *Reader) column(at int) (end int, isKey bool, err error) {
+	if r.startsWith(at, "\x00") {
+		return 0, false, otherEncoding([]byte{0})
+	}
 	if !r.startsWith(at, "{") {
 		if tab, ok := r.tabInLine(at); ok {
 			return tab + 1, true, nil
@@ -137,7 +140,8 @@ func (r *Reader) column(at int) (end int, isKey bool, err error) {
 	_, end = value.Span()
 	err = r.record.read(value)
 	// What has a source is never taken for a key, even if it is broken.
-	if r.startsWith(end, "\t") && r.record.Source.Kind() != jsonspan.Object && (err != nil || r.record.Kind != Transaction) {
+	mayBeKey := r.record.Source.Kind() != jsonspan.Object && (err != nil || r.record.Kind != Transaction)
+	if r.startsWith(end, "\t") && mayBeKey {
 		r.record.Event = Event{}
 		return end + 1, true, nil
 	}
@@ -205,13 +209,17 @@ func (r *Reader) lineEnd(at int) (end int, ok bool) {
 	return at, false
 }
 
-// tabInLine finds the tab that ends a key which is not a JSON object.
+// tabInLine finds the tab that ends a column which is not a JSON object. Headers may hold JSON after a colon,
+// but what has a source is an event with something before it, and must not be passed over.
 func (r *Reader) tabInLine(at int) (tab int, ok bool) {
-	for ; ; at++ {
+	for inHeader := false; ; at++ {
+		inHeader = inHeader || r.startsWith(at, `:{"`)
 		switch c, more := r.window.At(at); {
 		case c == '\t':
 			return at, true
-		case c == '\n' || c == '\r' || !more || r.startsWith(at, `{"`):
+		case c == '\n' || c == '\r' || !more:
+			return 0, false
+		case !inHeader && r.startsWith(at, `{"`), r.startsWith(at, `"source":{`), r.startsWith(at, `"source": {`):
 			return 0, false
 		}
 	}

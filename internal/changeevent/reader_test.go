@@ -42,6 +42,8 @@ var streams = []struct{ name, input, want string }{
 	{"keys", `{"id":1}` + "\t" + row + "\nnull\t" + row + "\nStruct{id=1}\t" + row + "\n\t" + row, "1:a.é 2:a.é 3:a.é 4:a.é"},
 	{"keys like events", `{"op":"c","source":"x"}` + "\t" + row + "\n" + `{"ts_ms":1}` + "\t" + row, "1:a.é 2:a.é"},
 	{"more columns", "CreateTime:5\tPartition:0\t" + `{"schema":{},"payload":{"id":1}}` + "\t" + row, "1:a.é"},
+	{"headers", `__debezium.newkey:{"id":2},other:{"a":"b"}` + "\t{\"id\":1}\t" + row + "\nNO_HEADERS\t" + row, "1:a.é 2:a.é"},
+	{"watermarks", `{"op":"m","source":{"db":"","table":""}}`, "1:heartbeat"},
 	{"tombstones", "null\n" + `{"schema":null,"payload":null}` + "\n{\"id\":1}\tnull\n{\"id\":1}\t\n", "1:tombstone 2:tombstone 3:tombstone 4:tombstone"},
 	{"null before an event", "null " + row + "\t\n", "1:tombstone 1:a.é"},
 	{"other kinds", `{"ts_ms":1}{"status":"END","id":"x"}{"schema":{},"payload":{"ddl":"","source":{}}}`, "1:heartbeat 1:transaction 1:ddl"},
@@ -72,6 +74,7 @@ func TestBrokenEvents(t *testing.T) {
 	for input, want := range map[string]string{
 		row[:30] + "\n" + row:                           "not valid JSON: expected a closing quote",
 		row[:27] + "\n" + row:                           "not valid JSON: expected a field name in double quotes (found on line 3)",
+		"x:" + row + "\t\n":                             "not valid JSON: expected a value",
 		"[" + row:                                       "not valid JSON: expected a comma or the ] that ends the array",
 		"Processed a total of 3 messages":               "not valid JSON: expected a value",
 		strings.Replace(row, `"c"`, `"x"`, 1) + "\t\n":  "field op: expected r, c, u, d or t",
@@ -86,6 +89,23 @@ func TestBrokenEvents(t *testing.T) {
 		events, _, err := describe(strings.NewReader(row + "\n" + input))
 		if want = "line 2: ErrBadEvent: " + want; err == nil || err.Error() != want || !strings.HasPrefix(events, "1:a.é") {
 			t.Errorf("%q:\n got %v after %q\nwant %s", input, err, events, want)
+		}
+	}
+}
+
+func TestMessages(t *testing.T) {
+	var m Message
+	for value, want := range map[string]Kind{"": Tombstone, "null": Tombstone, row + "\n": RowChange} {
+		if err := m.Read([]byte(value)); err != nil || m.Kind != want {
+			t.Errorf("%q: got kind %d, %v", value, m.Kind, err)
+		}
+	}
+	for value, want := range map[string]string{
+		"\x00\x00\x00\x00\x07\x02": "Avro", "\x03\x00\xff": "binary", "Struct{op=c}": "StringConverter",
+		"1,2": "value.converter=", row + row: "more than one", row[:20]: "in the middle",
+	} {
+		if err := m.Read([]byte(value)); !errors.Is(err, ErrBadEvent) || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %q", value, err, want)
 		}
 	}
 }

@@ -37,7 +37,10 @@ func FormatTableIDs(names []routing.Name) string {
 // RenamedTo returns the table that tableChanges gives as renamed to name. The connector may have folded both.
 func (e *Event) RenamedTo(name routing.Name) (old routing.Name, ok bool) {
 	for change := range e.TableChanges.Elements() {
-		if names, _ := ParseTableIDs(string(change.Get("id").Text())); len(names) == 2 && names[1].Fold() == name.Fold() {
+		previous, _ := ParseTableIDs(string(change.Get("previousId").Text()))
+		names, _ := ParseTableIDs(string(change.Get("id").Text()))
+		names = append(previous, names...)
+		if len(names) == 2 && names[1].Fold() == name.Fold() {
 			return names[0], true
 		}
 	}

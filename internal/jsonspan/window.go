@@ -33,6 +33,19 @@ func NewWindow(source io.Reader) *Window {
 	return &Window{source: source, storage: storage, data: storage[:0]}
 }
 
+// Reset makes the window hold data, which it borrows, and nothing more.
+func (w *Window) Reset(data []byte) error {
+	if len(data) > MaxBytes {
+		return errTooLarge()
+	}
+	*w = Window{data: data, nodes: w.nodes[:0], err: io.EOF}
+	return nil
+}
+
+func errTooLarge() error {
+	return &SyntaxError{Problem: fmt.Sprintf("the event is larger than the limit of %d MiB", MaxBytes>>20)}
+}
+
 // At returns the byte at an offset, waiting for it if need be.
 // It returns false at the end of the stream or after a failure; see Err.
 func (w *Window) At(offset int) (byte, bool) {
@@ -67,7 +80,7 @@ func (w *Window) fill() bool {
 		return false
 	}
 	if len(w.data) >= MaxBytes {
-		w.err = &SyntaxError{Problem: fmt.Sprintf("the event is larger than the limit of %d MiB", MaxBytes>>20)}
+		w.err = errTooLarge()
 		return false
 	}
 	if len(w.data) == cap(w.data) {

@@ -39,7 +39,7 @@ func Copy(dst io.Writer, src io.Reader, router *routing.Router, options Options)
 }
 
 type copier struct {
-	*renamer
+	renamer *renamer
 	out     *bufio.Writer
 	summary Summary
 
@@ -55,8 +55,8 @@ func (c *copier) copy(reader *changeevent.Reader) error {
 		} else if err != nil {
 			return err
 		}
-		c.edits.Reset()
-		keep, err := c.rename(&record.Event)
+		c.renamer.edits.Reset()
+		keep, err := c.renamer.rename(&record.Event)
 		if err != nil {
 			return fmt.Errorf("line %d: %w", record.Line, err)
 		}
@@ -71,11 +71,12 @@ func (c *copier) copy(reader *changeevent.Reader) error {
 }
 
 func (c *copier) write(record *changeevent.Record) error {
-	text := c.edits.Apply(c.out.AvailableBuffer(), record.Raw)
+	text := c.renamer.edits.Apply(c.out.AvailableBuffer(), record.Raw)
 	if record.Comma >= 0 && !c.needsComma {
 		text = text[record.Comma+1:]
 	}
-	if c.needsComma = record.Kind != changeevent.Framing; c.needsComma {
+	c.needsComma = record.Kind != changeevent.Framing
+	if c.needsComma {
 		c.summary.Written++
 	}
 	_, err := c.out.Write(text)

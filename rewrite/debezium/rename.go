@@ -20,6 +20,7 @@ type renamer struct {
 	queries   *rewrite.Session
 	lastQuery struct{ schema, sql, routed string } // every row of a statement repeats it
 
+	known  knownTables
 	dotted map[string]routing.Name // tables with a dot in their name, as transaction markers spell them
 	edits  jsonspan.Edits
 }
@@ -33,6 +34,7 @@ func newRenamer(router *routing.Router, ledger *routing.Ledger) *renamer {
 		probe:   eventsql.NewProbe(router, "", false),
 		session: rewrite.New(router, rewrite.Options{Ledger: ledger}).NewSession("", nil),
 		queries: rewrite.New(router.WithoutFilters(), rewrite.Options{Ledger: ledger}).NewSession("", nil),
+		known:   knownTables{ledger, map[routing.Name]bool{}},
 		dotted:  map[string]routing.Name{},
 	}
 }
@@ -52,6 +54,7 @@ func (r *renamer) rename(e *changeevent.Event) (keep bool, err error) {
 
 func (r *renamer) rowChange(e *changeevent.Event) (keep bool, err error) {
 	source := e.Name()
+	r.known.exists[source] = true
 	if strings.Contains(source.Schema, ".") || strings.Contains(source.Table, ".") {
 		r.dotted[source.String()] = source
 	}
@@ -118,7 +121,8 @@ func (r *renamer) collection(id string) (string, error) {
 			return "", err
 		}
 		if found && routed != target.String() {
-			return "", fmt.Errorf("%w: it is not clear which dot in %q ends the schema; put the table's rows in the same stream", routing.ErrTableRoutingFailed, id)
+			return "", fmt.Errorf("%w: it is not clear which dot in %q ends the schema; "+
+				"put the table's rows in the same stream", routing.ErrTableRoutingFailed, id)
 		}
 		routed, found = target.String(), true
 	}

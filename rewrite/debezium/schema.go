@@ -16,12 +16,13 @@ func (r *renamer) schemaChange(e *changeevent.Event) (keep bool, err error) {
 	if err := r.changedTables(e); err != nil {
 		return false, err
 	}
-	script, err := r.probe.ReadDDL(e)
+	script, err := r.probe.ReadDDL(e, r.known.find)
 	if err != nil {
 		return false, fmt.Errorf("field ddl: %w", err)
 	}
+	r.known.note(script)
 	r.edits.SetText(e.Database, r.home(e.DatabaseName()))
-	ddl, keep, err := rewriteAll(r.session, script.Context, e.DDL.Text())
+	ddl, keep, err := rewriteAll(r.session, script.Context, script.SQL)
 	if err != nil {
 		return false, fmt.Errorf("field ddl: %w", err)
 	}
@@ -42,7 +43,7 @@ func (r *renamer) home(schema string) string {
 }
 
 // rewriteAll routes every statement of sql. It reports false if a filter took them all.
-func rewriteAll(session *rewrite.Session, context rewrite.Context, sql []byte) (routed string, keep bool, err error) {
+func rewriteAll(session *rewrite.Session, context rewrite.Context, sql []byte) (_ string, keep bool, _ error) {
 	session.Assume(context)
 	var out []byte
 	for keep = len(sql) == 0; len(sql) > 0; {
@@ -88,9 +89,24 @@ func (r *renamer) changedTables(e *changeevent.Event) (err error) {
 		targets, failure := r.routeAll(names)
 		err = cmp.Or(err, failure)
 		r.edits.SetText(id, changeevent.FormatTableIDs(targets))
+		err = cmp.Or(err, r.previousID(change.Get("previousId")))
 		return true
 	})
 	return cmp.Or(err, r.sourceNames(e, named))
+}
+
+// previousID routes the old name of a renamed table, as a record of the schema history gives it.
+func (r *renamer) previousID(id jsonspan.Value) error {
+	if id.Empty() {
+		return nil
+	}
+	names, ok := changeevent.ParseTableIDs(string(id.Text()))
+	if !ok {
+		return changeevent.BadField("tableChanges.previousId", `expected "db"."table"`)
+	}
+	targets, err := r.routeAll(names)
+	r.edits.SetText(id, changeevent.FormatTableIDs(targets))
+	return err
 }
 
 // sourceNames routes source.db and source.table, which may list several tables with commas.
@@ -124,7 +140,8 @@ func (r *renamer) sourceNames(e *changeevent.Event, named []routing.Name) error 
 func (r *renamer) routeAll(sources []routing.Name) (targets []routing.Name, err error) {
 	targets = make([]routing.Name, len(sources))
 	for i, source := range sources {
-		if targets[i], _, err = r.router.Route(source); err != nil {
+		targets[i], _, err = r.router.Route(source)
+		if err != nil {
 			break
 		}
 	}

@@ -32,6 +32,7 @@ func NewProbe(router *routing.Router, serverVersion string, foldCase bool) *Prob
 
 // Script is the SQL in one field of an event.
 type Script struct {
+	SQL        []byte
 	Context    rewrite.Context // of its first statement
 	Statements []Statement
 }
@@ -60,7 +61,7 @@ func (p *Probe) Read(sql []byte, schema string) (Script, error) {
 }
 
 func (p *Probe) split(sql []byte, context rewrite.Context) (Script, error) {
-	script := Script{Context: context}
+	script := Script{SQL: sql, Context: context}
 	for len(sql) > 0 {
 		p.session.Assume(context)
 		outline, err := p.session.Outline(sql)
@@ -68,19 +69,25 @@ func (p *Probe) split(sql []byte, context rewrite.Context) (Script, error) {
 			return Script{}, err
 		}
 		script.Statements = append(script.Statements, Statement{outline, context})
-		if sql = sql[outline.Length:]; outline.Verb == "USE" {
+		sql = sql[outline.Length:]
+		if outline.Verb == "USE" {
 			context.Schema = outline.Subject.Schema
 		}
 	}
 	return script, nil
 }
 
+// Finder returns the schemas that are known to hold a table of that name. It may call read to learn
+// what the statement would be with one of them as its default.
+type Finder func(table string, read func(schema string) (Script, error)) (schemas []string, err error)
+
 // ReadDDL reads the ddl of a schema change.
 //
 // The connector sets databaseName to the schema of the table that a statement is about. So where
 // the statement spells that schema out, databaseName says nothing of its other, bare names.
-func (p *Probe) ReadDDL(e *changeevent.Event) (Script, error) {
-	script, err := p.Read(e.DDL.Text(), e.DatabaseName())
+func (p *Probe) ReadDDL(e *changeevent.Event, find Finder) (Script, error) {
+	sql := repair(e.DDL.Text())
+	script, err := p.Read(sql, e.DatabaseName())
 	if err != nil {
 		return Script{}, err
 	}
@@ -93,16 +100,34 @@ func (p *Probe) ReadDDL(e *changeevent.Event) (Script, error) {
 		if !spellsSchema || len(s.Unplaced) == 0 {
 			continue
 		}
-		if old, ok := e.RenamedTo(s.Subject); ok && len(s.Unplaced) == 1 && strings.EqualFold(old.Table, s.Unplaced[0]) {
-			return p.Read(e.DDL.Text(), old.Schema)
-		}
 		// A filter that covers all that the statement changes makes it moot what it reads.
-		if slices.ContainsFunc(s.Names, isBare) || !p.Filters(s) {
-			return Script{}, fmt.Errorf("%w: the event does not say which schema %q is in, only that of %s; add the schema to that name in the event",
-				rewrite.ErrStatementNotUnderstood, s.Unplaced[0], s.Subject)
+		if !slices.ContainsFunc(s.Names, isBare) && p.Filters(s) {
+			continue
 		}
+		return p.place(e, sql, s, find)
 	}
 	return script, nil
+}
+
+// place finds the schema of a table that is renamed, which is the default: from the event, or else by its name.
+func (p *Probe) place(e *changeevent.Event, sql []byte, s Statement, find Finder) (Script, error) {
+	read := func(schema string) (Script, error) { return p.Read(sql, schema) }
+	table := s.Unplaced[0]
+	old, described := e.RenamedTo(s.Subject)
+	if described && len(s.Unplaced) == 1 && strings.EqualFold(old.Table, table) {
+		return read(old.Schema)
+	}
+	if renamed := s.Names[0] != s.Subject && s.Names[0] == (routing.Name{Table: table}); renamed && !described {
+		schemas, err := find(table, read)
+		if err != nil {
+			return Script{}, err
+		}
+		if len(schemas) == 1 {
+			return read(schemas[0])
+		}
+	}
+	return Script{}, fmt.Errorf("%w: the event does not say which schema %q is in, only that of %s; "+
+		"add the schema to that name in the event", rewrite.ErrStatementNotUnderstood, table, s.Subject)
 }
 
 func isBare(name routing.Name) bool { return name.Schema == "" && name.Table != "" }

@@ -51,7 +51,7 @@ func (a *applier) schemaEvent(record *changeevent.Record) error {
 	if err != nil {
 		return err
 	}
-	script, err := a.probe.ReadDDL(&record.Event)
+	script, err := a.probe.ReadDDL(&record.Event, func(string, func(string) (eventsql.Script, error)) ([]string, error) { return nil, nil })
 	if err != nil {
 		return fmt.Errorf("field ddl: %w", err)
 	}
