@@ -52,6 +52,8 @@ type Entry struct {
 	Sharing Sharing
 	// History is set if Target is not the source table's place, but keeps the rows that have left it.
 	History bool
+	// Kept is set if the source has dropped the table, and a filter skipped that.
+	Kept bool
 
 	references references // see Refer
 }

@@ -66,6 +66,15 @@ const (
 	EventMultiSchemaChange    Event = "multi schema change" // one ALTER TABLE with several parts
 )
 
+// Kinds of "create index", which covers them.
+const (
+	EventAddFulltextIndex  Event = "add fulltext index"
+	EventCreateHybridIndex Event = "create hybrid index" // TiDB's
+)
+
+// EventAccount is a change to users, roles or grants. "all ddl" does not cover it. See [Router.IgnoresAccounts].
+const EventAccount Event = "account"
+
 const (
 	allDML Event = "all dml"
 	allDDL Event = "all ddl"
@@ -73,8 +82,9 @@ const (
 
 // eventGroups gives, for every name that a filter takes, the wider name that covers it.
 var eventGroups = groupEvents(map[Event][]Event{
-	"":     {allDML, allDDL},
-	allDML: {EventInsert, EventUpdate, EventDelete},
+	"":               {allDML, allDDL, EventAccount},
+	EventCreateIndex: {EventAddFulltextIndex, EventCreateHybridIndex},
+	allDML:           {EventInsert, EventUpdate, EventDelete},
 	allDDL: {
 		EventCreateSchema, EventDropSchema, EventAlterSchema, EventCreateTable, EventDropTable, EventTruncateTable,
 		EventRecoverTable, EventAlterTable, EventCreateView, EventDropView, EventTrigger, EventRoutine, EventScheduled,

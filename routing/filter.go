@@ -80,6 +80,9 @@ func (r *Router) WhollyInScope(schema string) bool {
 // Ignores reports whether an event on a table is to be skipped, because of the scope or an event filter.
 // As in TiCDC, a filter applies to a schema if it matches any table of it.
 func (r *Router) Ignores(source Name, event Event) bool {
+	if source.Schema == "mysql" && eventGroups[event] == allDML && slices.Contains(accountTables, source.Table) {
+		return r.IgnoresAccounts()
+	}
 	return !r.InScope(source) || r.anyFilter(source, func(f *eventFilter) bool {
 		for e := event; e != ""; e = eventGroups[e] {
 			if f.events[e] {
@@ -88,6 +91,18 @@ func (r *Router) Ignores(source Name, event Event) bool {
 		}
 		return false
 	})
+}
+
+// IgnoresAccounts reports whether changes to users, roles and grants are to be skipped. An account belongs to
+// no table, and a grant needs its account, so one filter that names the event is enough, whatever it matches.
+func (r *Router) IgnoresAccounts() bool {
+	return slices.ContainsFunc(r.filters, func(f eventFilter) bool { return f.events[EventAccount] })
+}
+
+// accountTables are the tables of the schema mysql in which the servers keep accounts.
+var accountTables = []string{
+	"user", "global_priv", "global_grants", "db", "tables_priv", "columns_priv", "procs_priv", "proxies_priv",
+	"default_roles", "role_edges", "roles_mapping", "password_history",
 }
 
 // IgnoresSQL reports whether an ignore-sql pattern for a table matches the text of a DDL statement.

@@ -74,6 +74,7 @@ type (
 		Origin     string    `json:"origin,omitempty"`
 		Sharing    Sharing   `json:"sharing,omitempty"`
 		History    bool      `json:"history,omitempty"`
+		Kept       bool      `json:"kept,omitempty"`
 	}
 	storedSchema struct {
 		Source    string   `json:"source"`
@@ -151,14 +152,14 @@ func loadName(n [2]string) Name  { return Name{n[0], n[1]} }
 func storeEntry(e Entry) storedEntry {
 	return storedEntry{
 		e.Kind, storeName(e.Target), storeName(e.Source), e.View, e.Folded, e.Parent,
-		[]byte(e.Body), []byte(e.RoutedBody), string(e.references), e.Origin, e.Sharing, e.History,
+		[]byte(e.Body), []byte(e.RoutedBody), string(e.references), e.Origin, e.Sharing, e.History, e.Kept,
 	}
 }
 
 func loadEntry(e storedEntry) Entry {
 	return Entry{
 		e.Kind, loadName(e.Target), loadName(e.Source), e.View, e.Folded, e.Parent,
-		string(e.Body), string(e.RoutedBody), e.Origin, e.Sharing, e.History, references(e.References),
+		string(e.Body), string(e.RoutedBody), e.Origin, e.Sharing, e.History, e.Kept, references(e.References),
 	}
 }
 

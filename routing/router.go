@@ -12,6 +12,7 @@ import (
 
 // Router applies rules and filters to source names. It is immutable and safe for concurrent use.
 type Router struct {
+	config  Config
 	dialect match.Dialect
 	exempt  map[string]bool
 	rules   []rule
@@ -31,6 +32,7 @@ var defaultExempt = []string{"tidb_cdc", "dm_meta", "percona"}
 // New compiles a config. Its error is a [*ConfigError].
 func New(config Config) (*Router, error) {
 	r := &Router{
+		config:  config,
 		dialect: match.Dialect{CaseSensitive: config.CaseSensitive},
 		exempt:  map[string]bool{},
 		fanOut:  config.FanOut,
@@ -143,6 +145,16 @@ func (r *Router) IsExempt(schema string) bool {
 		return true
 	}
 	return r.exempt[r.dialect.Key(schema)]
+}
+
+// Config returns what [New] makes an equal router from. The caller must not change its lists.
+func (r *Router) Config() Config {
+	config := r.config
+	config.Origin = r.origin
+	if !r.Filters() {
+		config.Scope, config.EventFilters = nil, nil
+	}
+	return config
 }
 
 // FanOut reports whether database DDL with several targets applies to each of them.
