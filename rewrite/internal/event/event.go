@@ -145,3 +145,17 @@ func (e Event) setEnd(position uint32) {
 	binary.LittleEndian.PutUint32(e.raw[endOffset:], position)
 	e.seal()
 }
+
+// AppendAt appends a copy of the event that has another end position.
+func (e Event) AppendAt(b []byte, end uint32) []byte {
+	start := len(b)
+	b = append(b, e.raw...)
+	Event{b[start:], e.checksummed}.setEnd(end)
+	return b
+}
+
+// Start returns the low 32 bits of the position before the event in the source's log, or 0 if the source gave none.
+func (e Event) Start() uint32 { return e.End() - min(e.End(), uint32(len(e.raw))) }
+
+// At returns a copy of the event that has another end position.
+func (e Event) At(end uint32) Event { return Event{e.AppendAt(nil, end), e.checksummed} }

@@ -3,6 +3,7 @@ package event
 import (
 	"encoding/binary"
 	"fmt"
+	"math"
 	"slices"
 )
 
@@ -52,9 +53,34 @@ func (f Format) Repeated() Event {
 }
 
 // Rotation returns an artificial Rotate event from the server that wrote the description.
-func (f Format) Rotation(to Rotate) Event {
-	e := f.event.with(TypeRotate, binary.LittleEndian.AppendUint64(nil, to.Position), []byte(to.File))
-	clear(e.raw[:typeOffset]) // the timestamp
+func (f Format) Rotation(to Rotate) Event { return f.madeUp(f.event.WithRotate(to), 0) }
+
+// Renaming is like [Format.Rotation], but has a timestamp. That makes mysqlbinlog print it, count it and read on,
+// where it would take one without for the end of the file.
+func (f Format) Renaming(to Rotate) Event {
+	return f.madeUp(f.event.WithRotate(to), max(f.event.Timestamp(), 1))
+}
+
+// Heartbeat returns a heartbeat from the server that wrote the description.
+func (f Format) Heartbeat(file string, position uint64, mariaDB bool) Event {
+	kind, body, end := TypeHeartbeat, []byte(file), uint32(position)
+	switch {
+	case position <= math.MaxUint32:
+	case mariaDB:
+		body, end = append(binary.LittleEndian.AppendUint64(nil, position), file...), 0
+	default:
+		kind = TypeHeartbeatV2
+		body = encodeFields([]field{{heartbeatFile, body}, numberField(heartbeatPosition, position)})
+	}
+	e := f.madeUp(f.event.with(kind, body), 0)
+	e.raw[flagsOffset] = 0
+	e.setEnd(end)
+	return e
+}
+
+// madeUp marks an event that has just been built as one that is not in the log.
+func (Format) madeUp(e Event, timestamp uint32) Event {
+	binary.LittleEndian.PutUint32(e.raw, timestamp)
 	e.raw[flagsOffset] = flagArtificial
 	e.setEnd(0)
 	return e

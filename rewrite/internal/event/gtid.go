@@ -1,6 +1,9 @@
 package event
 
-import "fmt"
+import (
+	"encoding/binary"
+	"fmt"
+)
 
 // GTID names a transaction on every server that it reaches. The zero GTID is an anonymous transaction.
 type GTID struct {
@@ -17,6 +20,9 @@ type GTID struct {
 const (
 	gtidStandalone    = 1
 	gtidTransactional = 4
+	gtidDDL           = 32
+
+	gtidFlagsOffset = 8 + 4 // after the sequence number and the domain
 )
 
 // Origin returns the GTID as the servers print it, up to its sequence number.
@@ -60,8 +66,34 @@ func (e Event) GTID() (id GTID, opens bool, err error) {
 // CanRollBack reports whether e is a MariaDB GTID event that vouches that all of its transaction can be undone.
 func (e Event) CanRollBack() bool {
 	c := cursor{rest: e.body()}
-	c.take(8 + 4) // sequence, domain
-	return e.Type() == TypeMariaDBGTID && c.fixed(1)&(gtidStandalone|gtidTransactional) == gtidTransactional
+	c.take(gtidFlagsOffset)
+	return e.Type() == TypeMariaDBGTID && c.fixed(1)&(gtidStandalone|gtidTransactional|gtidDDL) == gtidTransactional
+}
+
+// Opening returns a MariaDB GTID event, which must decode without error, as one that also stands for BEGIN.
+func (e Event) Opening() Event {
+	opening := e.Clone()
+	opening.body()[gtidFlagsOffset] &^= gtidStandalone
+	opening.seal()
+	return opening
+}
+
+// Isolated returns a MySQL GTID event for another transaction, which comes just before e's. Its logical
+// clock is unset, so a replica with parallel workers runs nothing beside it. It is anonymous if e is.
+func (e Event) Isolated(uuid [16]byte, sequence uint64) Event {
+	const mayHaveStatements, logicalClock = 1, 2
+	kind := TypeGTID
+	if e.Type() == TypeAnonymousGTID {
+		kind, uuid, sequence = TypeAnonymousGTID, [16]byte{}, 0
+	}
+	body := binary.LittleEndian.AppendUint64(append([]byte{mayHaveStatements}, uuid[:]...), sequence)
+	body = append(append(body, logicalClock), make([]byte, 8+8)...)
+	if old := e.body(); e.Type() != TypeTaggedGTID && len(old) > len(body) {
+		body = append(body, old[len(body):]...) // commit times and server versions
+	}
+	isolated := e.with(kind, body)
+	isolated.setEnd(e.Start())
+	return isolated
 }
 
 // taggedGTID reads the first four fields of a message of MySQL's serialization library.

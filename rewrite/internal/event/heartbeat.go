@@ -10,7 +10,10 @@ type Heartbeat struct {
 	fields []field
 }
 
-const heartbeatPosition = 2
+const (
+	heartbeatFile     = 1
+	heartbeatPosition = 2
+)
 
 // Heartbeat decodes a Heartbeat or Heartbeat_v2 event.
 func (e Event) Heartbeat() (Heartbeat, error) {

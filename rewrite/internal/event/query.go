@@ -15,6 +15,7 @@ const (
 	fileIDSize      = 4
 
 	schemaSizeOffset = 8
+	errorCodeOffset  = 9
 	statusSizeOffset = 11
 )
 
@@ -81,6 +82,18 @@ func (q Query) With(schema string, sql []byte) (Event, error) {
 	return q.event.with(kind, head, variables, []byte(schema), []byte{0}, sql), nil
 }
 
+// Beside returns an event that runs another statement in the same context, just before this one. It expects
+// no error, and ends where this one starts.
+func (q Query) Beside(schema string, sql []byte) (Event, error) {
+	e, err := q.With(schema, sql)
+	if err != nil {
+		return Event{}, err
+	}
+	clear(e.body()[errorCodeOffset:statusSizeOffset])
+	e.setEnd(q.event.Start())
+	return e, nil
+}
+
 // Replaced returns events that run other statements, or none, in place of e. They have no default
 // schema and expect no error. Only the last has e's end position, so that a reader cannot resume between them.
 func (e Event) Replaced(statements ...string) []Event {
@@ -92,7 +105,7 @@ func (e Event) Replaced(statements ...string) []Event {
 		events = append(events, e.with(TypeQuery, make([]byte, queryPostHeader+1), []byte(sql)))
 	}
 	for _, early := range events[:max(len(events)-1, 0)] {
-		early.setEnd(e.End() - min(e.End(), uint32(len(e.raw))))
+		early.setEnd(e.Start())
 	}
 	return events
 }

@@ -74,6 +74,9 @@ func (t *Translator) Flush(out []event.Event) ([]event.Event, error) {
 	return t.release(out)
 }
 
+// InStatement reports whether a statement has begun and not ended.
+func (t *Translator) InStatement() bool { return len(t.tables) > 0 || !t.annotation.IsZero() }
+
 func (t *Translator) reset() {
 	clear(t.tables)
 	t.tables, t.released = t.tables[:0], 0
