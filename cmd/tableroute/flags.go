@@ -116,7 +116,10 @@ func loadConfig(c *cli.Context) (*config.Config, *routing.Router, error) {
 	}
 	for _, flag := range c.Command.Flags {
 		name := flag.Names()[0]
-		if s, ok := settings.Setting(name); ok && c.IsSet(name) {
+		if !c.IsSet(name) {
+			continue
+		}
+		for _, s := range settings.Settings(name) {
 			if err := applyFlag(c, name, s); err != nil {
 				return nil, nil, usagef("--%s: %w", name, err)
 			}

@@ -39,6 +39,8 @@ type Config struct {
 	Check Check `toml:"check"`
 
 	Verify Verify `toml:"verify"`
+	Move   Move   `toml:"move"`
+	Status Status `toml:"status"`
 
 	Explain Explain `toml:"explain"`
 
@@ -57,7 +59,9 @@ func Default() *Config {
 	return &Config{
 		AmbiguousDatabaseDDL: "error",
 		Listen:               "127.0.0.1:3307",
-		Verify:               Verify{Workers: 4, ChunkRows: 50_000, ShowRows: 100},
+		Verify:               defaultVerify,
+		Move:                 Move{HoldTimeout: 30 * time.Second},
+		Status:               Status{Interval: time.Second},
 		Apply:                defaultApply,
 		TLS:                  TLS{Mode: "optional"},
 		Limits:               defaultLimits,
@@ -117,15 +121,6 @@ type Log struct {
 type Check struct {
 	Adopt bool `toml:"adopt" flag:"adopt"`
 	JSON  bool `toml:"json" flag:"json"`
-}
-
-// Verify holds the settings of the verify command.
-type Verify struct {
-	Tables         []string `toml:"tables" flag:"tables"`
-	AllowExtraRows bool     `toml:"allow-extra-rows" flag:"allow-extra-rows"`
-	Workers        int      `toml:"workers" flag:"workers"`
-	ChunkRows      int      `toml:"chunk-rows" flag:"chunk-rows"`
-	ShowRows       int      `toml:"show-rows" flag:"show-rows"`
 }
 
 // Relay holds the settings of the relay command.

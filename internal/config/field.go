@@ -75,12 +75,21 @@ func Keys() []string {
 // Setting is the part of a Config that a flag sets.
 type Setting struct{ field field }
 
-// Setting returns the setting behind a flag, if there is one.
-func (c *Config) Setting(flag string) (Setting, bool) {
+// Settings returns the settings behind a flag. Several commands may each have a key of their own for it.
+func (c *Config) Settings(flag string) []Setting {
+	var settings []Setting
 	for _, f := range flatten(reflect.ValueOf(c).Elem(), "") {
 		if cmp.Or(f.Tag.Get("flag"), strings.ReplaceAll(f.key, ".", "-")) == flag {
-			return Setting{f}, true
+			settings = append(settings, Setting{f})
 		}
+	}
+	return settings
+}
+
+// Setting returns the first setting behind a flag, if there is one.
+func (c *Config) Setting(flag string) (Setting, bool) {
+	if settings := c.Settings(flag); len(settings) > 0 {
+		return settings[0], true
 	}
 	return Setting{}, false
 }
