@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -8,6 +9,7 @@ import (
 	"net/http"
 	"net/http/pprof"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -19,15 +21,18 @@ import (
 
 const (
 	adminTimeout = 10 * time.Second
-	// probeInterval keeps eager health checks from flooding the target.
-	probeInterval = time.Second
+	// defaultShapes is the length of each list on /shapes.
+	defaultShapes = "20"
 )
 
-func (p *Proxy) serveAdmin() (stop func()) {
+func (p *Proxy) serveAdmin(alive context.Context) (stop func()) {
 	if p.admin == nil {
 		return func() {}
 	}
-	server := &http.Server{Handler: p.adminPages(), ReadHeaderTimeout: adminTimeout, IdleTimeout: time.Minute, ErrorLog: zap.NewStdLog(p.log)}
+	server := &http.Server{
+		Handler: p.adminPages(alive), ErrorLog: zap.NewStdLog(p.log),
+		ReadHeaderTimeout: adminTimeout, IdleTimeout: time.Minute,
+	}
 	var serving sync.WaitGroup
 	serving.Go(func() {
 		if err := server.Serve(p.admin); !errors.Is(err, http.ErrServerClosed) {
@@ -40,11 +45,12 @@ func (p *Proxy) serveAdmin() (stop func()) {
 	}
 }
 
-func (p *Proxy) adminPages() http.Handler {
+func (p *Proxy) adminPages(alive context.Context) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(p.metrics.registry, promhttp.HandlerOpts{}))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	mux.HandleFunc("GET /readyz", p.showReadiness)
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) { p.showReadiness(alive, w) })
+	mux.HandleFunc("GET /shapes", p.showShapes)
 	mux.HandleFunc("GET /routes", p.showRoutes)
 	mux.HandleFunc("GET /connections", p.showConnections)
 	// pprof's cmdline page is left out: a command line may hold a password.
@@ -57,39 +63,21 @@ func (p *Proxy) adminPages() http.Handler {
 	return mux
 }
 
-func (p *Proxy) showReadiness(w http.ResponseWriter, request *http.Request) {
-	if err := p.ready(request.Context()); err != nil {
+func (p *Proxy) showReadiness(alive context.Context, w http.ResponseWriter) {
+	if err := p.ready(alive); err != nil {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		return
 	}
 	fmt.Fprintln(w, "ok")
 }
 
-func (p *Proxy) ready(ctx context.Context) error {
-	if p.shuttingDown.Load() {
-		return errors.New("draining")
+func (p *Proxy) showShapes(w http.ResponseWriter, request *http.Request) {
+	limit, err := strconv.Atoi(cmp.Or(request.URL.Query().Get("limit"), defaultShapes))
+	if err != nil || limit < 1 {
+		http.Error(w, "limit must be a number above 0", http.StatusBadRequest)
+		return
 	}
-	if _, err := p.options.Ledger.Epoch(); err != nil {
-		return err
-	}
-	return p.reachability.check(ctx, p.sessionOptions().Target)
-}
-
-// reachability is the result of the latest probe of the target.
-type reachability struct {
-	mu      sync.Mutex
-	checked time.Time
-	err     error
-}
-
-func (r *reachability) check(ctx context.Context, target session.Target) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if time.Since(r.checked) >= probeInterval {
-		r.err = target.Probe(context.WithoutCancel(ctx)) // others share the answer
-		r.checked = time.Now()
-	}
-	return r.err
+	writeJSON(w, p.metrics.shapes.Report(limit))
 }
 
 type ruleView struct {
@@ -122,7 +110,7 @@ func (p *Proxy) showRoutes(w http.ResponseWriter, _ *http.Request) {
 
 func (p *Proxy) showConnections(w http.ResponseWriter, _ *http.Request) {
 	page := []session.Info{}
-	for _, s := range p.openSessions() {
+	for _, s := range p.sessions.list() {
 		page = append(page, s.Info())
 	}
 	slices.SortFunc(page, func(a, b session.Info) int { return a.Started.Compare(b.Started) })

@@ -1,12 +1,16 @@
 package proxy
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"net"
 	"os"
+	"slices"
+	"strconv"
 	"strings"
 	"syscall"
+	"time"
 )
 
 func listen(address string) (net.Listener, error) {
@@ -34,4 +38,35 @@ func isAbandonedSocket(path string) bool {
 func beyondLoopback(listener net.Listener) bool {
 	address, ok := listener.Addr().(*net.TCPAddr)
 	return ok && !address.IP.IsLoopback()
+}
+
+// resolveTimeout bounds the look-up of a target's host name. One that fails is left for the first client to report.
+const resolveTimeout = 2 * time.Second
+
+// reaches reports whether a connection to address would arrive at own.
+func reaches(address string, own net.Addr) bool {
+	listening, isTCP := own.(*net.TCPAddr)
+	if !isTCP {
+		theirs, theirErr := os.Stat(address)
+		ours, ourErr := os.Stat(own.String())
+		return theirErr == nil && ourErr == nil && os.SameFile(theirs, ours)
+	}
+	host, port, err := net.SplitHostPort(address)
+	if err != nil || port != strconv.Itoa(listening.Port) {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), resolveTimeout)
+	defer cancel()
+	ips, _ := net.DefaultResolver.LookupIP(ctx, "ip", host)
+	return slices.ContainsFunc(ips, func(ip net.IP) bool {
+		return ip.Equal(listening.IP) || listening.IP.IsUnspecified() && isLocal(ip)
+	})
+}
+
+func isLocal(ip net.IP) bool {
+	own, _ := net.InterfaceAddrs()
+	return ip.IsLoopback() || ip.IsUnspecified() || slices.ContainsFunc(own, func(address net.Addr) bool {
+		network, ok := address.(*net.IPNet)
+		return ok && network.IP.Equal(ip)
+	})
 }

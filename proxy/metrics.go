@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"github.com/tableroute/tableroute/internal/shapestats"
 	"github.com/tableroute/tableroute/routing"
 	"github.com/tableroute/tableroute/session"
 )
@@ -24,6 +25,7 @@ type metrics struct {
 	reloads         *prometheus.CounterVec
 	reloadSucceeded prometheus.Gauge
 	rewrites        rewriteCollector
+	shapes          shapestats.Table
 }
 
 // kindMetrics are looked up once, so that counting a statement takes no lock.
@@ -52,7 +54,7 @@ func newMetrics(p *Proxy) (*metrics, error) {
 	m.reloads = counters("tableroute_reloads_total", "Attempts to reload.", "result")
 	m.reloadSucceeded = with.NewGauge(prometheus.GaugeOpts{Name: "tableroute_last_reload_successful", Help: "0 if the last reload failed."})
 	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "tableroute_connections", Help: "Open client connections."},
-		func() float64 { return float64(len(p.openSessions())) })
+		func() float64 { return float64(p.sessions.count()) })
 	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "tableroute_max_connections", Help: "The limit on client connections, or 0."},
 		func() float64 { return float64(p.settings.Load().MaxConnections) })
 	m.startAtZero()
@@ -89,6 +91,10 @@ func (m *metrics) Statements(kind string, count int, failed bool, elapsed time.D
 	if failed {
 		m.byKind[i].errors.Inc()
 	}
+}
+
+func (m *metrics) Shape(shape string, count int, failed bool, elapsed time.Duration) {
+	m.shapes.Record(shape, count, failed, elapsed)
 }
 
 func (m *metrics) Refusal(cause routing.Cause) { m.refusals.WithLabelValues(string(cause)).Inc() }

@@ -6,10 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net"
 	"net/http"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,13 +15,15 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
 
-	"github.com/tableroute/tableroute/rewrite"
 	"github.com/tableroute/tableroute/routing"
 	"github.com/tableroute/tableroute/session"
 )
 
 // ErrTooManyConnections is a client beyond [Settings.MaxConnections].
 const ErrTooManyConnections routing.Cause = "ErrTooManyConnections"
+
+// ErrOwnAddress is a target that is the proxy itself.
+var ErrOwnAddress = errors.New("the target is the proxy's own address")
 
 // acceptPause keeps the proxy from spinning while it is out of descriptors.
 const acceptPause = 100 * time.Millisecond
@@ -52,22 +52,31 @@ type Settings struct {
 	MaxConnections int
 	// DrainTimeout is how long open transactions have to finish at shutdown.
 	DrainTimeout time.Duration
+
+	// OnAdopt, if set, is called once these settings can no longer be refused, just before they are in force.
+	OnAdopt func()
+	// Move, if set, is called by [Proxy.Reload] to bring the target and the ledger in line with Router.
+	// No statement runs meanwhile and no transaction is open: clients wait, and then go on under the new rules.
+	// If it fails they go on under the old ones.
+	Move func() error
+	// HoldTimeout is how long statements and transactions have to finish before Move. After it the reload is refused.
+	HoldTimeout time.Duration
 }
 
 // Proxy is safe for concurrent use.
 type Proxy struct {
-	options       Options
-	log           *zap.Logger
-	clients       net.Listener
-	admin         net.Listener // nil without an admin port
-	metrics       *metrics
-	reachability  reachability
-	settings      atomic.Pointer[Settings]
-	reloading     sync.Mutex
-	shuttingDown  atomic.Bool
-	running       sync.WaitGroup
-	sessionsMutex sync.Mutex
-	sessions      map[*session.Session]struct{}
+	options      Options
+	log          *zap.Logger
+	clients      net.Listener
+	admin        net.Listener // nil without an admin port
+	metrics      *metrics
+	ledgerCheck  sharedCheck
+	targetCheck  sharedCheck
+	settings     atomic.Pointer[Settings]
+	reloading    sync.Mutex
+	shuttingDown atomic.Bool
+	running      sync.WaitGroup
+	sessions     sessionSet
 }
 
 // Listen checks the settings and opens the ports. The caller must go on to [Proxy.Serve], which closes them.
@@ -78,60 +87,50 @@ func Listen(options Options, settings Settings) (*Proxy, error) {
 	if options.Logger == nil {
 		options.Logger = zap.NewNop()
 	}
-	p := &Proxy{options: options, log: options.Logger, sessions: map[*session.Session]struct{}{}}
-	var err error
-	if p.metrics, err = newMetrics(p); err != nil {
-		return nil, err
-	}
-	if err := p.adopt(settings); err != nil {
-		return nil, err
-	}
-	if settings.Session.Relay != nil {
-		p.metrics.watchRelay(settings.Session.Relay)
-	}
-	if options.Admin != "" {
-		if p.admin, err = listen(options.Admin); err != nil {
-			return nil, fmt.Errorf("cannot open the admin port: %w", err)
+	p := &Proxy{options: options, log: options.Logger}
+	if err := p.open(settings); err != nil {
+		for _, port := range []net.Listener{p.clients, p.admin} {
+			if port != nil {
+				_ = port.Close()
+			}
 		}
-	}
-	if p.clients, err = listen(options.Listen); err != nil {
-		if p.admin != nil {
-			_ = p.admin.Close()
-		}
-		return nil, fmt.Errorf("cannot listen for clients: %w", err)
+		return nil, err
 	}
 	return p, nil
 }
 
-// Addr returns where clients connect.
-func (p *Proxy) Addr() net.Addr { return p.clients.Addr() }
-
-// Reload replaces the settings with those that load returns. On any error the old ones stay.
-// New connections get all of them, and open ones get the rules between transactions.
-func (p *Proxy) Reload(load func() (Settings, error)) error {
-	p.reloading.Lock()
-	defer p.reloading.Unlock()
-	settings, err := load()
-	if err == nil {
-		err = p.adopt(settings)
-	}
-	p.metrics.reloaded(err == nil)
-	return err
-}
-
-func (p *Proxy) adopt(settings Settings) error {
-	if settings.Router == nil || settings.Session.Target.Address == "" {
-		return errors.New("the settings need a Router and a Session.Target.Address")
-	}
-	if err := p.options.Ledger.Validate(settings.Router); err != nil {
+func (p *Proxy) open(settings Settings) (err error) {
+	p.metrics, err = newMetrics(p)
+	if err != nil {
 		return err
 	}
-	rewriter := rewrite.New(settings.Router, rewrite.Options{Ledger: p.options.Ledger, CacheBytes: settings.CacheBytes})
-	settings.Session.Rewriter, settings.Session.Logger, settings.Session.Observer = rewriter, p.log, p.metrics
-	p.metrics.rewrites.follow(rewriter)
-	p.settings.Store(&settings)
+	if settings.Session.Relay != nil {
+		p.metrics.watchRelay(settings.Session.Relay)
+	}
+	if settings.Router != nil { // before a port opens, as whoever sees it open takes the proxy to be up
+		if err := p.options.Ledger.Validate(settings.Router); err != nil {
+			return err
+		}
+	}
+	if p.options.Admin != "" {
+		p.admin, err = listen(p.options.Admin)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot open the admin port: %w", err)
+	}
+	p.clients, err = listen(p.options.Listen)
+	if err != nil {
+		return fmt.Errorf("cannot listen for clients: %w", err)
+	}
+	if err := p.checkSettings(settings); err != nil {
+		return err
+	}
+	p.adopt(settings)
 	return nil
 }
+
+// Addr returns where clients connect.
+func (p *Proxy) Addr() net.Addr { return p.clients.Addr() }
 
 func (p *Proxy) sessionOptions() *session.Options { return &p.settings.Load().Session }
 
@@ -139,9 +138,9 @@ func (p *Proxy) sessionOptions() *session.Options { return &p.settings.Load().Se
 // finish, up to the drain timeout, and returns when every connection is closed.
 func (p *Proxy) Serve(ctx context.Context) {
 	p.announce()
-	defer p.serveAdmin()()
 	alive, cutOff := context.WithCancel(context.WithoutCancel(ctx))
 	defer cutOff()
+	defer p.serveAdmin(alive)()
 	context.AfterFunc(ctx, func() {
 		p.shuttingDown.Store(true)
 		_ = p.clients.Close()
@@ -166,7 +165,8 @@ func (p *Proxy) announce() {
 	p.log.Info("listening", zap.Stringer("address", p.Addr()),
 		zap.String("target", settings.Session.Target.Address), zap.Int("rules", len(settings.Router.Rules())))
 	if beyondLoopback(p.clients) {
-		p.log.Warn("listening beyond loopback: the target sees every client as coming from this host, so its grants for this host reach them all")
+		p.log.Warn("listening beyond loopback: the target sees every client as coming from this host, " +
+			"so its grants for this host reach them all")
 	}
 	if p.admin != nil && beyondLoopback(p.admin) {
 		p.log.Warn("the admin port is open beyond loopback, and asks for no login")
@@ -175,43 +175,27 @@ func (p *Proxy) announce() {
 
 func (p *Proxy) start(ctx context.Context, client net.Conn) {
 	s := session.New(client, p.sessionOptions)
-	if limit := p.settings.Load().MaxConnections; !p.admit(s, limit) {
-		s.Reject(fmt.Errorf("%w: the proxy has its %d connections; close some or raise --max-connections", ErrTooManyConnections, limit))
+	limit := p.settings.Load().MaxConnections
+	if !p.sessions.add(s, limit) {
+		s.Reject(fmt.Errorf("%w: the proxy has its %d connections; close some or raise --max-connections",
+			ErrTooManyConnections, limit))
 		p.metrics.ended(session.Denied)
 		return
 	}
 	p.running.Go(func() {
 		p.metrics.ended(s.Run(ctx))
-		p.sessionsMutex.Lock()
-		defer p.sessionsMutex.Unlock()
-		delete(p.sessions, s)
+		p.sessions.remove(s)
 	})
 }
 
-func (p *Proxy) admit(s *session.Session, limit int) bool {
-	p.sessionsMutex.Lock()
-	defer p.sessionsMutex.Unlock()
-	if limit > 0 && len(p.sessions) >= limit {
-		return false
-	}
-	p.sessions[s] = struct{}{}
-	return true
-}
-
-func (p *Proxy) openSessions() []*session.Session {
-	p.sessionsMutex.Lock()
-	defer p.sessionsMutex.Unlock()
-	return slices.Collect(maps.Keys(p.sessions))
-}
-
 func (p *Proxy) drain(cutOff func()) {
-	open, timeout := p.openSessions(), p.settings.Load().DrainTimeout
+	open, timeout := p.sessions.list(), p.settings.Load().DrainTimeout
 	p.log.Info("draining", zap.Int("connections", len(open)), zap.Duration("timeout", timeout))
 	for _, s := range open {
 		s.Drain()
 	}
 	defer time.AfterFunc(timeout, func() {
-		if left := len(p.openSessions()); left > 0 {
+		if left := p.sessions.count(); left > 0 {
 			p.log.Warn("the drain timed out; the target rolls back what is still open", zap.Int("connections", left))
 		}
 		cutOff()

@@ -38,11 +38,12 @@ const (
 )
 
 var (
-	errQuit    = errors.New("the client quit")
-	errProbe   = errors.New("the client left before logging in")
-	errDenied  = errors.New("login refused")
-	errDrained = errors.New("the proxy is shutting down")
-	errHungUp  = errors.New("closed the connection")
+	errQuit       = errors.New("the client quit")
+	errProbe      = errors.New("the client left before logging in")
+	errDenied     = errors.New("login refused")
+	errDrained    = errors.New("the proxy is shutting down")
+	errOwnAddress = errors.New("that is the proxy's own address")
+	errHungUp     = errors.New("closed the connection")
 )
 
 func endingOf(err error) Ending {

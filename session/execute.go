@@ -42,6 +42,7 @@ func (r *renamer) execute(st *statement, command []byte) (err error) {
 		return r.responder.refuse(err)
 	}
 	r.responder.begin(step)
+	r.responder.describe(step, nil)
 	r.tapStatements(step, nil)
 	if step.SQL.Len() > 0 {
 		st.replacement = step.SQL.AppendTo(nil)

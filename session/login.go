@@ -12,6 +12,7 @@ import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 	"go.uber.org/zap"
 
+	"github.com/tableroute/tableroute/internal/transport"
 	"github.com/tableroute/tableroute/internal/wire"
 )
 
@@ -19,9 +20,10 @@ import (
 const loginPacketLimit = 1 << 20
 
 // understood lists the capabilities under which the proxy can follow a conversation.
-// Compression and optional metadata are not among them, nor is anything newer than this list.
+// TLS and compression are chosen for each leg by itself. Optional metadata is not among them, nor is anything newer
+// than this list, nor CLIENT_NO_SCHEMA, under which the target would ignore the schema of a routed name.
 const understood = wire.Capabilities(mysql.CLIENT_LONG_PASSWORD | mysql.CLIENT_FOUND_ROWS | mysql.CLIENT_LONG_FLAG |
-	mysql.CLIENT_CONNECT_WITH_DB | mysql.CLIENT_NO_SCHEMA | mysql.CLIENT_ODBC | mysql.CLIENT_LOCAL_FILES |
+	mysql.CLIENT_CONNECT_WITH_DB | mysql.CLIENT_ODBC | mysql.CLIENT_LOCAL_FILES |
 	mysql.CLIENT_IGNORE_SPACE | mysql.CLIENT_PROTOCOL_41 | mysql.CLIENT_INTERACTIVE | mysql.CLIENT_IGNORE_SIGPIPE |
 	mysql.CLIENT_TRANSACTIONS | mysql.CLIENT_RESERVED | mysql.CLIENT_SECURE_CONNECTION | mysql.CLIENT_MULTI_STATEMENTS |
 	mysql.CLIENT_MULTI_RESULTS | mysql.CLIENT_PS_MULTI_RESULTS | mysql.CLIENT_PLUGIN_AUTH | mysql.CLIENT_CONNECT_ATTRS |
@@ -44,6 +46,9 @@ type authenticator struct {
 	reporter *reporter
 	service  service
 	nonce    []byte // the target's latest challenge
+
+	// Each leg's compression starts after the OK packet that ends its first login.
+	clientCompression, targetCompression transport.Algorithm
 }
 
 // logIn carries the first login, from the target's greeting on.
@@ -60,17 +65,19 @@ func (a *authenticator) logIn() error {
 		return err
 	}
 	secure, err := a.chooseTargetTLS()
-	if err = cmp.Or(err, declineCompression(login)); err != nil {
+	if err != nil {
 		a.client.sendFinalError(a.reporter.refusal(err))
 		a.target.abandonGreeting()
 		return errDenied
 	}
 	a.target.capabilities = login.Capabilities & a.target.greeting.Capabilities & understood
+	clientCompression := algorithmOf(login.Capabilities)
 	a.service.routeLogin(&login)
 	login.Capabilities = a.target.capabilities &^ withSchema
 	if len(login.Schema) > 0 {
 		login.Capabilities |= withSchema
 	}
+	a.options.Target.Compression.request(&login, clientCompression, a.target.greeting.Capabilities)
 	if secure {
 		if err := a.secureTarget(&login); err != nil {
 			return a.targetUnavailable(err)
@@ -80,6 +87,7 @@ func (a *authenticator) logIn() error {
 	if err := a.target.conn.Send(login.Append(nil)); err != nil {
 		return a.targetUnavailable(err)
 	}
+	a.clientCompression, a.targetCompression = clientCompression, algorithmOf(login.Capabilities)
 	admitted, err := a.authenticate(&login)
 	if err == nil && !admitted {
 		return errDenied
@@ -102,7 +110,7 @@ func (a *authenticator) targetUnavailable(err error) error {
 // receiveLogin greets the client and returns its answer, which outlives further reads.
 func (a *authenticator) receiveLogin() (wire.Login, error) {
 	offer := a.target.greeting
-	offer.Capabilities &= understood
+	offer.Capabilities = offer.Capabilities&understood | withZlib | withZstd
 	if a.options.TLS != nil {
 		offer.Capabilities |= withTLS
 	}
@@ -145,14 +153,6 @@ func explainLoginFailure(err error) error {
 	return err
 }
 
-// declineCompression catches the clients that ask for it without a look at the greeting. Let in, they would hang.
-func declineCompression(login wire.Login) error {
-	if login.Capabilities.Has(mysql.CLIENT_COMPRESS | mysql.CLIENT_ZSTD_COMPRESSION_ALGORITHM) {
-		return fmt.Errorf("%w: the client insists on compression, which the proxy does not offer; turn it off in the client", ErrUnsupportedCommand)
-	}
-	return nil
-}
-
 // authenticate relays the exchange that follows a login or a change of user, and the target's answer.
 func (a *authenticator) authenticate(login *wire.Login) (admitted bool, err error) {
 	answer, err := a.exchange(cmp.Or(string(login.Plugin), mysql.AUTH_NATIVE_PASSWORD))
@@ -161,9 +161,11 @@ func (a *authenticator) authenticate(login *wire.Login) (admitted bool, err erro
 	}
 	admitted = answer.failure == nil
 	if admitted {
+		a.target.conn.StartCompression(a.targetCompression)
 		a.activity.identity.Store(&identity{
 			connectionID: a.target.greeting.ConnectionID, user: string(login.User),
 			clientTLS: a.client.conn.IsTLS(), targetTLS: a.target.conn.IsTLS(),
+			clientCompression: a.clientCompression, targetCompression: a.targetCompression,
 		})
 	} else {
 		a.reporter.log().Info("the target refused a login", zap.Uint16("code", answer.failure.Code))
@@ -175,6 +177,9 @@ func (a *authenticator) authenticate(login *wire.Login) (admitted bool, err erro
 		return false, err
 	}
 	err = a.client.conn.Flush()
+	if admitted {
+		a.client.conn.StartCompression(a.clientCompression)
+	}
 	a.client.trim()
 	a.target.trim()
 	return admitted, err

@@ -41,6 +41,8 @@ type Target struct {
 	RequireTLS bool
 	// LendTLS uses TLS for plain clients too, which lets them into accounts that have REQUIRE SSL.
 	LendTLS bool
+	// Compression is chosen for each leg by itself.
+	Compression Compression
 }
 
 // Network returns "tcp" or "unix", to go with Address.

@@ -16,6 +16,7 @@ func (r *renamer) query(command []byte) error {
 		if err != nil {
 			return r.responder.refuse(err)
 		}
+		r.responder.describe(step, sql)
 		r.tapStatements(step, sql)
 		sql = step.Rest
 		succeeded, err := r.runText(step, prefix)

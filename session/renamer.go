@@ -157,7 +157,7 @@ func (r *renamer) sendPieces() error {
 }
 
 func (r *renamer) reset() {
-	r.statements = statementTable{}
+	r.statements, r.target.tablesLocked = statementTable{}, false
 	r.names.Reset()
 }
 

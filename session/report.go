@@ -12,10 +12,11 @@ import (
 
 // reporter tells the log and the metrics about one session.
 type reporter struct {
-	logger       *zap.Logger // may be nil
-	observer     Observer    // may be nil
-	client       net.Conn
-	connectionID uint32
+	logger        *zap.Logger   // may be nil
+	observer      Observer      // may be nil
+	shapeObserver ShapeObserver // the same, or nil
+	client        net.Conn
+	connectionID  uint32
 }
 
 // log is for rare events: it makes a logger each time, so that an idle session keeps none.

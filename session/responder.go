@@ -6,6 +6,7 @@ import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 	"go.uber.org/zap"
 
+	"github.com/tableroute/tableroute/internal/profile"
 	"github.com/tableroute/tableroute/internal/tap"
 	"github.com/tableroute/tableroute/internal/wire"
 	"github.com/tableroute/tableroute/rewrite"
@@ -21,18 +22,25 @@ type responder struct {
 	names    *rewrite.Session
 	tap      tap.Tap // nil unless the traffic is mirrored
 
-	step   *rewrite.Step // at the target now, or nil
-	sentAt time.Time
-	column rewrite.Column
-	types  []byte // of the current result's columns
+	step       *rewrite.Step   // at the target now, or nil
+	statements []profile.Piece // of that step
+	sentAt     time.Duration   // on the activity's clock
+	column     rewrite.Column
+	types      []byte // of the current result's columns
 }
 
 // begin makes step the one in flight.
 func (r *responder) begin(step *rewrite.Step) {
-	r.step, r.sentAt = step, time.Now()
+	r.step, r.sentAt = step, r.activity.age()
 	for _, notice := range step.Notices {
 		r.reporter.log().Warn("notice", zap.String("text", notice))
 	}
+}
+
+// describe records the statements of a step that is about to run. sql is the text that it was made from, or nil.
+func (r *responder) describe(step *rewrite.Step, sql []byte) {
+	r.statements = step.Pieces(r.statements[:0], sql)
+	r.activity.running.Store(leadingShape(r.statements))
 }
 
 // relay passes on the rest of the target's reply, except for the result that ends it.
@@ -88,9 +96,12 @@ func (r *responder) announceRest(end *result) {
 
 // finishStatement is finish for a step that ran statements, which are counted.
 func (r *responder) finishStatement(end *result) error {
+	failed, elapsed := end.failure != nil, r.activity.age()-r.sentAt
 	if observer := r.reporter.observer; observer != nil {
-		observer.Statements(r.step.Kind, r.step.Count, end.failure != nil, time.Since(r.sentAt))
+		observer.Statements(r.step.Kind, r.step.Count, failed, elapsed)
 	}
+	r.reporter.shapes(r.statements, failed, elapsed)
+	r.target.tablesLocked = holdsTableLocks(r.target.tablesLocked, r.statements, failed)
 	return r.finish(end)
 }
 
@@ -110,6 +121,9 @@ func (r *responder) finish(end *result) error {
 func (r *responder) settle(outcome error) {
 	step := r.step
 	r.step = nil
+	r.activity.running.Store(nil)
+	clear(r.statements)
+	r.statements = trimmed(r.statements[:0])
 	if err := step.Done(outcome); err != nil {
 		r.reporter.log().Error("cannot record the outcome of a statement", zap.Error(err))
 	}

@@ -47,7 +47,8 @@ type Session struct {
 	reporter reporter
 	service  service
 
-	stopAborting func() bool
+	stopAborting      func() bool
+	commandAtLastLook uint64 // see passOnHangUp
 }
 
 // New takes ownership of a client's connection. current returns the options in force:
@@ -57,6 +58,7 @@ func New(client net.Conn, current func() *Options) *Session {
 	s.client.conn = transport.NewConn(client, transport.Client)
 	s.target.client = &s.client
 	s.reporter = reporter{logger: s.options.Logger, observer: s.options.Observer, client: client}
+	s.reporter.shapeObserver, _ = s.options.Observer.(ShapeObserver)
 	s.activity.start()
 	return s
 }
@@ -71,6 +73,7 @@ func (s *Session) Run(ctx context.Context) Ending {
 	if closeErr := catchPanic(func() error { return s.close(err) }); closeErr != nil {
 		err = closeErr
 	}
+	s.activity.state.Store(closed)
 	s.reporter.ended(err)
 	return endingOf(err)
 }
@@ -85,7 +88,7 @@ func (s *Session) Reject(why error) {
 // It may be called from any goroutine.
 func (s *Session) Drain() {
 	switch s.activity.drain() {
-	case idle:
+	case idle, idleWithTableLocks:
 		s.client.conn.Interrupt(errDrained)
 	case streaming: // a dump never ends by itself, and its replica can resume
 		s.target.conn.Interrupt(errDrained)
@@ -102,6 +105,9 @@ func catchPanic(f func() error) (err error) {
 }
 
 func (s *Session) converse(ctx context.Context) error {
+	if err := s.waitWhileHeld(ctx); err != nil {
+		return err
+	}
 	if err := s.logIn(ctx); err != nil {
 		return err
 	}
@@ -109,7 +115,7 @@ func (s *Session) converse(ctx context.Context) error {
 		return err
 	}
 	for ctx.Err() == nil {
-		if err := s.serveCommand(); err != nil {
+		if err := s.serveCommand(ctx); err != nil {
 			return err
 		}
 	}
@@ -127,6 +133,9 @@ func (s *Session) logIn(ctx context.Context) error {
 		s.client.conn.Abort(errDrained)
 		s.target.conn.Abort(errDrained)
 	})
+	if s.target.conn.Socket().RemoteAddr().String() == s.client.conn.Socket().LocalAddr().String() {
+		return login.targetUnavailable(s.target.conn.Blame(errOwnAddress))
+	}
 	if err := s.target.readGreeting(); err != nil {
 		return login.targetUnavailable(err)
 	}
@@ -153,16 +162,12 @@ func (s *Session) watch() error {
 	target.SetDeadline(time.Time{})
 	return errors.Join(
 		// What the target said before it left is still read and passed on.
-		target.OnHangUp(func() { client.Interrupt(target.Blame(errHungUp)) }),
-		// So is the client's COM_QUIT, but nothing more is waited for.
-		client.OnHangUp(func() {
-			target.Interrupt(client.Blame(errHungUp))
-			_ = target.Socket().SetWriteDeadline(closeDeadline())
-		}),
+		target.OnHangUp(func(transport.HangUp) { client.Interrupt(target.Blame(errHungUp)) }),
+		client.OnHangUp(s.onClientHangUp),
 	)
 }
 
-func (s *Session) serveCommand() error {
+func (s *Session) serveCommand(ctx context.Context) error {
 	if err := s.awaitCommand(); err != nil {
 		return err
 	}
@@ -180,6 +185,9 @@ func (s *Session) serveCommand() error {
 		s.target.quit()
 		return errQuit
 	}
+	if err := s.waitWhileHeld(ctx); err != nil {
+		return err
+	}
 	if err := s.service.handle(command); err != nil {
 		return err
 	}
@@ -190,7 +198,7 @@ func (s *Session) serveCommand() error {
 }
 
 func (s *Session) awaitCommand() error {
-	if !s.activity.becomeIdle(s.target.InTransaction()) {
+	if !s.activity.becomeIdle(s.target.InTransaction(), s.target.tablesLocked) {
 		s.target.quit()
 		return errDrained
 	}

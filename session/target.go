@@ -19,6 +19,7 @@ type targetLeg struct {
 	greeting     wire.Greeting
 	capabilities wire.Capabilities // they say how payloads are laid out, on both legs
 	status       uint16            // from the latest OK or EOF
+	tablesLocked bool              // by LOCK TABLES
 	lost         error             // why a look-up could not be finished
 
 	reply wire.Reply // to the latest command

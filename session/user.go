@@ -59,7 +59,7 @@ func (r *renamer) changeUser(command []byte) error {
 	if err := r.target.send(login.AppendChangeUser(nil)); err != nil {
 		return err
 	}
-	r.statements = statementTable{}
+	r.statements, r.target.tablesLocked = statementTable{}, false
 	admitted, err := r.authenticator.authenticate(&login)
 	if err == nil && !admitted { // MySQL now hangs up; MariaDB goes on as the old user, with a clean session
 		r.target.status &^= mysql.SERVER_STATUS_IN_TRANS

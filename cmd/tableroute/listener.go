@@ -29,6 +29,7 @@ func listenerFlags(own ...cli.Flag) []cli.Flag {
 		setting("tls-key", "the private key of that certificate is in `FILE`"),
 		setting("tls-client-ca", "take only clients with a certificate that the authority in `FILE` signed"),
 		setting("lend-identity", "let every client pass at the server for having the proxy's `TRAIT`: socket, certificate or tls"),
+		setting("target-compression", "compress the way to the server with `METHOD`: client (as each client does), none, zlib or zstd"),
 		setting("max-connections", "refuse clients beyond `N`; 0 is no limit"),
 		setting("max-packet-bytes", "end a connection that sends a command above `SIZE`"),
 		setting("cache-bytes", "keep up to `SIZE` of rewriting plans"),
@@ -88,6 +89,9 @@ func (l listener) serve(ctx context.Context, hangUps <-chan os.Signal, options p
 		return usageError{err}
 	}
 	p, err := proxy.Listen(options, settings)
+	if errors.Is(err, proxy.ErrOwnAddress) {
+		return usageError{err}
+	}
 	if err != nil {
 		return err
 	}
@@ -127,6 +131,9 @@ func (l listener) settings(c *config.Config, router *routing.Router) (proxy.Sett
 	target, err := secureTarget(l.upstream(c), c.LendIdentity)
 	if err != nil {
 		return proxy.Settings{}, err
+	}
+	if c.TargetCompression != "client" {
+		target.Compression = session.Compression(c.TargetCompression)
 	}
 	clientTLS, err := secureClients(c.TLS, c.State.Dir)
 	if err != nil {

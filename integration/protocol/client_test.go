@@ -38,6 +38,7 @@ type rawClient struct {
 	sequence     byte
 	greeting     []byte
 	capabilities uint32
+	packer       *rawPacker // nil without compression
 }
 
 // rawGreeted connects and reads the server's first packet.
@@ -59,12 +60,18 @@ func rawConnect(t *testing.T, addr string, capabilities uint32) *rawClient {
 	fields := c.afterVersion()
 	c.sendLogin(capabilities & (uint32(binary.LittleEndian.Uint16(fields[13:])) | uint32(binary.LittleEndian.Uint16(fields[18:]))<<16))
 	c.wantOK(c.verdict())
+	c.startCompression()
 	return c
 }
 
 func (c *rawClient) sendLogin(capabilities uint32) {
 	c.capabilities = capabilities
-	c.write(rawJoin(rawInt(capabilities, 4), rawInt(1<<30, 4), "\x2d", string(make([]byte, 23)), rawUser+"\x00\x00mysql_native_password\x00"))
+	login := rawJoin(rawInt(capabilities, 4), rawInt(1<<30, 4), "\x2d", string(make([]byte, 23)),
+		rawUser+"\x00\x00mysql_native_password\x00")
+	if c.has(mysql.CLIENT_ZSTD_COMPRESSION_ALGORITHM) {
+		login = append(login, 1) // the level
+	}
+	c.write(login)
 }
 
 func (c *rawClient) afterVersion() []byte {
@@ -100,7 +107,7 @@ func (c *rawClient) read() []byte {
 		var header [4]byte
 		_, err := io.ReadFull(c.reader, header[:])
 		harness.Check(c.t, err)
-		if header[3] != c.sequence {
+		if header[3] != c.sequence && c.packer == nil {
 			c.t.Fatalf("got sequence number %d, want %d", header[3], c.sequence)
 		}
 		c.sequence++
@@ -119,6 +126,9 @@ func (c *rawClient) write(payload []byte) {
 	for {
 		length := min(len(payload), rawFrame)
 		frame := net.Buffers{[]byte(rawHeader(length, c.sequence)), payload[:length]}
+		if c.packer != nil {
+			frame = c.packer.pack(bytes.Join(frame, nil))
+		}
 		_, err := frame.WriteTo(c.conn)
 		harness.Check(c.t, err)
 		c.sequence++
@@ -139,6 +149,9 @@ func (c *rawClient) writeBytes(text string) {
 func (c *rawClient) start(command []byte) {
 	c.t.Helper()
 	c.sequence = 0
+	if c.packer != nil {
+		c.packer.sequence = 0
+	}
 	c.write(command)
 }
 

@@ -20,6 +20,8 @@ var protocolStyles = map[string]uint32{
 	"classic EOF": rawBasic,
 	"modern":      rawBasic | mysql.CLIENT_DEPRECATE_EOF | mysql.CLIENT_SESSION_TRACK | mysql.CLIENT_QUERY_ATTRIBUTES,
 	"mixed":       rawBasic | mysql.CLIENT_SESSION_TRACK | mysql.CLIENT_QUERY_ATTRIBUTES | mysql.CLIENT_FOUND_ROWS,
+	"zlib":        rawBasic | mysql.CLIENT_COMPRESS,
+	"zstd":        rawBasic | mysql.CLIENT_DEPRECATE_EOF | mysql.CLIENT_ZSTD_COMPRESSION_ALGORITHM,
 }
 
 // transcript is a conversation, as the client heard it.
@@ -284,7 +286,7 @@ func TestPacketsAroundTheFrameSize(t *testing.T) {
 		r.queries("SELECT id, LENGTH(name), CRC32(name) FROM item")
 	}
 	eachProtocolServer(t, func(t *testing.T, server *harness.Server, proxy *harness.Proxy) {
-		for _, style := range []string{"modern", "classic EOF"}[:harness.Scale(1, 2)] {
+		for _, style := range []string{"modern", "zstd", "zlib", "classic EOF"}[:harness.Scale(3, 4)] {
 			compareTranscripts(t, server, proxy, protocolStyles[style], talk)
 		}
 	})
@@ -321,16 +323,6 @@ func awaitRunning(t *testing.T, server *harness.Server, start string) {
 	t.Helper()
 	harness.Eventually(t, "the statement runs", func() bool {
 		return server.Value(t, "SELECT COUNT(*) FROM information_schema.processlist WHERE info LIKE ?", start+"%") != "0"
-	})
-}
-
-func TestAClientThatInsistsOnCompressionIsToldAtLogin(t *testing.T) {
-	eachProtocolServer(t, func(t *testing.T, _ *harness.Server, proxy *harness.Proxy) {
-		for _, compression := range []uint32{mysql.CLIENT_COMPRESS, mysql.CLIENT_ZSTD_COMPRESSION_ALGORITHM} {
-			c := rawGreeted(t, proxy.Addr)
-			c.sendLogin(rawBasic | compression)
-			harness.Contains(t, string(c.read()), "ErrUnsupportedCommand: the client insists on compression")
-		}
 	})
 }
 

@@ -32,6 +32,8 @@ type Config struct {
 	LendIdentity []string `toml:"lend-identity"`
 	Limits       Limits   `toml:"limits"`
 
+	TargetCompression string `toml:"target-compression" oneof:"client none zlib zstd"`
+
 	State State `toml:"state"`
 
 	Log Log `toml:"log"`
@@ -64,6 +66,7 @@ func Default() *Config {
 		Status:               Status{Interval: time.Second},
 		Apply:                defaultApply,
 		TLS:                  TLS{Mode: "optional"},
+		TargetCompression:    "client",
 		Limits:               defaultLimits,
 		Shadow:               Shadow{QueueBytes: 128 << 20, Timeout: 20 * time.Second},
 		Log:                  Log{Level: "info", Format: "auto"},

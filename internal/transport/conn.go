@@ -4,6 +4,7 @@ package transport
 import (
 	"crypto/tls"
 	"errors"
+	"io"
 	"net"
 	"sync/atomic"
 
@@ -38,14 +39,15 @@ func (e *PeerError) Error() string { return string(e.Peer) + ": " + e.Err.Error(
 func (e *PeerError) Unwrap() error { return e.Err }
 
 // Conn reads and writes packets on one leg of a conversation, with that leg's own sequence numbers.
-// One goroutine owns it; others may call only Interrupt, Abort and Traffic.
+// One goroutine owns it; others may call only Interrupt, Abort, WhileReading and Traffic.
 type Conn struct {
-	peer     Peer
-	socket   net.Conn // for deadlines and closing
-	stream   net.Conn // socket, or TLS over it
-	sequence uint8
-	limit    int
-	partner  *Conn
+	peer        Peer
+	socket      net.Conn // for deadlines and closing
+	stream      net.Conn // socket, or TLS over it
+	sequence    uint8
+	limit       int
+	partner     *Conn
+	compression *compression // nil without
 
 	in         buffer // in.bytes[start:end] is received and unread
 	start, end int
@@ -57,6 +59,9 @@ type Conn struct {
 	operations     atomic.Uint64
 	interruption   *atomic.Pointer[error] // shared with twins
 	received, sent atomic.Uint64
+	periodic       atomic.Pointer[periodicCheck]
+	hasDeadline    bool
+	closedFor      error // see CloseWrite
 	stopWatching   []func()
 }
 
@@ -75,10 +80,16 @@ func (c *Conn) Socket() net.Conn { return c.socket }
 func (c *Conn) Sequence() uint8 { return c.sequence }
 
 // StartCommand starts the numbers again, as each command does.
-func (c *Conn) StartCommand() { c.sequence = 0 }
+func (c *Conn) StartCommand() { c.SetSequence(0) }
 
 // SetSequence sets the number of the next frame.
-func (c *Conn) SetSequence(n uint8) { c.sequence = n }
+func (c *Conn) SetSequence(n uint8) {
+	if c.compression != nil {
+		_ = c.Flush() // what is queued belongs to the old series; after a failure the next write fails too
+		c.compression.sequence = n
+	}
+	c.sequence = n
+}
 
 // SetLimit caps the payloads that ReadPacket accepts, at most at [wire.MaxPacket].
 func (c *Conn) SetLimit(bytes int) { c.limit = min(bytes, wire.MaxPacket) }
@@ -99,8 +110,7 @@ func (c *Conn) StartTLS(config *tls.Config) error {
 		return err
 	}
 	// A client sends its hello right behind the request for TLS, so it may have been read already.
-	stream := &prefixedConn{c.stream, append([]byte(nil), c.in.bytes[c.start:c.end]...)}
-	c.start, c.end = 0, 0
+	stream := &prefixedConn{c.stream, prefixedReader{c.takeUnread(), c.stream}}
 	secured := tls.Client(stream, config)
 	if c.peer == Client {
 		secured = tls.Server(stream, config)
@@ -155,17 +165,34 @@ func (c *Conn) Close() error {
 	return c.stream.Close()
 }
 
-// prefixedConn yields some bytes before those of its connection.
-type prefixedConn struct {
-	net.Conn
-	prefix []byte
+// takeUnread empties the input, and returns a copy of what it held.
+func (c *Conn) takeUnread() []byte {
+	unread := append([]byte(nil), c.in.bytes[c.start:c.end]...)
+	c.start, c.end = 0, 0
+	return unread
 }
 
-func (c *prefixedConn) Read(p []byte) (int, error) {
-	if len(c.prefix) == 0 {
-		return c.Conn.Read(p)
+// prefixedReader yields some bytes before the rest. Unlike an [io.MultiReader], it can be read again after an error.
+type prefixedReader struct {
+	prefix []byte
+	rest   io.Reader
+}
+
+func (r *prefixedReader) Read(p []byte) (int, error) {
+	if len(r.prefix) == 0 {
+		return r.rest.Read(p)
 	}
-	n := copy(p, c.prefix)
-	c.prefix = c.prefix[n:]
+	n := copy(p, r.prefix)
+	r.prefix = r.prefix[n:]
 	return n, nil
 }
+
+// prefixedConn is a connection that is read through a prefixedReader.
+type prefixedConn struct {
+	net.Conn
+	in prefixedReader
+}
+
+func (c *prefixedConn) Read(p []byte) (int, error) { return c.in.Read(p) }
+
+func (c *Conn) spend(int) {}

@@ -30,7 +30,7 @@ func (c *Conn) copyUntil(dst *Conn, isEnd func(length int, first byte) bool) err
 			if !continued && isEnd(length, first) {
 				return c.copyBytes(dst, run)
 			}
-			if frame[3] != c.sequence {
+			if frame[3] != c.sequence && c.compression == nil {
 				return c.Blame(ErrOutOfOrder)
 			}
 			frame[3] = dst.sequence

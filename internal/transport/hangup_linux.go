@@ -18,11 +18,11 @@ type hangUpSet struct {
 	mu        sync.Mutex
 	file      *os.File
 	fd        int
-	callbacks map[int32]func()
+	callbacks map[int32]func(HangUp)
 	lastID    int32
 }
 
-func watchHangUp(socket net.Conn, callback func()) (stop func(), err error) {
+func watchHangUp(socket net.Conn, callback func(HangUp)) (stop func(), err error) {
 	raw, ok := rawConn(socket)
 	if !ok {
 		return func() {}, nil
@@ -30,7 +30,7 @@ func watchHangUp(socket net.Conn, callback func()) (stop func(), err error) {
 	return hangUps.add(raw, callback)
 }
 
-func (s *hangUpSet) add(socket syscall.RawConn, callback func()) (stop func(), err error) {
+func (s *hangUpSet) add(socket syscall.RawConn, callback func(HangUp)) (stop func(), err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.file == nil {
@@ -45,7 +45,8 @@ func (s *hangUpSet) add(socket syscall.RawConn, callback func()) (stop func(), e
 	s.callbacks[id] = callback
 	var addErr error
 	err = socket.Control(func(fd uintptr) { // closing the socket takes it out of the set
-		addErr = unix.EpollCtl(s.fd, unix.EPOLL_CTL_ADD, int(fd), &unix.EpollEvent{Events: unix.EPOLLRDHUP | unix.EPOLLONESHOT, Fd: id})
+		event := unix.EpollEvent{Events: unix.EPOLLRDHUP | unix.EPOLLET, Fd: id}
+		addErr = unix.EpollCtl(s.fd, unix.EPOLL_CTL_ADD, int(fd), &event)
 	})
 	if err = cmp.Or(err, os.NewSyscallError("epoll_ctl", addErr)); err != nil {
 		s.remove(id)
@@ -73,7 +74,7 @@ func (s *hangUpSet) open() error {
 		_ = file.Close()
 		return err
 	}
-	s.file, s.fd, s.callbacks = file, fd, map[int32]func(){}
+	s.file, s.fd, s.callbacks = file, fd, map[int32]func(HangUp){}
 	go s.dispatch(raw)
 	return nil
 }
@@ -101,8 +102,15 @@ func (s *hangUpSet) dispatch(set syscall.RawConn) {
 			callback := s.callbacks[event.Fd]
 			s.mu.Unlock()
 			if callback != nil {
-				callback()
+				callback(hangUpOf(event.Events))
 			}
 		}
 	}
+}
+
+func hangUpOf(events uint32) HangUp {
+	if events&(unix.EPOLLHUP|unix.EPOLLERR) != 0 {
+		return Gone
+	}
+	return StoppedSending
 }

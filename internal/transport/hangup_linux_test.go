@@ -1,11 +1,15 @@
 package transport
 
-import "testing"
+import (
+	"sync"
+	"testing"
+)
 
 func TestOnlyAHangUpIsReportedAndEarlierPacketsSurviveIt(t *testing.T) {
 	near, far := pipe(t)
+	var once sync.Once
 	hungUp := make(chan struct{})
-	must(t, near.OnHangUp(func() { close(hungUp) }))
+	must(t, near.OnHangUp(func(HangUp) { once.Do(func() { close(hungUp) }) }))
 	must(t, far.Send([]byte("first")))
 	_, err := near.ReadPacket()
 	must(t, err)

@@ -11,7 +11,7 @@ func borrowHuge(size int) *[]byte { return allocateHuge(size) }
 func giveBackHuge(*[]byte) {}
 
 // watchHangUp cannot watch here, so a peer's absence is noticed when it is next read or written.
-func watchHangUp(net.Conn, func()) (stop func(), err error) { return func() {}, nil }
+func watchHangUp(net.Conn, func(HangUp)) (stop func(), err error) { return func() {}, nil }
 
 // Pipe returns the two ends of a connection inside this process.
 func Pipe() (net.Conn, net.Conn, error) {

@@ -1,9 +1,7 @@
 package transport
 
 import (
-	"errors"
 	"fmt"
-	"io"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
@@ -20,7 +18,12 @@ func (c *Conn) Await() error {
 	if err := c.flushPartner(); err != nil {
 		return err
 	}
-	return c.receive()
+	if c.compression != nil {
+		return c.compression.await()
+	}
+	n, err := c.read(c.freeInput())
+	c.end = n
+	return err
 }
 
 // Buffered returns how many bytes are received and unread.
@@ -61,6 +64,10 @@ func (c *Conn) readHeader(offset int) (int, error) {
 	}
 	header := c.in.bytes[c.start+offset:]
 	length, sequence := frameLength(header), header[3]
+	if c.compression != nil {
+		c.sequence = c.compression.sequence
+		return length, nil
+	}
 	if sequence != c.sequence && !c.isPartingError(offset, length) {
 		return 0, c.Blame(fmt.Errorf("%w: got number %d, want %d", ErrOutOfOrder, sequence, c.sequence))
 	}
@@ -74,6 +81,10 @@ func (c *Conn) isPartingError(offset, length int) bool {
 		c.fill(headerSize+1) == nil && c.in.bytes[c.start+headerSize] == mysql.ERR_HEADER
 }
 
+func putLength(header []byte, length int) {
+	header[0], header[1], header[2] = byte(length), byte(length>>8), byte(length>>16)
+}
+
 func frameLength(header []byte) int {
 	return int(header[0]) | int(header[1])<<8 | int(header[2])<<16
 }
@@ -85,14 +96,8 @@ func (c *Conn) fill(n int) error {
 			return err
 		}
 		c.makeRoom(n)
-		c.operations.Add(1)
-		err := c.receive()
-		c.operations.Add(1)
-		if err != nil {
-			if c.start < c.end && errors.Is(err, io.EOF) {
-				return c.Blame(io.ErrUnexpectedEOF)
-			}
-			return err
+		if err := c.receive(); err != nil {
+			return c.cutShort(err, c.start < c.end)
 		}
 	}
 	return nil
@@ -123,12 +128,37 @@ func (c *Conn) flushPartner() error {
 	return c.partner.Flush()
 }
 
+// receive adds to the unread input, from a peer that ought to be sending.
 func (c *Conn) receive() error {
-	n, err := c.stream.Read(c.in.bytes[c.end:min(len(c.in.bytes), c.end+bulkSize)])
-	c.end += n
-	c.received.Add(uint64(n))
-	if n == 0 && err != nil {
-		return c.failure(err)
+	if c.compression != nil {
+		return c.receiveCompressed()
 	}
-	return nil
+	n, err := c.readDue(c.freeInput())
+	c.end += n
+	return err
+}
+
+func (c *Conn) freeInput() []byte { return c.in.bytes[c.end:min(len(c.in.bytes), c.end+bulkSize)] }
+
+// readDue is read under the limit on stalls.
+func (c *Conn) readDue(p []byte) (int, error) {
+	c.operations.Add(1)
+	n, err := c.read(p[:min(len(p), bulkSize)])
+	c.operations.Add(1)
+	return n, err
+}
+
+// read returns some bytes of the stream, or an error.
+func (c *Conn) read(p []byte) (int, error) {
+	for {
+		n, err := c.stream.Read(p)
+		if n > 0 {
+			c.received.Add(uint64(n))
+			c.spend(n)
+			return n, nil
+		}
+		if err = c.runPeriodicCheck(err); err != nil {
+			return 0, c.failure(err)
+		}
+	}
 }

@@ -10,7 +10,7 @@ import (
 
 // regionSize fits any packet, so one whose length is not known yet is never moved as it arrives.
 // A region is only address space: it costs memory for the pages that are written.
-const regionSize = wire.MaxPacket + 2*bulkSize
+const regionSize = wire.MaxPacket + wire.MaxFrame + 2*bulkSize
 
 // Regions are emptied and reused but never unmapped, so a stale slice of one cannot crash the process.
 var spareRegions struct {

@@ -4,8 +4,10 @@ package transport
 // another goroutine can use the direction that c's owner leaves alone. Trim it when done; never Close it.
 // Interrupting or aborting c ends the twin's waits too, with the same cause.
 func (c *Conn) Twin() *Conn {
-	return &Conn{
+	twin := &Conn{
 		peer: c.peer, socket: c.socket, stream: c.stream, limit: c.limit,
 		in: newBuffer(), out: newBuffer(), interruption: c.interruption,
 	}
+	twin.StartCompression(c.Compression())
+	return twin
 }

@@ -31,7 +31,13 @@ func (c *Conn) Abort(cause error) {
 
 // SetDeadline bounds reads and writes; the zero time lifts the bound. It never undoes an Interrupt.
 func (c *Conn) SetDeadline(t time.Time) {
-	_ = c.socket.SetDeadline(t)
+	c.hasDeadline = !t.IsZero()
+	_ = c.socket.SetWriteDeadline(t)
+	c.setReadDeadline(t)
+}
+
+func (c *Conn) setReadDeadline(t time.Time) {
+	_ = c.socket.SetReadDeadline(t)
 	if c.interruption.Load() != nil {
 		_ = c.socket.SetReadDeadline(longAgo)
 	}
@@ -39,6 +45,9 @@ func (c *Conn) SetDeadline(t time.Time) {
 
 // failure explains an error from the socket. An interruption keeps its own blame, if it has one.
 func (c *Conn) failure(err error) error {
+	if c.closedFor != nil {
+		return c.closedFor
+	}
 	if cause := c.interruption.Load(); cause != nil && errors.Is(err, os.ErrDeadlineExceeded) {
 		err = *cause
 	}
@@ -46,17 +55,6 @@ func (c *Conn) failure(err error) error {
 		return err
 	}
 	return c.Blame(err)
-}
-
-// OnHangUp calls f, on another goroutine, once the peer has closed or reset the connection,
-// although what it sent before may still be unread. f must not block.
-func (c *Conn) OnHangUp(f func()) error {
-	stop, err := watchHangUp(c.socket, f)
-	if err != nil {
-		return fmt.Errorf("watching the %s's connection: %w", c.peer, err)
-	}
-	c.stopWatching = append(c.stopWatching, stop)
-	return nil
 }
 
 // LimitStalls fails any read or write, other than Await, that makes no progress for

@@ -1,6 +1,10 @@
 package transport
 
-import "github.com/tableroute/tableroute/internal/wire"
+import (
+	"slices"
+
+	"github.com/tableroute/tableroute/internal/wire"
+)
 
 // directSize is the size from which a system call of its own is cheaper than a copy.
 const directSize = 32 << 10
@@ -55,7 +59,8 @@ func (c *Conn) writeHeader(length int) error {
 	if err != nil {
 		return err
 	}
-	header[0], header[1], header[2], header[3] = byte(length), byte(length>>8), byte(length>>16), c.sequence
+	putLength(header, length)
+	header[3] = c.sequence
 	c.sequence++
 	return nil
 }
@@ -87,15 +92,29 @@ func (c *Conn) reserve(n int) ([]byte, error) {
 
 // transmit sends p in portions, so that a slow peer can be told from a stalled one.
 func (c *Conn) transmit(p []byte) error {
-	for len(p) > 0 {
-		c.operations.Add(1)
-		n, err := c.stream.Write(p[:min(len(p), bulkSize)])
-		c.operations.Add(1)
-		c.sent.Add(uint64(n))
-		if err != nil {
-			return c.failure(err)
+	for portion := range slices.Chunk(p, bulkSize) {
+		c.spend(len(portion))
+		var err error
+		if c.compression != nil {
+			err = c.transmitCompressed(portion)
+		} else {
+			err = c.writeDue(portion)
 		}
-		p = p[n:]
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// writeDue writes to the stream under the limit on stalls.
+func (c *Conn) writeDue(p []byte) error {
+	c.operations.Add(1)
+	n, err := c.stream.Write(p)
+	c.operations.Add(1)
+	c.sent.Add(uint64(n))
+	if err != nil {
+		return c.failure(err)
 	}
 	return nil
 }

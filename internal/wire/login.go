@@ -21,6 +21,7 @@ type Login struct {
 	Schema       []byte
 	Plugin       []byte
 	Attributes   []byte // still encoded
+	ZstdLevel    uint8  // 0 if none was given
 }
 
 // IsTLSRequest reports whether the answer to a greeting asks to start TLS.
@@ -44,6 +45,9 @@ func ParseLogin(payload []byte) (Login, error) {
 		l.Schema = c.lastString()
 	}
 	l.readTail(&c)
+	if l.Capabilities.Has(mysql.CLIENT_ZSTD_COMPRESSION_ALGORITHM) && c.more() {
+		l.ZstdLevel = c.uint8()
+	}
 	if !l.Capabilities.Has(mysql.CLIENT_PROTOCOL_41) {
 		c.fail()
 	}
@@ -88,7 +92,11 @@ func (l *Login) Append(b []byte) []byte {
 	if l.Capabilities.Has(mysql.CLIENT_CONNECT_WITH_DB) {
 		b = appendNulString(b, l.Schema)
 	}
-	return l.appendTail(b)
+	b = l.appendTail(b)
+	if l.Capabilities.Has(mysql.CLIENT_ZSTD_COMPRESSION_ALGORITHM) {
+		b = append(b, l.ZstdLevel)
+	}
+	return b
 }
 
 // AppendChangeUser encodes a COM_CHANGE_USER.
