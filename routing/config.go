@@ -30,9 +30,10 @@ type Rule struct {
 	Origin       []string // the origins that it applies to; empty means all
 
 	// The rest is the rule's [Policy].
-	HistoryTable string // written like TargetTable; it lies in the target's schema
-	Merge        bool
-	Conflict     string // old(column), max(column) or max-delete-win(column)
+	HistoryTable   string // written like TargetTable; it lies in the target's schema
+	HistoryUpdates bool   // the history also keeps the old versions of updated rows
+	Merge          bool
+	Conflict       string // old(column), max(column) or max-delete-win(column)
 }
 
 // EventFilter skips some kinds of statement for the tables that it matches.

@@ -12,9 +12,10 @@ import (
 
 // Policy is what a rule asks for a table besides a new name. The zero value asks for nothing.
 type Policy struct {
-	History  Name // the table that keeps the rows which leave it, or the zero name
-	Merge    bool // it shares its target, where a column keeps each source's rows apart
-	Conflict Conflict
+	History        Name // the table that keeps the rows which leave it, or the zero name
+	HistoryUpdates bool // it also keeps the old versions of updated rows
+	Merge          bool // it shares its target, where a column keeps each source's rows apart
+	Conflict       Conflict
 }
 
 // HasHistory reports whether the rows that leave the table are kept.
@@ -67,10 +68,11 @@ func (r *Router) Policy(source Name) (Policy, error) {
 	}
 	rule := &r.rules[number-1]
 	policy := Policy{Merge: rule.written.Merge, Conflict: rule.conflict}
-	if len(rule.history) == 0 {
+	if len(rule.history) == 0 || workingTable.MatchString(source.Table) {
 		return policy, nil
 	}
 	policy.History = Name{target.Schema, rule.history.Expand(template.Values(source))}
+	policy.HistoryUpdates = rule.written.HistoryUpdates
 	var fault string
 	switch {
 	case rule.history.Uses(template.Origin):
@@ -85,6 +87,10 @@ func (r *Router) Policy(source Name) (Policy, error) {
 	return Policy{}, fmt.Errorf("%w: rule %d keeps the history of %s in %s, %s",
 		ErrTableRoutingFailed, number, source, policy.History, fault)
 }
+
+// workingTable matches the names that pt-online-schema-change, gh-ost and Spirit give to their own tables.
+// Their rows are copies, so they have no history.
+var workingTable = regexp.MustCompile(`(?s)^_.+_(new|old|old_[0-9_]+|gho|ghc|ghk|del|chkpnt)$`)
 
 // HasPolicies reports whether any rule has a [Policy].
 func (r *Router) HasPolicies() bool {
@@ -114,6 +120,9 @@ func (p place) policy(r *rule) (err error) {
 	if slices.Equal(r.history.Folded(), r.table.Folded()) {
 		return p.fault("history-table", written.HistoryTable,
 			errors.New(`that is the table itself; write a name such as "{table}_history"`))
+	}
+	if written.HistoryUpdates && written.HistoryTable == "" {
+		return p.fault("history-updates", "true", errors.New("there is no history to keep them in; add history-table"))
 	}
 	if written.Conflict == "" {
 		return nil

@@ -80,14 +80,15 @@ type Sink struct {
 
 // Dispatcher is a routing rule.
 type Dispatcher struct {
-	Matcher      []string `toml:"matcher"`
-	Like         []string `toml:"like"`
-	TargetSchema string   `toml:"target-schema"`
-	TargetTable  string   `toml:"target-table"`
-	Origin       []string `toml:"origin"`
-	HistoryTable string   `toml:"history-table"`
-	Merge        bool     `toml:"merge"`
-	Conflict     string   `toml:"conflict"`
+	Matcher        []string `toml:"matcher"`
+	Like           []string `toml:"like"`
+	TargetSchema   string   `toml:"target-schema"`
+	TargetTable    string   `toml:"target-table"`
+	Origin         []string `toml:"origin"`
+	HistoryTable   string   `toml:"history-table"`
+	HistoryUpdates bool     `toml:"history-updates"`
+	Merge          bool     `toml:"merge"`
+	Conflict       string   `toml:"conflict"`
 }
 
 // Filter says which statements are skipped.

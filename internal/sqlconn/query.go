@@ -11,6 +11,7 @@ import (
 type Result struct {
 	AffectedRows uint64
 	Warnings     uint16
+	Info         string // such as "Records: 3  Duplicates: 2  Warnings: 0"
 }
 
 // Row holds a value for each column, with nil for NULL. It is valid until the next row is read.

@@ -127,7 +127,12 @@ func (c *Conn) readResult(r *reply) error {
 			return errMalformed
 		}
 		c.status = binary.LittleEndian.Uint16(rest)
-		r.results = append(r.results, Result{AffectedRows: affected, Warnings: binary.LittleEndian.Uint16(rest[2:])})
+		result := Result{AffectedRows: affected, Warnings: binary.LittleEndian.Uint16(rest[2:])}
+		// Servers send it with its length, although the protocol's manual does not say so.
+		if info := rest[4:]; len(info) > 0 && int(info[0]) < len(info) {
+			result.Info = string(info[1:][:info[0]])
+		}
+		r.results = append(r.results, result)
 		return nil
 	}
 
