@@ -23,6 +23,9 @@ type Prepared struct {
 	rewriter *Rewriter
 }
 
+// Text returns the statement as its client wrote it. The caller must not change it.
+func (p *Prepared) Text() []byte { return p.sql }
+
 // Prepare returns the step for COM_STMT_PREPARE. Nothing changes in the ledger until the statement is executed.
 func (s *Session) Prepare(sql []byte) (*Prepared, *Step, error) {
 	s.newStep()

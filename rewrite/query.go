@@ -58,7 +58,7 @@ func (s *Session) addToBatch(st *plan.Statement, multi bool) bool {
 		return false
 	case p.Found.ChangesMode && s.server.Offline(), rest != nil && !multi:
 		return false
-	case step.Count > 0 && s.pausesAtCommits && p.Profile.Has(profile.Ends|profile.MayCommit):
+	case step.Count > 0 && s.pausesAtCommits && p.Profile.Has(profile.Ends|profile.MayCommit|profile.Variables):
 		return false
 	case !s.cleared(p):
 		return false

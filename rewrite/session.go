@@ -149,7 +149,7 @@ func (s *Session) Assume(c Context) {
 }
 
 // PauseAtCommits serves the proxy's mirror, which must learn of a commit before the target does.
-// While it is on, a statement that may commit starts a step of its own.
+// While it is on, a statement that may commit, or that names a variable, starts a step of its own.
 func (s *Session) PauseAtCommits(on bool) { s.pausesAtCommits = on }
 
 // Temporaries lists, in order, the source names of the temporary tables that the Session has seen created.

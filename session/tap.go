@@ -26,7 +26,7 @@ func (r *renamer) reopenTap() {
 	login.Late, login.Schema = true, string(r.names.Schema())
 	for id, st := range r.statements.byID {
 		login.Prepared = append(login.Prepared,
-			tap.Prepared{ID: id, Parameters: st.parameters, Types: st.types})
+			tap.Prepared{ID: id, Parameters: st.parameters, Text: st.prepared.Text(), Types: st.types})
 	}
 	r.openTap(login)
 }

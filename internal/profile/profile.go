@@ -1,4 +1,4 @@
-// Package profile describes statements for those who follow them without reading SQL, such as the mirror.
+// Package profile describes statements for those who follow them without reading SQL, such as the shadow.
 package profile
 
 import "github.com/tableroute/tableroute/routing"
@@ -12,6 +12,8 @@ type Statement struct {
 	Traits Trait
 	// Writes are the source tables that it changes at once.
 	Writes []routing.Name
+	// Uses are the tables and routines that it names outside a program's body, each once and without a Target.
+	Uses []Use
 	// Columns are those that an INSERT fills, in lower case, or nil if it lists none.
 	Columns []string
 }
@@ -20,9 +22,10 @@ type Statement struct {
 func (s *Statement) Has(traits Trait) bool { return s.Traits&traits != 0 }
 
 // Trait is a set of facts about a statement.
-type Trait uint16
+type Trait uint32
 
-// The traits. All but the first three may also come from the body of a program that is being defined.
+// The traits. Captures store their numbers, so new ones go last.
+// All but the first three may also come from the body of a program that is being defined.
 const (
 	Defines    Trait = 1 << iota // DDL on a schema or on something in one
 	Ends                         // COMMIT, ROLLBACK and their XA forms
@@ -36,6 +39,11 @@ const (
 	LocksRows                    // it reads FOR UPDATE
 	SetsGTID
 	SetsClock
+	ReadsClock // as NOW() does
+	Chance     // it uses a value that no other run would get, such as RAND() or CONNECTION_ID()
+	Sorts      // it has ORDER BY
+	Limits     // it has LIMIT or the like
+	Picks      // it may depend on the order in which rows are found, as GROUP_CONCAT does
 )
 
 // Piece is one statement of a request.

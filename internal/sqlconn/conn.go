@@ -85,7 +85,11 @@ func (c *Conn) setUp(ctx context.Context, settings string) error {
 		return err
 	}
 	variables, err := c.Query(ctx, serverQuery)
+	if err != nil {
+		return err
+	}
 	c.server = newServer(variables)
+	c.server.identity, err = c.Value(ctx, IdentityQuery)
 	return err
 }
 

@@ -5,9 +5,12 @@ import (
 	"strings"
 )
 
-// SHOW passes over a variable that a server lacks, as MariaDB lacks server_uuid.
-const serverQuery = "SHOW VARIABLES WHERE variable_name IN " +
-	"('version', 'hostname', 'port', 'datadir', 'server_uuid', 'lower_case_table_names', 'max_allowed_packet')"
+const serverQuery = "SHOW VARIABLES WHERE variable_name IN ('version', 'lower_case_table_names', 'max_allowed_packet')"
+
+// IdentityQuery gives one value that tells servers apart, whatever their addresses. It is cheap, and no setting of
+// the session changes it. MariaDB, which has no server_uuid, passes over the comment.
+const IdentityQuery = "SELECT CAST(CONCAT_WS(':', HEX(@@hostname), @@port, HEX(@@datadir) " +
+	"/*!50700 , HEX(@@server_uuid) */) AS BINARY) LIMIT 1"
 
 // Server holds facts about a server, as of the login.
 type Server struct {
@@ -28,7 +31,6 @@ func newServer(variables [][]string) Server {
 		Version:   value["version"],
 		FoldsCase: value["lower_case_table_names"] != "0",
 		MaxPacket: maxPacket,
-		identity:  strings.Join([]string{value["hostname"], value["port"], value["datadir"], value["server_uuid"]}, "\n"),
 	}
 }
 

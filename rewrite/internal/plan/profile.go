@@ -43,11 +43,12 @@ func (st *Statement) profileOf(found *find.Statement) *profile.Statement {
 	described := &profile.Statement{Verb: strings.Clone(found.Verb), Shape: st.printShape(lexer), Traits: traitsOf(found)}
 	var previous lex.Token
 	for token := lexer.At(0); token.Kind != lex.EOF; previous, token = token, lexer.At(token.End) {
-		described.Traits |= wordTraits(lexer, found.Verb, previous, token)
+		described.Traits |= wordTraits(lexer, found.Verb, previous, token) | resultTraits(lexer, token)
 		if found.Verb == "ROLLBACK" && token.Text == "TO" {
 			described.Traits &^= profile.Ends
 		}
 	}
+	described.Uses = usesOf(found)
 	for _, o := range found.Objects {
 		if o.Kind != routing.KindTable || o.Deferred || o.Role == find.Lock || accessOf(o.Role) != profile.Write {
 			continue
