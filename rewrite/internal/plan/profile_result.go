@@ -14,7 +14,7 @@ var (
 	clockFunctions  = lex.NewWords("NOW CURDATE CURTIME")
 	chanceFunctions = lex.NewWords("RAND UUID UUID_SHORT UUID_V4 UUID_V7 SYS_GUID RANDOM_BYTES SYSDATE ENCRYPT " +
 		"CONNECTION_ID USER CURRENT_USER SESSION_USER SYSTEM_USER CURRENT_ROLE PS_CURRENT_THREAD_ID " +
-		"GET_LOCK RELEASE_LOCK IS_FREE_LOCK IS_USED_LOCK LOAD_FILE")
+		"IS_FREE_LOCK IS_USED_LOCK LOAD_FILE")
 	pickingFunctions = lex.NewWords("ANY_VALUE GROUP_CONCAT JSON_ARRAYAGG JSON_OBJECTAGG ST_COLLECT ROWNUM")
 	// Parts of the names of system variables that change by themselves.
 	changingVariables = []string{"TIMESTAMP", "GTID", "THREAD_ID", "RAND_SEED", "INSERT_ID", "IDENTITY", "_COUNT"}
@@ -22,7 +22,7 @@ var (
 
 // resultTraits returns what a token says of whether the statement gives the same result twice.
 func resultTraits(lexer *lex.Lexer, token lex.Token) profile.Trait {
-	if token.Kind == lex.Variable {
+	if token.Kind == lex.Variable && lexer.At(token.End).Text != "=" {
 		return variableTraits(lexer.Upper(token.Span))
 	}
 	if token.Kind != lex.Word {
