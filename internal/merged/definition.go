@@ -57,7 +57,7 @@ func (d *Definition) addLine(name routing.Name, table inspect.Table, line string
 	switch {
 	case strings.HasPrefix(line, "`"):
 		if at := table.Position(sqltext.Unquote(words[0])); at >= 0 {
-			d.Columns = append(d.Columns, ColumnLine{table.Columns[at], line, defaultOf(words)})
+			d.Columns = append(d.Columns, columnLineOf(table.Columns[at], line, words))
 		}
 	case sqltext.Starts(words, "CONSTRAINT"):
 		if sqltext.Starts(words[2:], "FOREIGN", "KEY") {
@@ -72,6 +72,15 @@ func (d *Definition) addLine(name routing.Name, table inspect.Table, line string
 			d.Indexes = append(d.Indexes, IndexLine{table.Indexes[at], line})
 		}
 	}
+}
+
+// columnLineOf spells out a charset that the line leaves to its table, so that it means the same in another.
+func columnLineOf(c inspect.Column, line string, words []string) ColumnLine {
+	if !sqltext.Has(words, "COLLATE") && !sqltext.Has(words, "CHARACTER", "SET") {
+		name := words[0] + " "
+		line = strings.Replace(line, name+c.Type, name+c.TypeSQL(), 1)
+	}
+	return ColumnLine{c, line, defaultOf(words)}
 }
 
 // defaultOf joins the words of a column's default, which end where a keyword begins.

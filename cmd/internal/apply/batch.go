@@ -33,7 +33,7 @@ type end struct {
 	time              time.Time
 }
 
-// opSQL is a row that is a statement of the engine's own.
+// opSQL is a row that is a statement which commits with a schema change.
 const opSQL = Copy + 1
 
 // row is a Change in a batch.
@@ -84,10 +84,10 @@ func (b *batch) bytes(s span) []byte { return b.text[s.start:s.end] }
 
 func (b *batch) since(start int) span { return span{uint32(start), uint32(len(b.text))} }
 
-func (b *batch) addSQL(t *table, sql string) {
+func (b *batch) addSQL(sql string) {
 	start := len(b.text)
 	b.text = append(b.text, sql...)
-	b.rows = append(b.rows, row{op: opSQL, table: t, values: b.since(start)})
+	b.rows = append(b.rows, row{op: opSQL, values: b.since(start)})
 }
 
 func (b *batch) add(c *Change) error {

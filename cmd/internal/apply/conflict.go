@@ -8,11 +8,12 @@ import (
 	"github.com/tableroute/tableroute/routing"
 )
 
-// The causes in the exceptions table. They are NDB Cluster's.
+// The causes in the exceptions table. The first three are NDB Cluster's.
 const (
 	causeMissing  = "ROW_DOES_NOT_EXIST"
 	causeExists   = "ROW_ALREADY_EXISTS"
 	causeConflict = "DATA_IN_CONFLICT"
+	causeShared   = "TABLE_IS_SHARED"
 )
 
 func (p *TablePlan) hasConflictRule() bool { return p.table.policy.Conflict.Function != "" }
@@ -148,16 +149,28 @@ func (w *rowWriter) reject(r *row, key span, cause string) error {
 			assignments = append(assignments, c.quoted+"="+string(w.batch.bytes(cell)))
 		}
 	}
-	texts := []string{
-		w.origin, r.at.String(), r.table.source.Schema, r.table.source.Table, r.table.target.Schema, r.table.target.Table,
-		string(r.op.event()), string(w.batch.appendKey(nil, r.plan, key)), cause, strings.Join(assignments, ", "),
-	}
-	for i, text := range texts {
-		texts[i] = string(appendQuoted(nil, printable(text)))
-	}
 	w.script.rejections++
-	return w.script.statement(r, fmt.Sprintf("INSERT INTO %s VALUES (NULL,%d,UTC_TIMESTAMP(6),%s)",
-		w.exceptions, statusFormat, strings.Join(texts, ",")))
+	return w.script.statement(r, exception{w.origin, r.at, r.table.source, r.table.target, string(r.op.event()),
+		string(w.batch.appendKey(nil, r.plan, key)), cause, strings.Join(assignments, ", ")}.insert(w.exceptions))
+}
+
+// exception is a row of the exceptions table.
+type exception struct {
+	origin                       string
+	at                           Position
+	source, target               routing.Name
+	operation, key, cause, image string
+}
+
+func (e exception) insert(table string) string {
+	statement := fmt.Appendf(nil, "INSERT INTO %s VALUES (NULL,%d,UTC_TIMESTAMP(6)", table, statusFormat)
+	for _, text := range []string{
+		e.origin, e.at.String(), e.source.Schema, e.source.Table, e.target.Schema, e.target.Table,
+		e.operation, e.key, e.cause, e.image,
+	} {
+		statement = appendQuoted(append(statement, ','), printable(text))
+	}
+	return string(statement) + ")"
 }
 
 // printable writes each byte that is not part of UTF-8 as \xNN.

@@ -48,11 +48,12 @@ func (j *journal) find(id StatementID) (journalEntry, error) {
 	return journalEntry{begun: true, done: rows[0][0] == "1", tablesBefore: number(rows[0][1])}, nil
 }
 
-func (j *journal) begin(id StatementID, tablesBefore uint64) error {
-	if id == (StatementID{}) {
+// begin returns what marks a statement as begun.
+func (j *journal) begin(id StatementID, tablesBefore uint64) []string {
+	if id == (StatementID{}) || j.store.target.dryRun != nil {
 		return nil
 	}
-	return j.store.write(j.row(id, false, tablesBefore))
+	return []string{j.row(id, false, tablesBefore)}
 }
 
 func (j *journal) row(id StatementID, done bool, tablesBefore uint64) string {

@@ -19,7 +19,10 @@ type member struct {
 	definition     merged.Definition
 }
 
-func (m member) isUnnamed() bool { return m.source == routing.Name{} }
+// ownTable is the origin of a member without a source that only marks a table as being made by the engine.
+const ownTable = "(new)"
+
+func (m member) isUnnamed() bool { return m.source == routing.Name{} && m.origin != ownTable }
 
 func (m member) String() string {
 	if m.isUnnamed() {

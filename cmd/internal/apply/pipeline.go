@@ -50,11 +50,11 @@ func (p *pipeline) add(c *Change) error {
 	return nil
 }
 
-func (p *pipeline) addSQL(t *table, sql string) error {
+func (p *pipeline) addSQL(sql string) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.open.unfinished = true
-	p.open.addSQL(t, sql)
+	p.open.addSQL(sql)
 	return p.err
 }
 

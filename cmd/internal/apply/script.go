@@ -51,8 +51,10 @@ func blame(r *row, err error) error {
 	switch {
 	case err == nil, errors.Is(err, ErrLost):
 		return err
-	case r == nil || r.table == nil:
+	case r == nil:
 		return fmt.Errorf("%w: %w", ErrStatus, withoutValues(err))
+	case r.op == opSQL:
+		return fmt.Errorf("%w: %w", ErrDDL, withoutValues(err))
 	}
 	return placed(r.at, &rowError{r.table.target, withoutValues(err)})
 }

@@ -1,12 +1,10 @@
 package apply
 
 import (
-	"errors"
 	"fmt"
 	"time"
 
-	"github.com/go-mysql-org/go-mysql/mysql"
-
+	"github.com/tableroute/tableroute/internal/history"
 	"github.com/tableroute/tableroute/internal/mysqlerr"
 	"github.com/tableroute/tableroute/rewrite"
 	"github.com/tableroute/tableroute/routing"
@@ -107,7 +105,7 @@ func (w *Writer) Define(st Statement) (Outcome, error) {
 		w.leaveOut(st, analysis, "it is about a trigger or scheduled event, whose effects come as row changes")
 	case analysis.Defines:
 		st.SQL = analysis.SQL
-		outcome, err = (&schemaChange{w, st, analysis}).apply()
+		outcome, err = (&schemaChange{w, st, analysis, history.Read(st.SQL, analysis.Names)}).apply()
 		return outcome, placed(st.At, err)
 	case len(analysis.Names) == 0:
 		w.leaveOut(st, analysis, "it changes no schema, table or stored program")
@@ -120,98 +118,4 @@ func (w *Writer) Define(st Statement) (Outcome, error) {
 
 func (w *Writer) leaveOut(st Statement, analysis rewrite.Analysis, reason string) {
 	w.store.notice(fmt.Sprintf("the %s statement at %s is not run, since %s", analysis.Verb, st.At, reason))
-}
-
-// schemaChange is one DDL statement on its way to the target.
-type schemaChange struct {
-	writer    *Writer
-	statement Statement
-	analysis  rewrite.Analysis
-}
-
-// alreadyDone is what schemas and routines, which no fingerprint covers, answer to a second try.
-var alreadyDone = []uint16{
-	mysql.ER_DB_CREATE_EXISTS, mysql.ER_DB_DROP_EXISTS,
-	mysql.ER_SP_ALREADY_EXISTS, mysql.ER_SP_DOES_NOT_EXIST,
-}
-
-// apply runs the statement between two entries in the journal. If an earlier process ended between
-// them, the tables tell whether it ran: they look as they did before, or they do not.
-func (c *schemaChange) apply() (Outcome, error) {
-	w, st := c.writer, c.statement
-	known, err := w.journal.find(st.ID)
-	if known.done || err != nil {
-		return Repeated, err
-	}
-	defer w.tables.forget() // all, since a statement that cannot be read does not tell which it changes
-	targets, err := c.targets()
-	if err != nil {
-		return Unchanged, err
-	}
-	now, err := w.journal.fingerprint(c.analysis.Outline, targets)
-	if err != nil {
-		return Unchanged, err
-	}
-	// DROP DATABASE takes several steps, and can safely take them again.
-	if known.begun && known.tablesBefore != now && !onSchema(c.analysis.Outline) {
-		return Repeated, c.finish()
-	}
-	if st.Check != nil {
-		if err := st.Check(); err != nil {
-			return Unchanged, err
-		}
-	}
-	if err := w.journal.begin(st.ID, now); err != nil {
-		return Unchanged, err
-	}
-	err = w.session.run(st)
-	switch {
-	case err == nil:
-		return Applied, c.finish()
-	case known.begun && mysqlerr.HasCode(err, alreadyDone...):
-		return Repeated, c.finish()
-	case mayHaveRun(err):
-		return Unchanged, fmt.Errorf("%w; the next run finds out whether the statement ran", err)
-	}
-	return Unchanged, errors.Join(refusedDDL(err), w.journal.cancel(st.ID))
-}
-
-func refusedDDL(err error) error {
-	return fmt.Errorf("%w: %w; mend the target, or leave the statement out with an ignore-sql filter",
-		ErrDDL, withoutValues(err))
-}
-
-// targets returns where the tables that the statement changes are, once for each mention.
-func (c *schemaChange) targets() (targets []routing.Name, err error) {
-	w := c.writer
-	for _, source := range c.analysis.Names {
-		if source == (routing.Name{Schema: w.store.schema}) && c.analysis.Verb == "DROP" {
-			return nil, fmt.Errorf("%w: the source drops a schema named like the one that holds the status; "+
-				"filter it out, or choose another --status-schema", ErrStatus)
-		}
-		if source.Table == "" || !w.router.InScope(source) {
-			continue
-		}
-		target, err := w.tables.route(source)
-		if err != nil {
-			return nil, err
-		}
-		targets = append(targets, target)
-	}
-	return targets, nil
-}
-
-// finish commits the journal's entry together with the checkpoints, and with any further statements.
-func (c *schemaChange) finish(statements ...string) error {
-	w, st := c.writer, c.statement
-	for _, sql := range append(statements, w.journal.finish(st)...) {
-		if err := w.pipeline.addSQL(nil, sql); err != nil {
-			return err
-		}
-	}
-	if err := w.End(st.At, st.Time, st.Checkpoints...); err != nil {
-		return err
-	}
-	w.meter.schemaChanged()
-	return w.Flush()
 }

@@ -98,12 +98,24 @@ func (ts *tables) describe(source routing.Name) (*table, error) {
 	if err != nil {
 		return nil, err
 	}
-	if t.policy.Merge {
-		t.tag = sqltext.String(merged.Tag(ts.session.router.Origin(), source))
-		t.own = sqltext.Identifier(merged.Column) + "=" + t.tag + " AND "
-	}
+	t.tag, t.own = tagOf(ts.session.router.Origin(), source, t.policy)
 	ts.bySource[source] = t
 	return t, nil
+}
+
+func tagOf(origin string, source routing.Name, policy routing.Policy) (tag, own string) {
+	if !policy.Merge {
+		return "", ""
+	}
+	tag = sqltext.String(merged.Tag(origin, source))
+	return tag, sqltext.Identifier(merged.Column) + "=" + tag + " AND "
+}
+
+func (ts *tables) readMember(t *table) (err error) {
+	if t.policy.Sharing() != routing.Exclusive && !t.member.Known() {
+		t.member, err = ts.store.definitionOf(ts.session.router.Origin(), t.source, t.target)
+	}
+	return err
 }
 
 // surveyed is describe for a table whose rows are about to be written.
@@ -144,10 +156,8 @@ func (ts *tables) survey(t *table) error {
 			return err
 		}
 	}
-	if t.policy.Sharing() != routing.Exclusive {
-		if t.member, err = ts.store.definitionOf(ts.session.router.Origin(), t.source, t.target); err != nil {
-			return err
-		}
+	if err := ts.readMember(t); err != nil {
+		return err
 	}
 	err = ts.openHistory(t)
 	t.planned = err == nil

@@ -1,0 +1,361 @@
+package apply
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/tableroute/tableroute/internal/history"
+	"github.com/tableroute/tableroute/internal/merged"
+	"github.com/tableroute/tableroute/internal/mysqlerr"
+	"github.com/tableroute/tableroute/internal/sqltext"
+	"github.com/tableroute/tableroute/routing"
+)
+
+// sharedChange is a schema change that concerns a table with a merge or conflict rule.
+//
+// It never runs on that table. The table is first made to accept the member's new definition, which harms no one
+// and can be repeated. Then one transaction changes the member's rows and its stored definition, and marks the
+// journal. What is left after that is tidying up.
+type sharedChange struct {
+	*schemaChange
+	participants []*participant
+	scratch      *scratch
+	loaded       bool     // the copies have rows
+	staged       []string // copy rows from the scratch schemas to histories
+}
+
+// participant is a table that the statement names, with the definition that it had before.
+type participant struct {
+	member
+	sharing routing.Sharing
+	tag     string // a literal; empty unless it is merged
+	own     string
+	changed bool // it is not only the model of a CREATE TABLE … LIKE
+	after   merged.Definition
+	// found is the target's definition, if the target was there before any member was known.
+	found *member
+}
+
+func (p *participant) shared() bool { return p.sharing != routing.Exclusive }
+
+// sharedSubject is the lock for the members of all shared tables, and for the scratch schemas.
+const sharedSubject = "the definitions of merged tables"
+
+// errNotShared says that a table with a conflict rule has one source, whose statement can run as it is.
+var errNotShared = errors.New("the table has no other source")
+
+// participants lists the tables of a statement that concerns a shared one, and none for any other.
+func (c *schemaChange) participants() (list []*participant, err error) {
+	w, names := c.writer, c.analysis.Names
+	if !sharesTables(w.router) {
+		return nil, nil
+	}
+	if c.dropsSchema() {
+		names = nil
+		for _, entry := range w.session.ledger.SharedBy(c.analysis.Names[0].Schema) {
+			if !entry.History && !w.router.Ignores(entry.Source, routing.EventDropTable) {
+				names = append(names, entry.Source)
+			}
+		}
+	}
+	changed := len(names)
+	if c.copiesDefinition() {
+		names = slices.Concat(names, c.analysis.Reads)
+	}
+	for i, source := range names {
+		if source.Table == "" || slices.Index(names, source) < i || c.text.Is("DROP", "TABLE") && !c.text.Drops(w.router, source) {
+			continue
+		}
+		p := &participant{member: member{origin: w.options.Origin, source: source}, changed: i < changed}
+		if p.target, err = w.tables.route(source); err != nil {
+			return nil, err
+		}
+		policy, err := w.router.Policy(source)
+		if err != nil {
+			return nil, err
+		}
+		p.sharing = policy.Sharing()
+		p.tag, p.own = tagOf(p.origin, source, policy)
+		list = append(list, p)
+	}
+	if !slices.ContainsFunc(list, (*participant).shared) {
+		return nil, nil
+	}
+	return list, nil
+}
+
+func (c *schemaChange) copiesDefinition() bool {
+	words := c.text.Words
+	return c.text.Is("CREATE", "TABLE") &&
+		(sqltext.Has(words, "LIKE") || sqltext.Starts(sqltext.Items(words[len(words)-1]), "LIKE"))
+}
+
+func (c *sharedChange) removesAll() bool {
+	return c.dropsSchema() || c.text.Is("DROP", "TABLE") || c.analysis.Verb == "TRUNCATE"
+}
+
+// apply is told whether an earlier process has committed the transaction.
+func (c *sharedChange) apply(committed bool) (Outcome, error) {
+	w := c.writer
+	switch {
+	case c.analysis.Refusal != nil && !c.dropsSchema():
+		return Unchanged, c.analysis.Refusal
+	case w.target.dryRun != nil:
+		return Applied, errors.Join(w.target.change("/* "+c.analysis.Verb+" of a shared table is not shown */"), c.finish())
+	case !c.removesAll() && !c.text.Defines():
+		w.leaveOut(c.statement, c.analysis, "it names a table with a merge or conflict rule, and changes no such table")
+		return Unchanged, c.finish()
+	}
+	// Another origin's change to a large table may take any time.
+	if err := w.store.lockWithin(sharedSubject, math.MaxInt64); err != nil {
+		return Unchanged, err
+	}
+	err := c.applyLocked(committed)
+	if mysqlerr.IsRefusal(err) && !errors.Is(err, ErrDDL) && !errors.Is(err, ErrMerge) {
+		err = refusedDDL(err)
+	}
+	if !errors.Is(err, ErrLost) {
+		err = errors.Join(err, w.store.unlock(sharedSubject))
+	}
+	if err != nil {
+		return Unchanged, err
+	}
+	return Applied, c.finish()
+}
+
+func (c *sharedChange) applyLocked(committed bool) error {
+	for _, p := range c.participants {
+		if err := c.readBefore(p); err != nil {
+			return err
+		}
+	}
+	if !committed {
+		if err := c.change(); err != nil {
+			return err
+		}
+	}
+	for _, p := range c.participants {
+		if err := c.tidy(p); err != nil {
+			return err
+		}
+	}
+	if !c.dropsSchema() {
+		return nil
+	}
+	err := c.writer.session.run(c.statement)
+	if committed && mysqlerr.HasCode(err, alreadyDone...) {
+		return nil
+	}
+	return err
+}
+
+func (c *sharedChange) readTarget(p *participant) (merged.Definition, error) {
+	d, err := merged.Read(p.target, c.writer.target.Query)
+	if mysqlerr.IsNoTable(err) {
+		return merged.Definition{}, nil
+	}
+	return d, err
+}
+
+func (c *sharedChange) membersOf(p *participant) ([]member, error) {
+	return c.writer.store.members(catalogMatch("target_schema", "target_table", p.target))
+}
+
+func (c *sharedChange) readBefore(p *participant) error {
+	now, err := c.readTarget(p)
+	if err != nil || !now.Known() {
+		return err
+	}
+	if !p.shared() {
+		p.definition, p.after = now, now
+		return c.writer.session.claim(p.source)
+	}
+	members, err := c.membersOf(p)
+	if err != nil {
+		return err
+	}
+	if len(members) == 0 {
+		p.found = &member{target: p.target, definition: now.Untagged()}
+		members = append(members, *p.found)
+	}
+	// A table that the statement makes was not there, whatever the target held.
+	_, renamed := c.text.Renames()[p.source]
+	isNew := p.changed && (c.text.Is("CREATE", "TABLE") || c.text.Renames() != nil && !renamed)
+	for _, m := range members { // the unnamed one comes first
+		if m.isUnnamed() && !isNew || m.origin == p.origin && m.source == p.source {
+			p.definition = m.definition
+		}
+	}
+	p.after = p.definition
+	return nil
+}
+
+// change commits all that the statement means for the members' rows and definitions.
+func (c *sharedChange) change() error {
+	if check := c.statement.Check; check != nil {
+		if err := check(); err != nil {
+			return err
+		}
+	}
+	removals, err := c.removals()
+	if err != nil {
+		return err
+	}
+	if c.removesAll() {
+		for _, p := range c.participants {
+			if c.analysis.Verb != "TRUNCATE" {
+				p.after = merged.Definition{}
+			}
+		}
+	} else {
+		if c.scratch, err = openScratch(c.writer, c.schemas()); err != nil {
+			return err
+		}
+		defer c.scratch.close()
+		if err := c.rehearse(removals); err != nil {
+			return err
+		}
+	}
+	// A shared table has no partitions, so those were read from its copy.
+	statements, err := c.copies(slices.DeleteFunc(removals, func(r history.Removal) bool { return r.Partitions != "" }))
+	if err != nil {
+		return err
+	}
+	statements = append(statements, c.staged...)
+	for _, p := range c.participants {
+		if !p.changed {
+			continue
+		}
+		changes, err := c.admit(p)
+		if err != nil {
+			return err
+		}
+		statements = append(statements, changes...)
+	}
+	return c.begin(0, statements)
+}
+
+func (c *sharedChange) schemas() []string {
+	schemas := []string{c.statement.Schema}
+	for _, name := range slices.Concat(c.analysis.Names, c.analysis.Reads) {
+		schemas = append(schemas, name.Schema)
+	}
+	for _, p := range c.participants {
+		for _, key := range p.definition.ForeignKeys {
+			schemas = append(schemas, key.Parent.Schema)
+		}
+	}
+	return schemas
+}
+
+// rehearse runs the statement on empty copies and, if it may change rows, again on copies with the rows.
+func (c *sharedChange) rehearse(removals []history.Removal) error {
+	if err := c.runOnCopies(nil); err != nil {
+		return err
+	}
+	moves := c.text.Renames() != nil || c.text.RemovesPartitions() || sqltext.Has(c.text.Words, "SELECT")
+	for _, p := range c.participants {
+		if p.sharing == routing.ByKey && (moves || merged.RenamesColumn(c.text.Words)) {
+			return c.refuseByKey(p)
+		}
+		alters := p.sharing == routing.Merged && p.changed && c.text.Is("ALTER", "TABLE")
+		c.loaded = c.loaded || moves || alters && merged.ChangesValues(c.text.Words, p.definition, p.after)
+	}
+	if !c.loaded {
+		return nil
+	}
+	return c.runOnCopies(removals)
+}
+
+func (c *sharedChange) refuseByKey(p *participant) error {
+	members, err := c.membersOf(p)
+	if err != nil {
+		return err
+	}
+	isOther := func(m member) bool { return !m.isUnnamed() && (m.origin != p.origin || m.source != p.source) }
+	if !slices.ContainsFunc(members, isOther) && len(c.writer.session.ledger.Holders(p.target)) <= 1 {
+		return errNotShared
+	}
+	return fmt.Errorf("%w: the statement moves rows or renames a column of %s, which other sources share by key; make the "+
+		"change on the target, delete the table's rows from %s, and leave the statement out with an ignore-sql filter",
+		ErrMerge, p.target, c.writer.store.name(membersTable))
+}
+
+func (c *sharedChange) runOnCopies(removals []history.Removal) error {
+	if err := c.scratch.reset(); err != nil {
+		return err
+	}
+	for _, p := range c.participants {
+		if !p.definition.Known() {
+			continue
+		}
+		if err := c.scratch.create(p, c.loaded); err != nil {
+			return err
+		}
+	}
+	for _, removal := range removals {
+		if err := c.stage(removal); err != nil {
+			return err
+		}
+	}
+	if err := c.scratch.run(c.statement, c.analysis.Names); err != nil {
+		return err
+	}
+	for _, p := range c.participants {
+		var err error
+		if p.after, err = c.scratch.read(p.source); err != nil {
+			return err
+		}
+		c.keepParents(p)
+	}
+	return nil
+}
+
+// stage sets aside the rows of partitions that the statement is about to remove from a copy.
+func (c *sharedChange) stage(removal history.Removal) error {
+	if removal.Partitions == "" {
+		return nil
+	}
+	t, err := c.writer.tables.withHistory(removal.Source)
+	if t == nil || err != nil {
+		return err
+	}
+	kept, from := t.history.Table, c.scratch.name(removal.Source)
+	kept.Name = routing.Name{Schema: from.Schema, Table: fmt.Sprint("tableroute removed ", len(c.staged))}
+	create := "CREATE TABLE " + quoted(kept.Name) + " SELECT " + quoted(from) + ".*"
+	for _, column := range kept.Columns {
+		if column.Invisible {
+			create += "," + sqltext.Identifier(column.Name)
+		}
+	}
+	if t.tag != "" {
+		create += "," + t.tag + " AS " + sqltext.Identifier(merged.Column)
+	}
+	err = c.scratch.target.change(create + " FROM " + quoted(from) + removal.Partitions)
+	if err == nil {
+		c.staged = append(c.staged, kept.Copy(removal.Event, history.TimeLiteral(c.statement.Time), ""))
+	}
+	return err
+}
+
+// keepParents keeps what is known of renamed parents, of which a stored definition's text knows nothing.
+func (c *sharedChange) keepParents(p *participant) {
+	if len(c.analysis.Reads) > 0 {
+		return // The statement names parents itself.
+	}
+	before := p.definition
+	for _, other := range c.participants {
+		if c.text.Renames()[other.source] == p.source {
+			before = other.definition
+		}
+	}
+	for i, key := range p.after.ForeignKeys {
+		for n, old := range before.ForeignKeys {
+			if old.Name == key.Name || n == i && c.text.Renames() != nil {
+				p.after.ForeignKeys[i].Parent = old.Parent
+			}
+		}
+	}
+}
