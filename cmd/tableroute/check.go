@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 
 	"github.com/urfave/cli/v2"
@@ -36,10 +35,7 @@ func runCheck(in invocation) error {
 		return err
 	}
 	if in.config.Check.JSON {
-		encoder := json.NewEncoder(in.App.Writer)
-		encoder.SetIndent("", "  ")
-		encoder.SetEscapeHTML(false)
-		err = encoder.Encode(report)
+		err = newJSONEncoder(in.App.Writer).Encode(report)
 	} else {
 		_, err = in.App.Writer.Write(report.Text())
 	}

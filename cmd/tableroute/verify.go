@@ -1,17 +1,15 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
+	"strings"
 	"time"
 
-	"github.com/go-mysql-org/go-mysql/client"
 	"github.com/schollz/progressbar/v3"
 	"github.com/urfave/cli/v2"
-	"golang.org/x/term"
+	"go.uber.org/zap"
 
 	"github.com/tableroute/tableroute/cmd/internal/verify"
 	"github.com/tableroute/tableroute/routing"
@@ -28,6 +26,13 @@ func verifyCommand() *cli.Command {
 			setting("target", "read the routed tables from the server at `URL` (the server itself, not a proxy)"),
 			setting("tables", "compare only the source tables that `MATCHER` takes, such as 'sales.*'"),
 			setting("allow-extra-rows", "accept rows that only the target has, as in an archive"),
+			setting("ignore-columns", "leave out this `COLUMN`, also written table.column or schema.table.column"),
+			setting("where", "compare only the rows that meet this SQL `CONDITION`"),
+			setting("repair", "write SQL that makes the target equal to `FILE`; verify itself only reads"),
+			setting("json", "print the report as JSON"),
+			setting("settle", "a row differs once it has stayed so for `TIME` beyond the target's lag; 0 if nothing writes"),
+			setting("max-lag", "fail a table rather than wait for a target that is more than `TIME` behind"),
+			setting("max-rate", "compare at most `N` rows each second"),
 			setting("workers", "use `N` connections to each server"),
 			setting("chunk-rows", "compare `N` rows with each query"),
 			setting("show-rows", "name up to `N` differing rows of each table"),
@@ -41,15 +46,45 @@ func runVerify(in invocation) error {
 	if err != nil {
 		return err
 	}
+	repairFile := in.config.Verify.Repair
+	if repairFile != "" {
+		if options.Repair, err = verify.NewRepair(repairFile); err != nil {
+			return usageError{err}
+		}
+		defer options.Repair.Close()
+	}
 	comparison, err := verify.Open(in.Context.Context, options)
 	if err != nil {
 		return err
 	}
 	defer comparison.Close()
-
-	report := verify.Report{Unrouted: comparison.Unrouted}
 	if comparison.Len() == 0 {
-		return errors.New("the source has no table to compare; check the rules, [filter] rules, --tables and the account's SELECT privilege")
+		return errors.New("the source has no table to compare; " +
+			"check the rules, [filter] rules, --tables and the account's SELECT privilege")
+	}
+
+	report, err := printComparison(in, comparison)
+	if err != nil {
+		return err
+	}
+	if repairFile != "" {
+		if err := options.Repair.Finish(); err != nil {
+			return err
+		}
+		in.log.Info("wrote the repair file", zap.String("file", repairFile), zap.Int64("rows", options.Repair.Rows))
+	}
+	if report.Failed > 0 {
+		return fmt.Errorf("%d of %d tables differ or could not be compared", report.Failed, comparison.Len())
+	}
+	return nil
+}
+
+// printComparison prints each table as it is done, or all at the end as JSON.
+func printComparison(in invocation, comparison *verify.Comparison) (*verify.Report, error) {
+	report := &verify.Report{Unrouted: comparison.Unrouted, Notes: comparison.Notes}
+	text := in.App.Writer
+	if in.config.Verify.JSON {
+		text = io.Discard
 	}
 	bar := rowsBar(in.App.ErrWriter, comparison.EstimatedRows)
 	var done int64
@@ -58,21 +93,19 @@ func runVerify(in invocation) error {
 		_ = bar.Set64(min(done, comparison.EstimatedRows))
 	}
 	var writeErr error
-	err = comparison.Run(in.Context.Context, progress, func(result *verify.Result) {
+	err := comparison.Run(in.Context.Context, progress, func(result *verify.Result) {
 		_ = bar.Clear()
-		_, writeErr = io.WriteString(in.App.Writer, report.Add(result))
+		_, writeErr = io.WriteString(text, report.Add(result))
 	})
 	_ = bar.Clear()
 	if err != nil || writeErr != nil {
-		return errors.Join(err, writeErr)
+		return nil, errors.Join(err, writeErr)
 	}
-	if _, err := io.WriteString(in.App.Writer, report.Summary()); err != nil {
-		return err
+	if in.config.Verify.JSON {
+		return report, newJSONEncoder(in.App.Writer).Encode(report.Document())
 	}
-	if report.Failed > 0 {
-		return fmt.Errorf("%d of %d tables differ or could not be compared", report.Failed, comparison.Len())
-	}
-	return nil
+	_, err = io.WriteString(text, report.Summary())
+	return report, err
 }
 
 func verifyOptions(in invocation) (verify.Options, error) {
@@ -87,21 +120,24 @@ func verifyOptions(in invocation) (verify.Options, error) {
 	if err != nil {
 		return verify.Options{}, usagef("--tables: %w", err)
 	}
+	var ignored []string
+	for _, list := range settings.IgnoreColumns {
+		for name := range strings.SplitSeq(list, ",") {
+			ignored = append(ignored, strings.TrimSpace(name))
+		}
+	}
 	return verify.Options{
-		Router:         in.router,
-		Source:         func(ctx context.Context) (*client.Conn, error) { return in.config.Source.Dial(ctx) },
-		Target:         func(ctx context.Context) (*client.Conn, error) { return in.config.Target.Dial(ctx) },
-		Include:        selection.InScope,
-		AllowExtraRows: settings.AllowExtraRows,
-		Workers:        settings.Workers,
-		ChunkRows:      settings.ChunkRows,
-		ShowRows:       settings.ShowRows,
+		Router: in.router, Source: in.config.Source, Target: in.config.Target,
+		Tables: settings.Tables, Include: selection.InScope, IgnoreColumns: ignored, Where: settings.Where,
+		AllowExtraRows: settings.AllowExtraRows, ShowRows: settings.ShowRows,
+		Workers: settings.Workers, ChunkRows: settings.ChunkRows, MaxRate: settings.MaxRate,
+		Settle: settings.Settle, MaxLag: settings.MaxLag,
 	}, nil
 }
 
 // rowsBar returns a progress bar that draws only on a terminal. As rows is an estimate, the bar stops just short of full.
 func rowsBar(stderr io.Writer, rows int64) *progressbar.ProgressBar {
-	if file, ok := stderr.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
+	if !isTerminal(stderr) {
 		stderr = io.Discard
 	}
 	return progressbar.NewOptions64(rows+1,

@@ -1,116 +1,122 @@
 package verify
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/tableroute/tableroute/internal/inspect"
+	"github.com/tableroute/tableroute/internal/rowpolicy"
 	"github.com/tableroute/tableroute/internal/sqltext"
 	"github.com/tableroute/tableroute/routing"
 )
 
+// namingFields is how many fields name and locate a row, in a wide table without a key.
+const namingFields = 16
+
 // layout is how the rows of one table are identified, split and hashed.
 type layout struct {
-	names  [2]string // quoted
-	fields []field
-	key    []field // all the fields, in a table without a key
-	ranged []field // the leading key fields by which both servers can cut the same ranges; may be none
+	names   [2]routing.Name
+	tables  [2]inspect.Table
+	fields  []field // those that are compared
+	ignored []field // those that both sides have besides
+	key     []field // all the compared fields, in a table without a key
+	ranged  []field // the leading key fields by which both servers can cut the same ranges; may be none
+
+	where      string // the user's condition, or TRUE
+	member     string // in a merged table, this source's literal for the column that keeps the sources apart
+	conflict   routing.Conflict
+	allowExtra bool
 }
 
-// field is a column as the source and the target have it.
-type field [2]column
-
-func newLayout(names [2]routing.Name, tables [2]inspect.Table) *layout {
-	l := new(layout)
-	for s, name := range names {
-		l.names[s] = sqltext.Qualified(name.Schema, name.Table)
+func newLayout(result *Result, tables [2]inspect.Table, ignored func(inspect.Column) bool, options Options) *layout {
+	l := &layout{
+		names: [2]routing.Name{result.Source, result.Target}, tables: tables,
+		where: "TRUE", conflict: result.policy.Conflict, allowExtra: result.allowExtra,
 	}
-	from, to := tables[source], tables[target]
-	for _, c := range from.Columns {
-		l.fields = append(l.fields, field{newColumn(c), newColumn(to.Columns[to.Position(c.Name)])})
+	if options.Where != "" {
+		l.where = "(" + options.Where + "\n)" // It may end in a comment.
 	}
-	keys := from.Keys()
-	if len(keys) == 0 {
-		l.key = l.fields
-		return l
+	if result.policy.Merge {
+		l.member = sqltext.String(rowpolicy.SourceValue(options.Router.Origin(), result.Source))
 	}
-	key := keys[0]
-	for i, name := range key.Columns {
-		f := l.fields[from.Position(name)]
-		l.key = append(l.key, f)
-		if len(l.ranged) == i && i < key.Sorted && f.sortsAlike() && sortsBy(to, key.Columns[:i+1]) {
-			l.ranged = append(l.ranged, f)
+	for _, c := range tables[source].Columns {
+		switch at := tables[target].Position(c.Name); {
+		case !ignored(c):
+			l.fields = append(l.fields, field{c, tables[target].Columns[at]})
+		case at >= 0:
+			l.ignored = append(l.ignored, field{c, tables[target].Columns[at]})
 		}
 	}
+	l.chooseKey()
 	return l
 }
 
-// sortsBy reports whether an index can find a range of the given columns.
-func sortsBy(table inspect.Table, columns []string) bool {
-	return slices.ContainsFunc(table.Indexes, func(i inspect.Index) bool {
-		return i.Sorted >= len(columns) && slices.EqualFunc(i.Columns[:len(columns)], columns, strings.EqualFold)
+func (l *layout) chooseKey() {
+	isIgnored := func(name string) bool { return l.position(name) < 0 }
+	keys := slices.DeleteFunc(l.tables[source].Keys(), func(key inspect.Index) bool {
+		return slices.ContainsFunc(key.Columns, isIgnored)
+	})
+	if len(keys) == 0 {
+		l.key = l.fields
+		return
+	}
+	for i, name := range keys[0].Columns {
+		f := l.fields[l.position(name)]
+		l.key = append(l.key, f)
+		if len(l.ranged) == i && i < keys[0].Sorted && f.sortsAlike() && l.targetSortsBy(keys[0].Columns[:i+1]) {
+			l.ranged = append(l.ranged, f)
+		}
+	}
+}
+
+// position returns a column's place in fields, or -1.
+func (l *layout) position(name string) int {
+	lower := strings.ToLower(name)
+	return slices.IndexFunc(l.fields, func(f field) bool { return strings.ToLower(f[source].Name) == lower })
+}
+
+// targetSortsBy reports whether an index of the target can find a range of the given columns.
+func (l *layout) targetSortsBy(columns []string) bool {
+	return slices.ContainsFunc(l.tables[target].Indexes, func(index inspect.Index) bool {
+		sorted := index.Columns[:index.Sorted]
+		if l.member != "" {
+			sorted = withoutSourceColumn(sorted)
+		}
+		return len(sorted) >= len(columns) && slices.EqualFunc(sorted[:len(columns)], columns, strings.EqualFold)
 	})
 }
 
-func (f field) quoted() string { return sqltext.Identifier(f[source].Name) }
-
-// sortsAlike reports whether a range of the source's values holds the same rows on the target.
-// A NULL would fall outside every range.
-func (f field) sortsAlike() bool {
-	from, to := f[source], f[target]
-	if to.Nullable || from.class() != to.class() || from.Collation != to.Collation {
-		return false
+func (l *layout) rangeKey() inspect.RangeKey {
+	key := make(inspect.RangeKey, len(l.ranged))
+	for i, f := range l.ranged {
+		key[i] = f[source]
 	}
-	return from.class() != classOther && from.class() != classFloat && (from.class() == classNumber || from.typeName == to.typeName)
+	return key
 }
 
-// value is an expression for the field that has the same bytes on both servers if the values are equal.
-func (f field) value(s side) string {
-	switch c := f[s]; {
-	case c.class() == classNumber:
-		return f.quoted() + " + 0" // without ZEROFILL's padding
-	case c.class() == classFloat:
-		return f.quoted() + " + 0e0" // a FLOAT prints only six digits
-	case c.opaque(), c.class() == classTime, c.Collation != "" && f[source].charset() == f[target].charset():
-		return f.quoted()
-	default:
-		return "CONVERT(" + f.quoted() + " USING utf8mb4)"
+// naming returns the fields that a report shows of a row.
+func (l *layout) naming() []field { return l.key[:min(len(l.key), namingFields)] }
+
+// locating returns the fields by whose values the target finds a row without hashing every other.
+func (l *layout) locating() []field {
+	return slices.DeleteFunc(slices.Clone(l.naming()), func(f field) bool { return !f.locates() || f.large() })
+}
+
+func (l *layout) quoted(s side) string { return sqltext.Qualified(l.names[s].Schema, l.names[s].Table) }
+
+// restrict returns a condition for those of this source's rows that meet all the given ones.
+func (l *layout) restrict(s side, conditions ...string) string {
+	if s == target && l.member != "" {
+		conditions = append(slices.Clip(conditions), sqltext.Identifier(rowpolicy.SourceColumn)+" = "+l.member)
 	}
+	return strings.Join(conditions, " AND ")
 }
 
-// encoded gives the value with its length, so that neither NULL nor a separator can be mistaken for data.
-func (f field) encoded(s side) string {
-	if f[source].large() || f[target].large() {
-		return fmt.Sprintf("IF(%s IS NULL, 'N', SHA2(%s, 256))", f.quoted(), f.value(s))
-	}
-	return fmt.Sprintf("IF(%s IS NULL, 'N', CONCAT(LENGTH(%[2]s), ':', CAST(%[2]s AS BINARY)))", f.quoted(), f.value(s))
+// from returns the FROM and WHERE clauses for the rows that restrict selects.
+func (l *layout) from(s side, conditions ...string) string {
+	return "FROM " + l.quoted(s) + " WHERE " + l.restrict(s, conditions...)
 }
 
-// hash is the SHA-256 of some fields, in hex; MySQL 9.6 has no MD5. A value that
-// the server cannot handle turns into NULL, and then the two sides get different hashes.
-func hash(fields []field, s side) string {
-	encoded := joinFields(fields, func(f field) string { return f.encoded(s) })
-	return fmt.Sprintf("SHA2(IFNULL(CONCAT(%s), '%s'), 256)", encoded, s)
-}
-
-// label is an expression that shows the field to a person, or as much of it as fits in a report.
-func (f field) label(s side) string {
-	const width = 100
-	text := fmt.Sprintf("QUOTE(LEFT(CONVERT(%s USING utf8mb4), %d))", f.quoted(), width)
-	switch c := f[s]; {
-	case c.class() == classNumber, c.class() == classFloat:
-		text = "CONCAT(" + f.quoted() + ")"
-	case c.opaque():
-		text = fmt.Sprintf("CONCAT('0x', HEX(LEFT(%s, %d)))", f.quoted(), width/2)
-	}
-	return "IFNULL(" + text + ", 'NULL')"
-}
-
-func joinFields(fields []field, expression func(field) string) string {
-	parts := make([]string, len(fields))
-	for i, f := range fields {
-		parts[i] = expression(f)
-	}
-	return strings.Join(parts, ", ")
-}
+// keyDigest and rowDigest are the expressions for a row's two digests.
+func (l *layout) keyDigest(s side) string { return "UNHEX(LEFT(" + hash(l.key, s) + ", 32))" }
+func (l *layout) rowDigest(s side) string { return "UNHEX(LEFT(" + hash(l.fields, s) + ", 32))" }

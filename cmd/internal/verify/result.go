@@ -10,11 +10,13 @@ import (
 // Result is the outcome for one source table or view.
 type Result struct {
 	Source, Target routing.Name
-	View           bool   // only its existence and column names are compared
-	Problem        string // why the rows were not compared, or not all of them
-	IgnoredColumns string // those that only the target has
+	View           bool     // only its existence and column names are compared
+	Problem        string   // why the rows were not compared, or not all of them
+	TargetOnly     []string // columns that only the target has
+	Notes          []string // differences of keys and types, which are no finding
 	Tally
 
+	policy     routing.Policy
 	allowExtra bool
 	estimate   int64
 }
@@ -38,21 +40,26 @@ const (
 	Missing Kind = iota
 	Changed
 	Extra
+	Unsettled // it kept changing, so that it was never seen to agree; this is no finding
 )
 
-func (k Kind) String() string { return [...]string{"missing", "changed", "extra"}[k] }
+func (k Kind) String() string { return [...]string{"missing", "changed", "extra", "unsettled"}[k] }
+
+// MarshalText gives the kind's name.
+func (k Kind) MarshalText() ([]byte, error) { return []byte(k.String()), nil }
 
 // Difference is one row that differs.
 type Difference struct {
-	Kind    Kind
-	Key     string   // "id=7", or the row's values in a table without a key
-	Columns []string // those that changed
+	Kind    Kind     `json:"kind"`
+	Key     string   `json:"key"`               // "id=7", or the row's values in a table without a key
+	Columns []string `json:"columns,omitempty"` // those that changed
 }
 
 // Tally is what was found in a chunk or a table.
 type Tally struct {
 	Rows        int64    // in the source
-	Count       [3]int64 // by Kind
+	Count       [4]int64 // by Kind
+	Superseded  int64    // rows of a shared table in which a conflict has kept another origin's change
 	Differences []Difference
 }
 
@@ -70,6 +77,7 @@ func (t *Tally) keep(d Difference, limit int) {
 
 func (t *Tally) merge(other Tally, limit int) {
 	t.Rows += other.Rows
+	t.Superseded += other.Superseded
 	for kind, count := range other.Count {
 		t.Count[kind] += count
 	}

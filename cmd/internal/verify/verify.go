@@ -1,7 +1,8 @@
-// Package verify compares source tables with their routed tables.
+// Package verify compares source tables with their routed tables, while both may be taking writes.
 //
-// Both servers sum a hash of every row in a chunk. Only where the sums differ do they list
-// each row's hash, in the same order, so memory stays constant for a table of any size.
+// Both servers sum a hash of every row in a chunk. Only where the sums differ do they list each row's hash.
+// A row that differs there is a suspect, and is looked at again until it agrees or has stayed different for longer
+// than the target lags. Memory stays bounded for a table of any size.
 package verify
 
 import (
@@ -9,44 +10,61 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
-	"github.com/go-mysql-org/go-mysql/client"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
+	"github.com/tableroute/tableroute/internal/dburl"
 	"github.com/tableroute/tableroute/internal/mysqlerr"
 	"github.com/tableroute/tableroute/routing"
 )
 
-// Dial logs in to a server.
-type Dial func(context.Context) (*client.Conn, error)
+// openTables is how many tables are under way at once. Most of them only wait for suspects to settle.
+const openTables = 64
 
 // Options say what to compare, and how.
 type Options struct {
 	Router         *routing.Router
-	Source, Target Dial
+	Source, Target dburl.URL
+	Tables         []string // matchers that narrow the source tables
 	Include        func(source routing.Name) bool
-	AllowExtraRows bool // rows that only the target has are counted, but are no finding
-	Workers        int  // connections to each server
+	IgnoreColumns  []string // each column, table.column or schema.table.column
+	Where          string   // an SQL condition on the rows
+	AllowExtraRows bool     // rows that only the target has are counted, but are no finding
+	Workers        int      // connections to each server, besides one for second looks
 	ChunkRows      int
-	ShowRows       int // how many differing rows to name for each table
+	MaxRate        int           // rows each second; 0 is no limit
+	Settle         time.Duration // how long a row must stay different beyond the target's lag; 0 takes the first look
+	MaxLag         time.Duration
+	ShowRows       int     // how many differing rows to name for each table
+	Repair         *Repair // may be nil
 }
 
 // Comparison is a list of tables, ready to be compared.
 type Comparison struct {
-	options Options
-	pool    *pool
-	tables  []*Result
-
-	// EstimatedRows is the source's own guess of how many rows there are.
-	EstimatedRows int64
-	// Unrouted counts the tables left out because, on a single server, they would be compared with themselves.
-	Unrouted int
+	options      Options
+	scans, looks *pool
+	pacer        pacer
+	lag          lagGauge
+	suspects     *semaphore.Weighted
+	listing
 }
 
 // Open connects to both servers and lists the tables.
 func Open(ctx context.Context, options Options) (*Comparison, error) {
-	c := &Comparison{options: options, pool: newPool(options)}
-	if err := c.pool.use(ctx, c.listTables); err != nil {
+	if options.MaxRate > 0 {
+		options.ChunkRows = min(options.ChunkRows, options.MaxRate)
+	}
+	c := &Comparison{
+		options: options, scans: newPool(options, options.Workers), looks: newPool(options, 1),
+		pacer: pacer{rowsPerSecond: options.MaxRate}, suspects: semaphore.NewWeighted(maxSuspects),
+	}
+	err := c.scans.use(ctx, func(conns *pair) (err error) {
+		c.listing, err = listTables(ctx, conns, options)
+		return err
+	})
+	if err != nil {
 		c.Close()
 		return nil, err
 	}
@@ -54,7 +72,10 @@ func Open(ctx context.Context, options Options) (*Comparison, error) {
 }
 
 // Close closes the connections.
-func (c *Comparison) Close() { c.pool.close() }
+func (c *Comparison) Close() {
+	c.scans.close()
+	c.looks.close()
+}
 
 // Len returns the number of tables and views.
 func (c *Comparison) Len() int { return len(c.tables) }
@@ -63,7 +84,7 @@ func (c *Comparison) Len() int { return len(c.tables) }
 // table in order, one call at a time. An error that concerns only one table goes into that table's result.
 func (c *Comparison) Run(ctx context.Context, progress func(rows int64), report func(*Result)) error {
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(c.options.Workers)
+	group.SetLimit(max(openTables, c.options.Workers))
 	var mu sync.Mutex
 	finished, reported := make([]bool, len(c.tables)), 0
 	for i, table := range c.tables {
@@ -74,14 +95,16 @@ func (c *Comparison) Run(ctx context.Context, progress func(rows int64), report 
 			progress(found.Rows)
 		}
 		group.Go(func() error {
-			if err := c.compareTable(ctx, table, record); err != nil {
-				if !mysqlerr.IsRefusal(err) || errors.Is(err, errConnect) {
-					return fmt.Errorf("comparing %s: %w", table.Source, err)
-				}
-				table.Problem = "not compared: " + err.Error()
-			}
+			err := c.compareTable(ctx, table, record)
 			mu.Lock()
 			defer mu.Unlock()
+			switch {
+			case err == nil:
+			case mysqlerr.IsRefusal(err) && !errors.Is(err, errConnect), errors.Is(err, errBehind):
+				table.Problem = "not compared: " + err.Error()
+			default:
+				return fmt.Errorf("comparing %s: %w", table.Source, err)
+			}
 			for finished[i] = true; reported < len(finished) && finished[reported]; reported++ {
 				report(c.tables[reported])
 			}
@@ -96,39 +119,12 @@ func (c *Comparison) compareTable(ctx context.Context, result *Result, record fu
 		return nil
 	}
 	var table *layout
-	err := c.pool.use(ctx, func(conns *pair) (err error) {
-		table, err = describePair(conns, result)
+	err := c.scans.use(ctx, func(conns *pair) (err error) {
+		table, err = describePair(ctx, conns, result, c.options)
 		return err
 	})
 	if err != nil || table == nil {
 		return err
 	}
-
-	chunks, chunkCtx := errgroup.WithContext(ctx)
-	chunks.SetLimit(c.options.Workers)
-	for after := bound(nil); ; {
-		part := chunk{after: after}
-		err = c.pool.use(chunkCtx, func(conns *pair) (err error) {
-			part.through, err = table.chunkEnd(conns[source], part.after, c.options.ChunkRows)
-			return err
-		})
-		if err != nil {
-			break
-		}
-		chunks.Go(func() error {
-			return c.pool.use(chunkCtx, func(conns *pair) error {
-				found, err := c.compareChunk(conns, table, part)
-				record(found)
-				return err
-			})
-		})
-		if after = part.through; after == nil {
-			break
-		}
-	}
-	// A failed chunk cancels the search for the next one, so its error is the cause.
-	if chunkErr := chunks.Wait(); chunkErr != nil {
-		return chunkErr
-	}
-	return err
+	return (&scan{run: c, table: table, record: record}).all(ctx)
 }

@@ -1,0 +1,115 @@
+package verify
+
+import (
+	"encoding/hex"
+	"fmt"
+	"strings"
+
+	"github.com/tableroute/tableroute/internal/inspect"
+	"github.com/tableroute/tableroute/internal/sqltext"
+)
+
+// field is a column as the source and the target have it.
+type field [2]inspect.Column
+
+func (f field) quoted() string { return sqltext.Identifier(f[source].Name) }
+
+// sortsAlike reports whether a range of the source's values holds the same rows on the target.
+// A NULL would fall outside every range.
+func (f field) sortsAlike() bool {
+	from, to := f[source], f[target]
+	return f.locates() && !to.Nullable && from.Collation == to.Collation &&
+		(from.Class() == inspect.ClassNumber || from.TypeName() == to.TypeName())
+}
+
+// locates reports whether a value from either server finds its row on the target.
+func (f field) locates() bool {
+	return f[source].Ordered() && f[source].Class() == f[target].Class()
+}
+
+func (f field) large() bool { return f[source].Large() || f[target].Large() }
+
+// value is an expression for the field that has the same bytes on both servers if the values are equal.
+func (f field) value(s side) string {
+	switch c := f[s]; {
+	case c.Class() == inspect.ClassNumber:
+		if c.TypeName() == "year" || strings.Contains(c.Type, "zerofill") {
+			return f.quoted() + " + 0" // without the padding
+		}
+		return f.quoted()
+	case c.Class() == inspect.ClassFloat:
+		return f.quoted() + " + 0e0" // a FLOAT prints only six digits
+	case c.Opaque(), c.Class() == inspect.ClassTime, c.Collation != "" && f[source].Charset() == f[target].Charset():
+		return f.quoted()
+	default:
+		return "CONVERT(" + f.quoted() + " USING utf8mb4)"
+	}
+}
+
+// encoded gives arguments for CONCAT_WS in which neither NULL nor a comma can be mistaken for data.
+func (f field) encoded(s side) string {
+	value, class := f.value(s), f[s].Class()
+	switch {
+	case f.large():
+		return fmt.Sprintf("IF(%s IS NULL, 'N', IFNULL(SHA2(%s, 256), '%s'))", f.quoted(), value, s)
+	case class == f[s.other()].Class() && (class == inspect.ClassNumber || class == inspect.ClassTime):
+		if !f[source].Nullable && !f[target].Nullable {
+			return value
+		}
+		return fmt.Sprintf("IFNULL(CONCAT(%s), 'N')", value)
+	default:
+		return fmt.Sprintf("IFNULL(LENGTH(%[1]s), 'N'), CAST(%[1]s AS BINARY)", value)
+	}
+}
+
+// label is an expression that shows the field to a person, or as much of it as fits in a report.
+func (f field) label(s side) string {
+	const width = 100
+	text := fmt.Sprintf("QUOTE(LEFT(CONVERT(%s USING utf8mb4), %d))", f.quoted(), width)
+	switch c := f[s]; {
+	case c.Class() == inspect.ClassNumber, c.Class() == inspect.ClassFloat:
+		text = "CONCAT(" + f.quoted() + ")"
+	case c.Opaque():
+		text = fmt.Sprintf("CONCAT('0x', HEX(LEFT(%s, %d)))", f.quoted(), width/2)
+	}
+	return "IFNULL(" + text + ", 'NULL')"
+}
+
+// raw is an expression for a value's own bytes, which literal turns back into SQL.
+func (f field) raw(s side) string {
+	if f[s].Class() == inspect.ClassFloat {
+		return "CAST(" + f.quoted() + " + 0e0 AS BINARY)"
+	}
+	return "CAST(" + f.quoted() + " AS BINARY)"
+}
+
+// literal writes a raw value of one side for the target, which converts text to its own column's character set.
+func (f field) literal(s side, value []byte) string {
+	switch c := f[s]; {
+	case value == nil:
+		return "NULL"
+	case c.Collation != "" && c.Collation != "binary":
+		return "_" + c.Charset() + " X'" + hex.EncodeToString(value) + "'"
+	case c.Opaque():
+		return "X'" + hex.EncodeToString(value) + "'"
+	case c.Class() == inspect.ClassNumber:
+		return c.Literal(string(value))
+	default:
+		return sqltext.String(string(value))
+	}
+}
+
+// hash is the SHA-256 of some fields, in hex; MySQL 9.6 has no MD5. A value that
+// the server cannot handle turns into NULL, and then the two sides get different hashes.
+func hash(fields []field, s side) string {
+	encoded := joinFields(fields, func(f field) string { return f.encoded(s) })
+	return fmt.Sprintf("SHA2(IFNULL(CONCAT_WS(',', %s), '%s'), 256)", encoded, s)
+}
+
+func joinFields(fields []field, expression func(field) string) string {
+	parts := make([]string, len(fields))
+	for i, f := range fields {
+		parts[i] = expression(f)
+	}
+	return strings.Join(parts, ", ")
+}

@@ -1,0 +1,181 @@
+package verify
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+	"strconv"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tableroute/tableroute/internal/inspect"
+	"github.com/tableroute/tableroute/internal/sqlconn"
+)
+
+const (
+	// maxSuspects bounds the memory of a run.
+	maxSuspects = 100_000
+	// Suspects are looked at in batches. Where no index finds them, each look reads the table, so there are fewer.
+	indexedBatch, unindexedBatch = 2_000, 20_000
+)
+
+// scan is the one pass over a table. It hands the rows that differ on to be settled.
+type scan struct {
+	run     *Comparison
+	table   *layout
+	record  func(Tally)
+	pending *errgroup.Group // the chunks, and the batches of suspects
+}
+
+func (s *scan) all(ctx context.Context) error {
+	s.pending, ctx = errgroup.WithContext(ctx)
+	slots := make(chan struct{}, s.run.options.Workers)
+	var part inspect.Range
+	for {
+		slots <- struct{}{}
+		err := s.run.scans.use(ctx, func(conns *pair) (err error) {
+			part, err = s.table.rangeKey().Next(s.table.names[source], part.Through, s.run.options.ChunkRows,
+				conns[source].Bind(ctx))
+			return source.blame(err)
+		})
+		if err != nil {
+			// A failed chunk cancels the search for the next one, so its error is the cause.
+			return cmp.Or(s.pending.Wait(), err)
+		}
+		condition := s.table.rangeKey().Condition(part)
+		s.pending.Go(func() error {
+			defer func() { <-slots }()
+			return s.run.scans.use(ctx, func(conns *pair) error { return s.chunk(ctx, conns, condition) })
+		})
+		if part.Through == nil {
+			return s.pending.Wait()
+		}
+	}
+}
+
+func (s *scan) chunk(ctx context.Context, conns *pair, condition string) error {
+	var sums [2][][]string
+	err := conns.each(func(at side, conn *sqlconn.Conn) (err error) {
+		// A sum, because two equal rows would cancel out in an exclusive or.
+		sums[at], err = conn.Query(ctx, fmt.Sprintf("SELECT COUNT(*), SUM(CAST(CONV(LEFT(%s, 16), 16, 10) AS UNSIGNED)) %s",
+			hash(s.table.fields, at), s.table.from(at, condition, s.table.where)))
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	rows, err := strconv.ParseInt(sums[source][0][0], 10, 64)
+	if err != nil {
+		return err
+	}
+	if err := s.run.pacer.wait(ctx, rows); err != nil {
+		return err
+	}
+	if !slices.Equal(sums[source][0], sums[target][0]) {
+		return s.listRows(ctx, conns, condition)
+	}
+	s.record(Tally{Rows: rows})
+	return nil
+}
+
+// listRows merges the two sides' rows. They come in the order of their keys' digests, which no collation affects.
+func (s *scan) listRows(ctx context.Context, conns *pair, condition string) error {
+	var cursors [2]cursor
+	began := time.Now()
+	err := conns.each(func(at side, conn *sqlconn.Conn) error {
+		c := &cursors[at]
+		c.next, c.stop = iter.Pull2(conn.Rows(ctx, s.rowsQuery(at, condition)))
+		c.advance()
+		return c.err
+	})
+	from, to := &cursors[source], &cursors[target]
+	defer from.stop()
+	defer to.stop()
+	if err != nil {
+		return err
+	}
+
+	var found Tally
+	var batch []*suspect
+	for from.row != nil || to.row != nil {
+		first := from
+		if from.row == nil || to.row != nil && to.key().compare(from.key()) < 0 {
+			first = to
+		}
+		key, place := first.key(), first.row[2:].Strings()
+		seen := sighting{from.take(key), to.take(key)}
+		if err := cmp.Or(source.blame(from.err), target.blame(to.err)); err != nil {
+			return err
+		}
+		found.Rows += seen[source].total()
+		if seen.acceptable(s.table.allowExtra) {
+			found.Count[Extra] += seen.differences()[Extra]
+			continue
+		}
+		batch = append(batch, newSuspect(key, place, seen, began))
+		if len(batch) == s.batchSize() {
+			if err := s.settleLater(ctx, batch); err != nil {
+				return err
+			}
+			batch = nil
+		}
+	}
+	s.record(found)
+	return s.settleLater(ctx, batch)
+}
+
+func (s *scan) rowsQuery(at side, condition string) string {
+	columns := s.table.keyDigest(at) + ", " + s.table.rowDigest(at)
+	for _, f := range s.table.ranged {
+		columns += ", " + f.raw(at)
+	}
+	return "SELECT " + columns + " " + s.table.from(at, condition, s.table.where) + " ORDER BY 1"
+}
+
+func (s *scan) batchSize() int {
+	if len(s.table.ranged) == 0 {
+		return unindexedBatch
+	}
+	return indexedBatch
+}
+
+func (s *scan) settleLater(ctx context.Context, batch []*suspect) error {
+	if len(batch) == 0 {
+		return nil
+	}
+	if err := s.run.suspects.Acquire(ctx, int64(len(batch))); err != nil {
+		return err
+	}
+	s.pending.Go(func() error {
+		defer s.run.suspects.Release(int64(len(batch)))
+		w := &watch{run: s.run, table: s.table, suspects: batch}
+		err := w.settle(ctx)
+		s.record(w.found)
+		return err
+	})
+	return nil
+}
+
+// cursor reads the answer to rowsQuery.
+type cursor struct {
+	next func() (sqlconn.Row, error, bool)
+	stop func()
+	row  sqlconn.Row // nil at the end
+	err  error
+}
+
+func (c *cursor) advance() { c.row, c.err, _ = c.next() }
+
+func (c *cursor) key() digest { return toDigest(c.row[0]) }
+
+// take passes the rows that have a key.
+func (c *cursor) take(key digest) (rows rowSet) {
+	for c.row != nil && c.key() == key {
+		rows = rows.add(toDigest(c.row[1]))
+		c.advance()
+	}
+	return rows
+}
