@@ -31,6 +31,7 @@ var scenarios = []scenario{
 	{"memory", memory},
 	{"debezium", debezium},
 	{"relay", relay},
+	{"verify", verify},
 	{"micro", micro},
 }
 

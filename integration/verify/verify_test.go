@@ -13,6 +13,7 @@ type verifyPair struct {
 	t              *testing.T
 	from, to       harness.Endpoint
 	source, target *harness.Conn
+	live           bool // writes may be under way
 }
 
 func newVerifyPair(t *testing.T, from, to harness.Endpoint) verifyPair {
@@ -20,7 +21,7 @@ func newVerifyPair(t *testing.T, from, to harness.Endpoint) verifyPair {
 	from.Exec(t, "CREATE DATABASE sales")
 	to.Exec(t, "CREATE DATABASE archive")
 	const options = "?multiStatements=true&sql_mode=''"
-	return verifyPair{t, from, to, from.Connect(t, "sales"+options), to.Connect(t, "archive"+options)}
+	return verifyPair{t, from, to, from.Connect(t, "sales"+options), to.Connect(t, "archive"+options), false}
 }
 
 func verifyOnOneServer(t *testing.T, flavor harness.Flavor) verifyPair {
@@ -38,6 +39,9 @@ func (p verifyPair) both(sql string) {
 func (p verifyPair) run(args ...string) harness.Result {
 	p.t.Helper()
 	common := []string{"verify", "--route", "sales.*=archive.{table}", "--source", p.from.URL(), "--target", p.to.URL()}
+	if !p.live {
+		common = append(common, "--settle", "0")
+	}
 	return harness.Tableroute(p.t, append(common, args...)...).Run()
 }
 
@@ -50,6 +54,7 @@ func (p verifyPair) want(code int, report string, args ...string) {
 }
 
 func TestVerifyFindsOneChangedAndTwoSwappedValues(t *testing.T) {
+	t.Parallel()
 	rows := harness.Scale(50_000, 1_000_000)
 	harness.EachFlavor(t, func(t *testing.T, flavor harness.Flavor) {
 		p := verifyOnOneServer(t, flavor)
@@ -71,6 +76,7 @@ FAIL sales.orders -> archive.orders: %[1]d rows, 3 changed
 }
 
 func TestVerifyCopesWithEveryKindOfKey(t *testing.T) {
+	t.Parallel()
 	harness.EachFlavor(t, func(t *testing.T, flavor harness.Flavor) {
 		p := verifyOnOneServer(t, flavor)
 		p.both(`
@@ -136,6 +142,7 @@ var verifyLookalikes = []struct{ column, sqlType, a, b string }{
 }
 
 func TestVerifyTellsLookalikesApartAcrossFlavors(t *testing.T) {
+	t.Parallel()
 	mysql, mariadb := harness.Shared(t, harness.MySQL), harness.Shared(t, harness.MariaDB)
 	for _, servers := range [][2]*harness.Server{{mysql, mariadb}, {mariadb, mysql}} {
 		mysql.Wipe(t)
@@ -160,6 +167,7 @@ func TestVerifyTellsLookalikesApartAcrossFlavors(t *testing.T) {
 }
 
 func TestVerifyAcceptsAnArchiveOfAnotherShape(t *testing.T) {
+	t.Parallel()
 	harness.EachFlavor(t, func(t *testing.T, flavor harness.Flavor) {
 		p := verifyOnOneServer(t, flavor)
 		p.source.Exec("CREATE TABLE people (name VARCHAR(9) CHARSET latin1 PRIMARY KEY, age INT(4) ZEROFILL); CREATE TABLE history (id INT PRIMARY KEY, v INT)")
@@ -168,25 +176,31 @@ func TestVerifyAcceptsAnArchiveOfAnotherShape(t *testing.T) {
 		p.target.Exec("INSERT INTO history VALUES (1, 0), (1, 5), (NULL, 0), (9, 9)")
 		const people = `ok   sales.people -> archive.people: 4 rows
      not compared, as only the target has them: archived
+     note: name is varchar(9) latin1_swedish_ci NOT NULL on the source, and varchar(20) utf8mb4_bin NOT NULL on the target
+     note: age is int unsigned zerofill on the source, and bigint on the target
 `
-		p.want(0, "ok   sales.history -> archive.history: 2 rows, 4 extra\n"+people+"2 tables and 6 rows compared, 0 failed\n",
+		const history = `     note: id is int NOT NULL on the source, and int on the target
+     note: only the source has the primary key (id)
+`
+		p.want(0, "ok   sales.history -> archive.history: 2 rows, 4 extra\n"+history+people+"2 tables and 6 rows compared, 0 failed\n",
 			"--allow-extra-rows", "--chunk-rows", "1")
 		p.want(1, `
 FAIL sales.history -> archive.history: 2 rows, 4 extra
-     extra id=1
+`+history+`     extra id=1
      and 3 more; raise --show-rows to see them
 `+people+"2 tables and 6 rows compared, 1 failed\n", "--show-rows", "1")
 
 		p.target.Exec("DELETE FROM history WHERE id = 2")
 		p.want(1, `
 FAIL sales.history -> archive.history: 2 rows, 1 missing, 4 extra
-     missing id=2
+`+history+`     missing id=2
 1 table and 2 rows compared, 1 failed
 `, "--allow-extra-rows", "--tables", "sales.history")
 	})
 }
 
 func TestVerifyNamesWhatItCannotCompare(t *testing.T) {
+	t.Parallel()
 	p := verifyOnOneServer(t, harness.MySQL)
 	p.both("CREATE TABLE `odd.``name` (`a``b` INT PRIMARY KEY); CREATE TABLE narrow (id INT); CREATE TABLE shared (id INT); CREATE VIEW v AS SELECT 1 AS one")
 	p.source.Exec(`CREATE TABLE absent (id INT); ALTER TABLE narrow ADD lost INT;
@@ -220,6 +234,7 @@ ok   sales.v -> archive.v: view
 }
 
 func TestVerifyFailsWhenAServerGoesAway(t *testing.T) {
+	t.Parallel()
 	p := verifyOnOneServer(t, harness.MariaDB)
 	p.both("CREATE TABLE t (id INT PRIMARY KEY)")
 	p.source.Exec("INSERT INTO t VALUES (1)")

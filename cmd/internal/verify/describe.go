@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/tableroute/tableroute/internal/inspect"
+	"github.com/tableroute/tableroute/internal/merged"
 	"github.com/tableroute/tableroute/internal/mysqlerr"
-	"github.com/tableroute/tableroute/internal/rowpolicy"
 	"github.com/tableroute/tableroute/internal/sqlconn"
 	"github.com/tableroute/tableroute/internal/sqltext"
 	"github.com/tableroute/tableroute/routing"
@@ -42,7 +42,7 @@ func describePair(ctx context.Context, conns *pair, result *Result, options Opti
 				strings.EqualFold(name, result.Source.String()+"."+c.Name)
 		})
 	}
-	own := func(c inspect.Column) bool { return result.policy.Merge && c.Name == rowpolicy.SourceColumn }
+	own := func(c inspect.Column) bool { return result.policy.Merge && c.Name == merged.Column }
 	if missing := columnsNotIn(tables[source], tables[target], ignored); len(missing) > 0 {
 		result.Problem = "columns missing from the target: " + strings.Join(missing, ", ")
 		return nil, nil
@@ -136,5 +136,5 @@ func keyNotes(tables [2]inspect.Table, policy routing.Policy) []string {
 }
 
 func withoutSourceColumn(columns []string) []string {
-	return slices.DeleteFunc(slices.Clone(columns), func(name string) bool { return name == rowpolicy.SourceColumn })
+	return slices.DeleteFunc(slices.Clone(columns), func(name string) bool { return name == merged.Column })
 }

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/tableroute/tableroute/internal/inspect"
-	"github.com/tableroute/tableroute/internal/rowpolicy"
+	"github.com/tableroute/tableroute/internal/merged"
 	"github.com/tableroute/tableroute/internal/sqltext"
 	"github.com/tableroute/tableroute/routing"
 )
@@ -37,7 +37,7 @@ func newLayout(result *Result, tables [2]inspect.Table, ignored func(inspect.Col
 		l.where = "(" + options.Where + "\n)" // It may end in a comment.
 	}
 	if result.policy.Merge {
-		l.member = sqltext.String(rowpolicy.SourceValue(options.Router.Origin(), result.Source))
+		l.member = sqltext.String(result.tag)
 	}
 	for _, c := range tables[source].Columns {
 		switch at := tables[target].Position(c.Name); {
@@ -107,7 +107,7 @@ func (l *layout) quoted(s side) string { return sqltext.Qualified(l.names[s].Sch
 // restrict returns a condition for those of this source's rows that meet all the given ones.
 func (l *layout) restrict(s side, conditions ...string) string {
 	if s == target && l.member != "" {
-		conditions = append(slices.Clip(conditions), sqltext.Identifier(rowpolicy.SourceColumn)+" = "+l.member)
+		conditions = append(slices.Clip(conditions), sqltext.Identifier(merged.Column)+" = "+l.member)
 	}
 	return strings.Join(conditions, " AND ")
 }

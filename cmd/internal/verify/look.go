@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/tableroute/tableroute/internal/inspect"
-	"github.com/tableroute/tableroute/internal/sqlconn"
 	"github.com/tableroute/tableroute/routing"
 )
 

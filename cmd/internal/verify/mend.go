@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/tableroute/tableroute/internal/inspect"
-	"github.com/tableroute/tableroute/internal/rowpolicy"
+	"github.com/tableroute/tableroute/internal/merged"
 	"github.com/tableroute/tableroute/internal/sqlconn"
 	"github.com/tableroute/tableroute/internal/sqltext"
 )
@@ -135,7 +135,7 @@ func (m mender) insert(values sqlconn.Row, condition string) {
 		names, literals = append(names, f.quoted()), append(literals, f.literal(source, values[i]))
 	}
 	if m.table.member != "" {
-		names, literals = append(names, sqltext.Identifier(rowpolicy.SourceColumn)), append(literals, m.table.member)
+		names, literals = append(names, sqltext.Identifier(merged.Column)), append(literals, m.table.member)
 	}
 	m.store(inserts, values, fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM DUAL WHERE %s",
 		m.table.quoted(target), strings.Join(names, ", "), strings.Join(literals, ", "), condition))

@@ -16,6 +16,7 @@ type Result struct {
 	Notes          []string // differences of keys and types, which are no finding
 	Tally
 
+	tag        string // marks its rows in a merged table
 	policy     routing.Policy
 	allowExtra bool
 	estimate   int64

@@ -84,7 +84,6 @@ func (s *scan) chunk(ctx context.Context, conns *pair, condition string) error {
 // listRows merges the two sides' rows. They come in the order of their keys' digests, which no collation affects.
 func (s *scan) listRows(ctx context.Context, conns *pair, condition string) error {
 	var cursors [2]cursor
-	began := time.Now()
 	err := conns.each(func(at side, conn *sqlconn.Conn) error {
 		c := &cursors[at]
 		c.next, c.stop = iter.Pull2(conn.Rows(ctx, s.rowsQuery(at, condition)))
@@ -115,7 +114,7 @@ func (s *scan) listRows(ctx context.Context, conns *pair, condition string) erro
 			found.Count[Extra] += seen.differences()[Extra]
 			continue
 		}
-		batch = append(batch, newSuspect(key, place, seen, began))
+		batch = append(batch, newSuspect(key, place, seen, time.Now()))
 		if len(batch) == s.batchSize() {
 			if err := s.settleLater(ctx, batch); err != nil {
 				return err

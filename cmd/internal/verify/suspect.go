@@ -14,6 +14,7 @@ type suspect struct {
 	place []string // the raw values of the ranged fields
 
 	seen       sighting
+	lastLook   time.Time
 	stillSince time.Time  // neither side has changed since
 	past       [2][]state // what each side was seen to have
 	changes    int
@@ -25,7 +26,7 @@ type state struct {
 }
 
 func newSuspect(key digest, place []string, seen sighting, now time.Time) *suspect {
-	s := &suspect{key: key, place: place, seen: seen, stillSince: time.Now()}
+	s := &suspect{key: key, place: place, seen: seen, lastLook: now, stillSince: now}
 	for at, rows := range seen {
 		s.past[at] = []state{{rows, now}}
 	}
@@ -33,8 +34,10 @@ func newSuspect(key digest, place []string, seen sighting, now time.Time) *suspe
 }
 
 // observe takes in another look. The two servers agree if one has what the other was ever seen to have: as they are
-// read at different moments, either may be ahead. lag is how long the target took to get there.
+// read at different moments, either may be ahead. The target took at least lag to get there.
 func (s *suspect) observe(seen sighting, now time.Time) (agree bool, lag time.Duration) {
+	previousLook := s.lastLook
+	s.lastLook = now
 	changed := false
 	for at, rows := range seen {
 		if !slices.Equal(rows, s.seen[at]) {
@@ -48,8 +51,9 @@ func (s *suspect) observe(seen sighting, now time.Time) (agree bool, lag time.Du
 	s.changes++
 	for _, earlier := range slices.Backward(s.past[source]) {
 		if slices.Equal(earlier.rows, seen[target]) {
-			return true, now.Sub(earlier.since)
+			return true, max(previousLook.Sub(earlier.since), 0)
 		}
 	}
-	return slices.ContainsFunc(s.past[target], func(earlier state) bool { return slices.Equal(earlier.rows, seen[source]) }), 0
+	isSources := func(earlier state) bool { return slices.Equal(earlier.rows, seen[source]) }
+	return slices.ContainsFunc(s.past[target], isSources), 0
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tableroute/tableroute/internal/inspect"
+	"github.com/tableroute/tableroute/internal/merged"
 	"github.com/tableroute/tableroute/internal/sqlconn"
 	"github.com/tableroute/tableroute/routing"
 )
@@ -85,6 +86,7 @@ func (l *lister) route() {
 		if result.Target, _, err = l.options.Router.Route(table.Name); err == nil {
 			result.policy, err = l.options.Router.Policy(table.Name)
 		}
+		result.tag = merged.Tag(l.options.Router.Origin(), l.onTarget(table.Name))
 		result.allowExtra = l.options.AllowExtraRows || result.policy.Sharing() == routing.ByKey
 		switch there, listed := types[l.onTarget(result.Target)]; {
 		case err != nil:
