@@ -18,7 +18,10 @@ func (l *lister) unseen() []routing.Name {
 		listed[table.Name.Fold()], listed[routing.Name{Schema: table.Name.Schema}.Fold()] = true, true
 		routed, _, _ := router.Route(table.Name) // One without a route is reported by itself.
 		policy, _ := router.Policy(table.Name)
-		explained[l.onTarget(routed)], explained[l.onTarget(policy.History)] = true, true
+		explained[l.onTarget(policy.History)] = true
+		if !l.sameServer || routed != table.Name {
+			explained[l.onTarget(routed)] = true
+		}
 	}
 
 	expected := map[routing.Name]bool{}
@@ -32,9 +35,6 @@ func (l *lister) unseen() []routing.Name {
 		}
 	}
 	for _, table := range l.objects[target] {
-		if l.sameServer && len(router.Sources(table.Name)) == 0 {
-			continue
-		}
 		routed, _, _ := router.Route(table.Name)
 		switch sources := router.Sources(table.Name); {
 		case explained[l.onTarget(table.Name)] || router.IsExempt(table.Name.Schema):
