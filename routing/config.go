@@ -9,12 +9,13 @@ import (
 
 // Config is everything that a [Router] is built from. The zero value routes and filters nothing.
 type Config struct {
-	CaseSensitive bool     // affects matching only
-	Exempt        []string // bookkeeping schemas that are never routed or filtered; nil means the defaults
-	Rules         []Rule   // the first that matches wins
-	Scope         []string // a matcher; writes and DDL outside it are skipped. Empty means everything
-	EventFilters  []EventFilter
-	FanOut        bool // database DDL with several targets applies to each, instead of failing
+	CaseSensitive  bool     // affects matching only
+	Exempt         []string // bookkeeping schemas that are never routed or filtered; nil means the defaults
+	Rules          []Rule   // the first that matches wins
+	Scope          []string // a matcher; writes and DDL outside it are skipped. Empty means everything
+	EventFilters   []EventFilter
+	FanOut         bool // database DDL with several targets applies to each, instead of failing
+	ProtectUnowned bool // a routed table without an owner may not be dropped or truncated
 
 	Origin  string   // the name of the source server whose tables are routed; it may be empty
 	Origins []string // the names of all servers that write to the target, if they are known

@@ -10,10 +10,11 @@ type ConflictError struct {
 	Holder Entry
 	Wanted Name // the source that was refused
 
-	origin  string // of Wanted
-	history bool   // the target is wanted as the history of Wanted
-	inDoubt bool
-	rules   [2]int // of Wanted and Holder, once a router has annotated the error
+	origin    string // of Wanted
+	history   bool   // the target is wanted as the history of Wanted
+	inDoubt   bool
+	elsewhere bool   // Holder is Wanted itself, at another target
+	rules     [2]int // of Wanted and Holder, once a router has annotated the error
 }
 
 func conflict(holder, wanted *Entry) *ConflictError {
@@ -22,6 +23,10 @@ func conflict(holder, wanted *Entry) *ConflictError {
 
 func (e *ConflictError) Error() string {
 	wanted := (&Entry{Source: e.Wanted, Origin: e.origin, History: e.history}).describe()
+	if e.elsewhere {
+		return fmt.Sprintf("%s: %s is at %s, and these rules send it elsewhere; give every proxy the same rules",
+			ErrTableRouteConflict, wanted, e.Holder.Target)
+	}
 	if e.inDoubt {
 		return fmt.Sprintf("%s: the outcome of a RENAME is unknown, so it is in doubt whether %s is %s; run tableroute check --adopt",
 			ErrTableRouteConflict, e.Holder.Target, wanted)

@@ -1,6 +1,7 @@
 package routing
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -30,7 +31,10 @@ type contents struct {
 	lease *lease // nil unless the store is shared
 	eager bool   // no write may be lazy, as a lost commit would be judged by a journal that has moved on
 
-	writing sync.Mutex // held from planning a write until its result is in the book
+	writing     chan struct{}      // full from planning a write until its result is in the book
+	rules       map[string]*Router // see Enforce; by origin, guarded by mu
+	connections registry
+
 	mu      sync.RWMutex
 	book    *book
 	changed chan struct{} // closed and replaced whenever the book changes
@@ -57,6 +61,7 @@ func NewLedger() *Ledger {
 	l := &Ledger{contents: &contents{
 		id: rand.Text(), place: "memory", store: store.Memory{},
 		book: newBook(), changed: make(chan struct{}), closed: make(chan struct{}),
+		writing: make(chan struct{}, 1), rules: map[string]*Router{},
 	}}
 	l.epoch.Store(1)
 	return l
@@ -104,12 +109,12 @@ func (l *Ledger) openShared(ctx context.Context, options LedgerOptions) error {
 		return fmt.Errorf("%w: its URL is not valid: %w", ErrLedgerUnavailable, err)
 	}
 	l.place = url.String()
-	shared, err := store.OpenMySQL(ctx, url)
+	term := max(cmp.Or(options.Lease, defaultLease), minimumLease)
+	shared, err := store.OpenMySQL(ctx, url, answerWithin(term))
 	if err != nil {
 		return l.unavailable(err)
 	}
-	l.store = shared
-	return l.startLease(shared, options.Lease)
+	return l.startLease(shared, term)
 }
 
 // Close releases the store. A change that is still pending is left as a crash would leave it.
@@ -118,11 +123,11 @@ func (l *Ledger) Close() (err error) {
 		l.mu.Lock()
 		close(l.closed)
 		l.mu.Unlock()
-		l.background.Wait()
-		l.writing.Lock()
-		defer l.writing.Unlock()
 		l.endLease()
+		l.background.Wait()
+		l.writing <- struct{}{}
 		err = l.unavailable(l.store.Close())
+		<-l.writing
 	})
 	return err
 }
@@ -134,6 +139,17 @@ func (l *Ledger) isClosed() bool {
 	default:
 		return false
 	}
+}
+
+// ended returns an error if the ledger will never work again.
+func (l *Ledger) ended() error {
+	switch {
+	case l.isClosed():
+		return l.unavailable(errClosed)
+	case l.lease != nil && l.lease.rewound.Load():
+		return l.unavailable(errRewound)
+	}
+	return nil
 }
 
 var errClosed = errors.New("it is closed")
@@ -184,30 +200,45 @@ func view[T any](l *Ledger, look func(*book) T) T {
 
 // read brings the book up to date with the store. Calls must not overlap.
 func (l *Ledger) read() error {
-	since := view(l, func(b *book) uint64 { return b.version })
+	l.mu.RLock()
+	since, stamp, horizon := l.book.position(), l.book.stamp, l.book.horizon
+	l.mu.RUnlock()
 	update, err := l.store.Read(since)
 	if err != nil {
 		return err
+	}
+	lostStamp := stamp.version != 0 && !update.HasStamp
+	if update.Version < since.Version || update.Horizon < horizon || lostStamp && stamp.version > update.Horizon {
+		return errRewound
+	}
+	if lostStamp && !update.Complete { // It was pruned, so nothing shows that the copy is of this history.
+		if update, err = l.store.Read(store.Position{}); err != nil {
+			return err
+		}
 	}
 	records, err := decodeRecords(update.Records)
 	if err != nil {
 		return store.Corrupt(err)
 	}
-	if update.Version > since {
+	peers := l.lease.peersIn(update)
+	if update.Version > since.Version || lostStamp {
 		l.edit(func() {
-			if update.Complete && update.Version > l.book.version {
+			if update.Complete && update.Version >= l.book.version {
 				l.book = newBook()
 			}
 			l.book.apply(records, update.Version)
-			l.book.peers = update.Peers // In the same step, or a newcomer's changes would seem orphaned.
+			l.book.peers = peers // In the same step, or a newcomer's changes would seem orphaned.
 		})
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.book.peers = update.Peers
+	l.book.peers = peers
 	l.book.forgetReleases(update.Horizon)
 	return nil
 }
+
+var errRewound = errors.New("it went back to an earlier state, as after a restore or failover; " +
+	"run tableroute check --adopt and restart the proxy")
 
 // write is what a plan decides to do.
 type write struct {
@@ -218,8 +249,10 @@ type write struct {
 
 // update writes what plan decides from the book, and plans again whenever another proxy wrote first.
 func (l *Ledger) update(plan func(*book) (write, error)) error {
-	l.writing.Lock()
-	defer l.writing.Unlock()
+	if err := l.lockWrites(); err != nil {
+		return err
+	}
+	defer func() { <-l.writing }()
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
 		if err := l.attempt(plan); !errors.Is(err, store.ErrStale) {
 			return err
@@ -231,16 +264,37 @@ func (l *Ledger) update(plan func(*book) (write, error)) error {
 	return fmt.Errorf("%w: other proxies kept changing the ledger for %s; try again", ErrLedgerBusy, patience)
 }
 
+// lockWrites waits for the turn to write, unless the store's server has stopped answering.
+func (l *Ledger) lockWrites() error {
+	if l.lease == nil {
+		l.writing <- struct{}{}
+		return nil
+	}
+	for {
+		select {
+		case l.writing <- struct{}{}:
+			return nil
+		case <-time.After(pollInterval):
+			if _, err := l.Epoch(); err != nil {
+				return err
+			}
+		}
+	}
+}
+
 func (l *Ledger) attempt(plan func(*book) (write, error)) error {
-	if l.isClosed() {
-		return l.unavailable(errClosed)
+	if err := l.ended(); err != nil {
+		return err
 	}
 	l.mu.RLock()
-	base := l.book.version
+	base := l.book.position()
 	w, err := plan(l.book)
 	l.mu.RUnlock()
 	if err != nil || len(w.records) == 0 {
 		return err
+	}
+	if l.lease != nil {
+		w.records = append(w.records, newStamp())
 	}
 	encoded, err := encodeRecords(w.records)
 	if err == nil {
@@ -252,12 +306,12 @@ func (l *Ledger) attempt(plan func(*book) (write, error)) error {
 		return l.unavailable(err)
 	}
 	for i := range w.records {
-		w.records[i].version = base + 1
+		w.records[i].version = base.Version + 1
 	}
 	l.edit(func() {
-		l.book.apply(w.records, base+1)
+		l.book.apply(w.records, base.Version+1)
 		if l.lease == nil {
-			l.book.forgetReleases(base + 1)
+			l.book.forgetReleases(base.Version + 1)
 		}
 	})
 	return w.caveat

@@ -1,9 +1,13 @@
 package routing
 
 import (
+	"crypto/rand"
 	"maps"
 	"slices"
+	"strings"
 	"time"
+
+	"github.com/tableroute/tableroute/routing/internal/store"
 )
 
 // book is a ledger's content in memory, with its indexes.
@@ -25,6 +29,22 @@ type book struct {
 	peers    map[string]uint64 // the live proxies, and the version that each has seen
 	released map[object]*claim // claims that have ended, which another proxy may still believe in
 	horizon  uint64            // every live proxy has seen this version
+	stamp    stamp             // the latest
+}
+
+// stamp is a record that marks one write to a shared store; see [store.Position].
+type stamp struct {
+	key     store.Key
+	version uint64
+}
+
+// stampPrefix starts the id of a stamp, which is stored as an intent that has ended.
+const stampPrefix = "stamp "
+
+func newStamp() record { return (&intent{id: stampPrefix + rand.Text()}).ending() }
+
+func (b *book) position() store.Position {
+	return store.Position{Version: b.version, Stamp: b.stamp.key}
 }
 
 // user is a source schema with claims in a target schema.
@@ -43,6 +63,8 @@ type claim struct {
 	unsure time.Time
 	// firstLock is, for an unsure claim, the table that its statement locks first.
 	firstLock Name
+	// watched is set for an unsure claim whose statement's connection is known, so that its end is not guessed.
+	watched bool
 }
 
 // mention is an entry that an intent claims or releases.
@@ -120,7 +142,7 @@ func (b *book) applyEntry(r record) {
 		return
 	}
 	if r.unsure {
-		c.unsure, c.firstLock = time.Now(), r.firstLock
+		c.unsure, c.firstLock, c.watched = time.Now(), r.firstLock, r.watched
 	}
 	b.add(c)
 }
@@ -158,6 +180,9 @@ func (b *book) remove(c *claim) {
 }
 
 func (b *book) applyIntent(r record) {
+	if strings.HasPrefix(r.intent.id, stampPrefix) && r.version > b.stamp.version {
+		b.stamp = stamp{r.key(), r.version}
+	}
 	if old := b.intents[r.intent.id]; old != nil {
 		delete(b.intents, old.id)
 		for _, m := range old.mentions() {

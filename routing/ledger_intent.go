@@ -18,6 +18,8 @@ type Change struct {
 	// Vacate names target schemas that are about to be dropped. Nothing may use them after this change,
 	// and until it ends, other changes that would use them wait.
 	Vacate []string
+	// WritesOnly is set for a first write, which claims tables that it cannot create.
+	WritesOnly bool
 	// Exists, if set, is asked as in [Ledger.Resolve], and only when the change hands a target from one source
 	// to another. Without it, a crash could make a RENAME that was bound to fail look as if it had happened.
 	Exists func(Entry) (bool, error)
@@ -26,12 +28,16 @@ type Change struct {
 // intent is a change that was stored before its statement was sent, and has not ended.
 type intent struct {
 	Change
-	id     string
-	origin string // of DropSchema
-	holder string // the process that awaits the outcome; empty if nobody will learn it
-	futile bool   // a handover that the target is bound to refuse
+	id         string
+	origin     string  // of DropSchema
+	holder     string  // the process that awaits the outcome; empty if nobody will learn it
+	futile     bool    // a handover that has not been sent, or that the target is bound to refuse
+	witness    witness // of a handover that leaves no other trace
+	connection uint64  // the target's id of the connection that sends the statement; 0 if it is not known
+	locks      string  // a source schema in which no other connection may change anything meanwhile
 
 	handsOver bool      // it takes a target from one source and gives it to another
+	lockID    string    // the intent by which its own connection has locked a schema
 	version   uint64    // when it was stored
 	noticed   time.Time // when this process first saw it in this state
 }
@@ -45,7 +51,19 @@ func newIntent(id, holder string, c Change) *intent {
 	return &intent{Change: c, id: id, holder: holder, handsOver: len(c.handovers()) > 0}
 }
 
-func (in *intent) inDoubt() bool { return in.holder == "" }
+// isAbandoned reports whether nobody will learn the outcome. The statement may still be running.
+func (in *intent) isAbandoned() bool { return in.holder == "" }
+
+// inDoubt reports whether the owners of the intent's targets depend on an outcome that is not known.
+func (in *intent) inDoubt() bool { return in.isAbandoned() && in.handsOver }
+
+// touches reports whether the intent creates, drops or renames anything in a source schema.
+func (in *intent) touches(schema sourceSchema) bool {
+	inSchema := func(e Entry) bool { return e.schema() == schema }
+	return !in.WritesOnly && (slices.ContainsFunc(in.Claim, inSchema) || slices.ContainsFunc(in.Release, inSchema) ||
+		in.PutSchema != nil && in.PutSchema.key() == schema ||
+		in.origin == schema.origin && (in.DropSchema == schema.name || in.locks == schema.name))
+}
 
 func (in *intent) mentions() []mention {
 	mentions := make([]mention, 0, len(in.Release)+len(in.Claim))
@@ -143,21 +161,39 @@ func (b *book) checkOwners(c *intent) error {
 	return nil
 }
 
-// checkTurn makes a change wait for a pending one that drops its schema, or that hands over a target:
-// after a crash, the other names of a handover are the only evidence of its outcome.
+// busyError says that a change must wait for another to end.
+type busyError struct {
+	other *intent
+	doing string
+}
+
+func (e *busyError) Error() string {
+	return fmt.Sprintf("%s: another statement is still %s; try again", ErrLedgerBusy, e.doing)
+}
+
+func (e *busyError) Unwrap() error { return ErrLedgerBusy }
+
+// checkTurn makes a change wait for one that drops its schema. A handover has its names to itself:
+// after a crash, they are the only evidence of its outcome.
 func (b *book) checkTurn(c *intent) error {
 	for _, m := range c.mentions() {
 		for _, other := range b.mentions[m.target()] {
 			if other.intent.handsOver {
-				return fmt.Errorf("%w: another statement is still renaming %s; try again", ErrLedgerBusy, m.Target)
+				return &busyError{other.intent, "renaming " + m.Target.String()}
+			}
+			if c.handsOver {
+				return &busyError{other.intent, "changing " + m.Target.String()}
 			}
 		}
 	}
 	for _, other := range b.intents {
 		for _, schema := range other.Vacate {
-			if _, uses := c.userOf(schema); uses && !other.inDoubt() {
-				return fmt.Errorf("%w: another statement is still dropping %s; try again", ErrLedgerBusy, schema)
+			if _, uses := c.userOf(schema); uses && !c.WritesOnly {
+				return &busyError{other, "dropping " + schema}
 			}
+		}
+		if other.locks != "" && other.id != c.lockID && c.touches(sourceSchema{other.origin, other.locks}) {
+			return &busyError{other, "dropping " + other.locks}
 		}
 	}
 	return nil
@@ -183,25 +219,11 @@ func (b *book) userAfter(c *intent, schema string) (source string, found bool) {
 		}
 	}
 	for _, other := range b.intents {
-		if source, found := other.userOf(schema); found {
+		if source, found := other.userOf(schema); found && !other.WritesOnly {
 			return source, true
 		}
 	}
 	return c.userOf(schema)
-}
-
-// fence returns the version that every proxy must have seen before a change's statement may be sent:
-// the one from which none believes that another source owns what it claims. It is 0 if there is no need.
-func (b *book) fence(in *intent) (version uint64) {
-	if in.handsOver {
-		return b.version + 1
-	}
-	for _, e := range in.Claim {
-		if released := b.released[e.target()]; released != nil && !released.tolerates(&e) {
-			version = max(version, released.version)
-		}
-	}
-	return version
 }
 
 // succeeded returns the records that end an intent which the target carried out.
@@ -211,9 +233,11 @@ func (b *book) succeeded(in *intent) (records []record, lost error) {
 	released := map[*claim]bool{}
 	for _, e := range releases {
 		c := b.claimOf(e)
+		if c == nil || c.version > in.version { // A later claim may be for a table that was created again.
+			continue
+		}
 		released[c] = true
-		// A claim made since the intent may be for a table that was created again, so it stays.
-		if c != nil && claims[c.slot()] == nil && c.version <= in.version {
+		if claims[c.slot()] == nil {
 			records = append(records, record{entry: &c.Entry, deleted: true})
 		}
 	}
@@ -236,30 +260,10 @@ func (b *book) succeeded(in *intent) (records []record, lost error) {
 	return append(records, in.ending()), lost
 }
 
-// orphaned returns the records for an intent whose outcome nobody will learn. Whichever it was, it is safe
-// to make the new claims and keep the old ones. That cannot be done for a handover, which stays in doubt.
-func (b *book) orphaned(in *intent) (records []record) {
-	if in.futile {
-		return []record{in.ending()}
-	}
-	if in.handsOver {
-		doubted := *in
-		doubted.holder = ""
-		return []record{{intent: &doubted}}
-	}
-	firstLock := in.firstLock()
-	for _, e := range bySlot(in.Claim) {
-		if b.claimOf(e) == nil && b.rival(e) == nil {
-			records = append(records, record{entry: e, unsure: true, firstLock: firstLock})
-		}
-	}
-	return append(records, in.ending())
-}
-
 func (in *intent) ending() record { return record{intent: &intent{id: in.id}, deleted: true} }
 
 // onlyAddsTables reports whether a crash before the commit would give much the same as the commit.
 func (b *book) onlyAddsTables(in *intent) bool {
-	return len(in.Release) == 0 && in.PutSchema == nil && in.DropSchema == "" &&
+	return in.locks == "" && len(in.Release) == 0 && in.PutSchema == nil && in.DropSchema == "" &&
 		!slices.ContainsFunc(in.Claim, func(e Entry) bool { return e.Kind != KindTable || len(b.holders(e.target())) > 0 })
 }

@@ -1,9 +1,9 @@
 package routing
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,136 +15,230 @@ const (
 	defaultLease = 10 * time.Second
 	minimumLease = time.Second
 	pollInterval = 100 * time.Millisecond
-	peerInterval = 10 * time.Millisecond // between looks while a statement waits for other proxies
-	tidyInterval = time.Second
-	pruneEvery   = 1000 // versions
+	// After another proxy's change, more are likely and it may be waiting, so polls are quicker for a while.
+	quickInterval = 5 * time.Millisecond
+	quickPolls    = 10
+	tidyInterval  = time.Second
+	pruneEvery    = 1000 // versions
+	// longPause is how long the process may stand still before it distrusts its copy, whatever its lease says.
+	longPause = time.Second
+	// lockGrace is how long leases hold after a backup's lock has kept them from being renewed.
+	lockGrace = 2500 * time.Millisecond
 )
+
+// answerWithin returns how long a statement waits for the ledger's server.
+func answerWithin(term time.Duration) time.Duration { return max(term, 2*store.ReadLockWait) }
 
 // lease is a proxy's right to answer from its copy of a shared ledger.
 //
 // A proxy renews its lease and then reads, and trusts what it read for a little less than the term.
 // Before a target passes to another source, the proxy that passes it waits until every proxy with a lease has
-// seen the old claim end. One without a lease must read again before it answers, so none acts on the old claim.
+// seen that. One without a lease must read again before it answers, so none acts on the old claim.
 type lease struct {
-	store *store.MySQL
-	term  time.Duration
-	start time.Time    // the origin of until
-	until atomic.Int64 // when trust ends, on the monotonic clock
+	store         store.Shared
+	term          time.Duration
+	renewal, read errand
+	rewound       atomic.Bool // for good, since versions will be used again for other content
 
-	mu        sync.Mutex // held during a refresh
-	attempted time.Time  // when the last refresh began
-	failure   error      // and how it ended
-	renewed   time.Time
-	published uint64 // the version that other proxies know us to have seen
+	start        time.Time    // the origin of the next two
+	until, awake atomic.Int64 // when trust ends, and when the process was last seen running
+
+	mu        sync.Mutex
+	renewed   time.Time // when the last renewal that succeeded was sent
+	expiry    time.Time // until when other proxies will wait for us
+	resumed   time.Time // when the last long pause ended
+	writable  time.Time // since when renewals have been prompt; zero if the last was not
+	published uint64    // the version that other proxies know us to have seen
 }
 
-func (s *lease) valid() bool { return int64(time.Since(s.start)) < s.until.Load() }
+func (s *lease) valid() bool {
+	now := int64(time.Since(s.start))
+	return now < s.until.Load() && now < s.awake.Load()+int64(longPause)
+}
 
-func (l *Ledger) startLease(shared *store.MySQL, term time.Duration) error {
-	l.lease = &lease{store: shared, term: max(cmp.Or(term, defaultLease), minimumLease), start: time.Now()}
+func (l *Ledger) startLease(shared store.Shared, term time.Duration) error {
+	s := &lease{store: shared, term: term, start: time.Now()}
+	s.renewal.work, s.read.work = l.renew, l.readAndTrust
+	l.store, l.lease = shared, s
 	// A first read without a lease, so that nothing is written to a ledger that turns out to be corrupt.
 	if err := l.read(); err != nil {
 		return l.unavailable(err)
 	}
+	// Failures here show when the lease runs out, in Epoch.
+	l.every(pollInterval, s.notePause)
 	if err := l.Refresh(); err != nil {
 		return err
 	}
-	// Failures here show when the lease runs out, in Epoch.
-	l.every(pollInterval, func() { _ = l.poll() })
+	l.spawn(l.poll)
 	l.every(tidyInterval, func() { _ = l.tidy() })
 	return nil
 }
 
 func (l *Ledger) every(interval time.Duration, work func()) {
-	l.background.Go(func() {
+	l.spawn(func() {
 		for l.pause(interval) {
 			work()
 		}
 	})
 }
 
+// notePause ends the trust of a process that has stood still, as its store may have been restored meanwhile.
+func (s *lease) notePause() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	now := time.Since(s.start)
+	if now-time.Duration(s.awake.Load()) >= longPause {
+		s.resumed = time.Now()
+		s.until.Store(0)
+	}
+	s.awake.Store(int64(now))
+}
+
+// endLease gives the lease back if the server answers promptly, and interrupts whatever still waits for it.
 func (l *Ledger) endLease() {
-	if s := l.lease; s != nil {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if s.until.Swap(0) != 0 && s.failure == nil {
-			_ = s.store.Leave(l.id) // Otherwise it runs out.
-		}
+	s := l.lease
+	if s == nil {
+		return
+	}
+	interrupt := time.AfterFunc(answerWithin(minimumLease), func() { _ = s.store.Close() })
+	defer interrupt.Stop()
+	l.background.Wait()
+	if s.until.Swap(0) != 0 {
+		_ = s.store.Leave(l.id) // Otherwise it runs out.
 	}
 }
 
 // Refresh makes a shared ledger catch up with what other proxies have done so far. Others need not.
 func (l *Ledger) Refresh() error {
-	s, called := l.lease, time.Now()
+	s := l.lease
+	if s == nil {
+		return nil
+	}
+	// The second try is for a pause in the middle of the first.
+	for range 2 {
+		if err := l.ended(); err != nil {
+			return err
+		}
+		s.notePause()
+		if s.endsSoon() {
+			if err := l.await(&s.renewal); err != nil {
+				return err
+			}
+		}
+		if err := l.await(&s.read); err != nil || s.valid() {
+			return err
+		}
+	}
+	return l.unavailable(fmt.Errorf("it took more than the lease of %s to answer; raise state.lease", s.term))
+}
+
+func (s *lease) endsSoon() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return time.Until(s.expiry) < s.term/100
+}
+
+func (l *Ledger) readAndTrust() error {
+	s, began := l.lease, time.Now()
+	s.mu.Lock()
+	expiry := s.expiry
+	s.mu.Unlock()
+	err := l.read()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if errors.Is(err, errRewound) {
+		s.rewound.Store(true)
+	}
+	switch {
+	case s.rewound.Load():
+		s.until.Store(0)
+		return errRewound
+	case err == nil && !began.Before(s.resumed):
+		s.until.Store(int64(expiry.Sub(s.start)))
+	}
+	return err
+}
+
+func (l *Ledger) renew() error {
+	s, sent, seen := l.lease, time.Now(), l.honoured()
+	err := s.store.Renew(l.id, seen, s.term)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err != nil || time.Since(sent) > s.term/2 {
+		s.writable = time.Time{}
+	}
+	switch {
+	case errors.Is(err, store.ErrReadLocked):
+		// The lock stops the other proxies too, and after it they wait a little for leases that have run out.
+		if graceEnds := sent.Add(store.ReadLockWait + lockGrace - lockGrace/10); graceEnds.After(s.expiry) {
+			s.expiry = graceEnds
+		}
+		return nil
+	case err != nil:
+		return err
+	case s.writable.IsZero():
+		s.writable = time.Now()
+	}
+	// A tenth is held back in case the server's clock runs faster than ours.
+	s.renewed, s.expiry, s.published = sent, sent.Add(s.term-s.term/10), seen
+	return nil
+}
+
+// peersIn returns the proxies that count as alive. Just after a lock may have ended, that is all of them.
+func (s *lease) peersIn(update store.Update) map[string]uint64 {
 	if s == nil {
 		return nil
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if l.isClosed() {
-		return l.unavailable(errClosed)
+	if s.writable.IsZero() || time.Since(s.writable) < lockGrace {
+		maps.Copy(update.Peers, update.Lapsed)
 	}
-	if !s.attempted.After(called) { // Callers that queued up share one attempt.
-		s.attempted = time.Now()
-		s.failure = l.unavailable(l.renewAndRead())
-	}
-	return s.failure
+	return update.Peers
 }
 
-func (l *Ledger) renewAndRead() error {
+// poll keeps the copy and the lease fresh, and tells the other proxies, which may be waiting for that.
+func (l *Ledger) poll() {
 	s := l.lease
-	if time.Since(s.renewed) > s.term/10 {
-		if err := l.renew(); err != nil {
-			return err
+	for quick, interval := 0, pollInterval; l.pause(interval) && l.ended() == nil; quick-- {
+		before := l.epoch.Load()
+		_ = l.await(&s.read)
+		if l.epoch.Load() != before {
+			quick = quickPolls
+		}
+		if interval = pollInterval; quick > 0 {
+			interval = quickInterval
+		}
+		if s.needsRenewal(l.honoured()) {
+			s.renewal.request(l)
 		}
 	}
-	if err := l.read(); err != nil {
-		return err
-	}
-	// A tenth is held back in case the server's clock runs faster than ours.
-	s.until.Store(int64(s.renewed.Sub(s.start) + s.term - s.term/10))
-	if !s.valid() {
-		return fmt.Errorf("it took more than the lease of %s to answer; raise state.lease", s.term)
-	}
-	return nil
 }
 
-func (l *Ledger) renew() error {
-	s, sent, seen := l.lease, time.Now(), view(l, func(b *book) uint64 { return b.version })
-	if err := s.store.Renew(l.id, seen, s.term); err != nil {
-		return err
-	}
-	s.renewed, s.published = sent, seen
-	return nil
+func (s *lease) needsRenewal(seen uint64) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return !s.rewound.Load() && (seen != s.published || time.Since(s.renewed) > s.term/10)
 }
 
-// poll catches up and tells the other proxies, which may be waiting for that.
-func (l *Ledger) poll() error {
-	if err := l.Refresh(); err != nil {
-		return err
-	}
-	l.lease.mu.Lock()
-	defer l.lease.mu.Unlock()
-	if view(l, func(b *book) uint64 { return b.version }) == l.lease.published {
-		return nil
-	}
-	return l.renew()
-}
-
-// awaitPeers returns once every other proxy has seen a version or lost its lease.
-func (l *Ledger) awaitPeers(version uint64) error {
-	if l.lease == nil || version == 0 {
-		return nil
-	}
-	for deadline := time.Now().Add(patience + l.lease.term); time.Now().Before(deadline); l.pause(peerInterval) {
-		if err := l.Refresh(); err != nil {
-			return err
-		}
-		if view(l, func(b *book) uint64 { return b.seenByPeers(l.id) }) >= version {
-			return nil
+// honoured returns the version that other proxies may take as seen here. It stops short of a claim
+// on a target which a statement in flight here names as another source's.
+func (l *Ledger) honoured() uint64 {
+	l.mu.RLock()
+	version := l.book.version
+	var claiming []*intent
+	for _, in := range l.book.intents {
+		if in.holder != l.id && !in.isAbandoned() && len(in.Claim) > 0 {
+			claiming = append(claiming, in)
 		}
 	}
-	return l.unavailable(errors.New("another proxy holds a lease but does not catch up; check its log, and that all have the same state.lease"))
+	l.mu.RUnlock()
+	for _, in := range claiming {
+		if _, found := l.connections.rivalUse(byTarget(in.Claim), nil); found {
+			version = min(version, in.version-1)
+		}
+	}
+	return version
 }
 
 // seenByPeers returns the latest version that every live proxy has seen.

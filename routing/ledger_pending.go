@@ -1,7 +1,6 @@
 package routing
 
 import (
-	"crypto/rand"
 	"errors"
 	"time"
 )
@@ -19,66 +18,6 @@ type Pending struct {
 	ledger *Ledger
 	intent *intent
 	ended  bool
-}
-
-// Begin reserves what a statement is about to change, durably. If another source holds one of the
-// targets, the error is a [*ConflictError]; see [Ledger.Resolve].
-func (l *Ledger) Begin(change Change) (*Pending, error) {
-	p := &Pending{ledger: l, intent: newIntent(rand.Text(), l.id, change)}
-	l.stampAll(p.intent)
-	if p.intent.handsOver && change.Exists != nil {
-		possible, err := change.possible()
-		if err != nil && !errors.Is(err, ErrHidden) {
-			return nil, err
-		}
-		p.intent.futile = !possible && err == nil
-	}
-	timeout := time.After(patience)
-	for {
-		l.mu.RLock()
-		changed := l.changed
-		l.mu.RUnlock()
-		err := p.begin()
-		if err == nil {
-			return p, nil
-		}
-		if !errors.Is(err, ErrLedgerBusy) {
-			return nil, err
-		}
-		select {
-		case <-changed:
-		case <-l.closed:
-		case <-timeout:
-			return nil, err
-		}
-	}
-}
-
-func (p *Pending) begin() error {
-	l, in := p.ledger, p.intent
-	// A write notices an outdated copy by itself, but a refusal would not.
-	if err := l.Refresh(); err != nil {
-		return err
-	}
-	var fence uint64
-	var attempted bool
-	err := l.update(func(b *book) (write, error) {
-		if b.intents[in.id] != nil { // The write went through, though its answer was lost.
-			return write{}, nil
-		}
-		if err := b.admit(in); err != nil {
-			return write{}, err
-		}
-		in.version, fence, attempted = b.version+1, b.fence(in), true
-		return write{records: []record{{intent: in}}}, nil
-	})
-	if err == nil {
-		err = l.awaitPeers(fence)
-	}
-	if attempted && l.lease != nil && errors.Is(err, ErrLedgerUnavailable) {
-		l.keepTrying(p.rollback) // The intent may be in the store.
-	}
-	return err
 }
 
 // Commit records that the target acknowledged the statement.
@@ -99,10 +38,10 @@ func (p *Pending) rollback(*book) (write, error) {
 // Abandon records that the outcome is unknown, as after a lost connection. It has the effect of a crash.
 func (p *Pending) Abandon() {
 	_ = p.end(func(b *book) (write, error) { // The ledger keeps trying, and a crash would do the same.
-		if b.intents[p.intent.id] == nil {
+		if in := b.intents[p.intent.id]; in == nil || in.isAbandoned() {
 			return write{}, nil
 		}
-		return write{records: b.orphaned(p.intent), lazy: true}, nil
+		return write{records: b.abandoned(p.intent), lazy: true}, nil
 	})
 }
 
@@ -120,18 +59,24 @@ func (p *Pending) end(plan func(*book) (write, error)) error {
 
 // keepTrying makes a write in the background. Until then its intent stays in flight, which is safe.
 func (l *Ledger) keepTrying(plan func(*book) (write, error)) {
-	l.mu.RLock()
-	defer l.mu.RUnlock()
-	if l.isClosed() {
-		return
-	}
-	l.background.Go(func() {
+	l.spawn(func() {
 		for l.pause(retryInterval) {
-			if err := l.update(plan); err == nil || errors.Is(err, ErrTableRouteConflict) {
+			if err := l.update(plan); err == nil || errors.Is(err, ErrTableRouteConflict) || l.ended() != nil {
 				return
 			}
 		}
 	})
+}
+
+// spawn runs work in the background, and reports false instead if the ledger is closed.
+func (l *Ledger) spawn(work func()) bool {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	if l.isClosed() {
+		return false
+	}
+	l.background.Go(work)
+	return true
 }
 
 // pause waits, and reports whether the ledger is still open.

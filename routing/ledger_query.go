@@ -16,8 +16,10 @@ func (l *Ledger) Owner(kind Kind, target Name) (Entry, bool) {
 		ours := slices.IndexFunc(holders, func(c *claim) bool { return c.Origin == l.Origin() })
 		return holders[max(ours, 0)].Entry, true
 	}
-	if mentions := l.book.mentions[objectOf(kind, target)]; len(mentions) > 0 {
-		return *mentions[0].Entry, true
+	for _, m := range l.book.mentions[objectOf(kind, target)] {
+		if !m.intent.isAbandoned() || m.intent.handsOver {
+			return *m.Entry, true
+		}
 	}
 	return Entry{}, false
 }

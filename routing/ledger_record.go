@@ -14,6 +14,7 @@ type record struct {
 	entry     *Entry
 	unsure    bool // the statement behind entry has no known outcome
 	firstLock Name // of that statement
+	watched   bool // see claim
 	schema    *SchemaRecord
 	intent    *intent
 
@@ -58,6 +59,7 @@ type (
 		Entry     *storedEntry  `json:"entry,omitempty"`
 		Unsure    bool          `json:"unsure,omitempty"`
 		FirstLock [2]string     `json:"first_lock,omitzero"`
+		Watched   bool          `json:"watched,omitempty"`
 		Schema    *storedSchema `json:"schema,omitempty"`
 		Intent    *storedIntent `json:"intent,omitempty"`
 	}
@@ -93,13 +95,21 @@ type (
 		DropSchema string        `json:"drop_schema,omitempty"`
 		Vacate     []string      `json:"vacate,omitempty"`
 		Origin     string        `json:"origin,omitempty"`
+		Connection uint64        `json:"connection,omitempty"`
+		WritesOnly bool          `json:"writes_only,omitempty"`
+		Locks      string        `json:"locks,omitempty"`
+		Witness    storedWitness `json:"witness,omitzero"`
+	}
+	storedWitness struct {
+		Table       [2]string `json:"table"`
+		Fingerprint string    `json:"fingerprint"`
 	}
 )
 
 func encodeRecords(records []record) ([]store.Record, error) {
 	encoded := make([]store.Record, len(records))
 	for i, r := range records {
-		stored := storedRecord{Unsure: r.unsure, FirstLock: storeName(r.firstLock), Schema: (*storedSchema)(r.schema)}
+		stored := storedRecord{Unsure: r.unsure, Watched: r.watched, FirstLock: storeName(r.firstLock), Schema: (*storedSchema)(r.schema)}
 		if r.entry != nil {
 			stored.Entry = new(storeEntry(*r.entry))
 		}
@@ -107,6 +117,7 @@ func encodeRecords(records []record) ([]store.Record, error) {
 			stored.Intent = &storedIntent{
 				in.id, in.holder, in.futile, convert(in.Release, storeEntry), convert(in.Claim, storeEntry),
 				(*storedSchema)(in.PutSchema), in.DropSchema, in.Vacate, in.origin,
+				in.connection, in.WritesOnly, in.locks, storedWitness{storeName(in.witness.table), in.witness.fingerprint},
 			}
 		}
 		value, err := json.Marshal(stored)
@@ -126,7 +137,7 @@ func decodeRecords(encoded []store.Record) ([]record, error) {
 			return nil, fmt.Errorf("a record cannot be read: %w", err)
 		}
 		r := record{
-			unsure: stored.Unsure, firstLock: loadName(stored.FirstLock), schema: (*SchemaRecord)(stored.Schema),
+			unsure: stored.Unsure, watched: stored.Watched, firstLock: loadName(stored.FirstLock), schema: (*SchemaRecord)(stored.Schema),
 			deleted: e.Deleted, version: e.Version,
 		}
 		switch in := stored.Intent; {
@@ -136,8 +147,11 @@ func decodeRecords(encoded []store.Record) ([]record, error) {
 			r.intent = newIntent(in.ID, in.Holder, Change{
 				Release: convert(in.Release, loadEntry), Claim: convert(in.Claim, loadEntry),
 				PutSchema: (*SchemaRecord)(in.PutSchema), DropSchema: in.DropSchema, Vacate: in.Vacate,
+				WritesOnly: in.WritesOnly,
 			})
 			r.intent.futile, r.intent.origin = in.Futile, in.Origin
+			r.intent.connection, r.intent.locks = in.Connection, in.Locks
+			r.intent.witness = witness{loadName(in.Witness.Table), in.Witness.Fingerprint}
 		case r.schema == nil:
 			return nil, errors.New("a record is of no known type")
 		}

@@ -20,33 +20,46 @@ var ErrHidden = errors.New("the account may not see it")
 // exists must say false only if the target says that there is no such object; if grants hide it, it returns
 // [ErrHidden]. For a table it should open the table, so that it waits for any statement that is still creating it.
 func (l *Ledger) Resolve(holder Entry, exists func(Entry) (bool, error)) (changed bool, err error) {
-	if changed, err = l.resolve(holder, exists); errors.Is(err, ErrHidden) {
-		return false, nil
-	}
-	return changed, err
+	return l.resolve(holder, observer{exists: exists})
 }
 
-func (l *Ledger) resolve(holder Entry, exists func(Entry) (bool, error)) (changed bool, err error) {
+// observer is a way to look at the target.
+type observer struct {
+	exists     func(Entry) (bool, error)
+	connection *Connection // nil if exists is all there is
+}
+
+func (l *Ledger) resolve(holder Entry, o observer) (changed bool, err error) {
 	if err := l.catchUp(); err != nil {
 		return false, err
 	}
 	l.mu.RLock()
 	c, mentions := l.book.claimOf(&holder), slices.Clone(l.book.mentions[holder.target()])
 	l.mu.RUnlock()
-	for _, m := range mentions {
-		if m.intent.inDoubt() {
-			return l.settle(m.intent, exists)
-		}
-	}
+	abandoned := slices.IndexFunc(mentions, func(m mention) bool { return m.intent.isAbandoned() })
 	switch {
+	case abandoned >= 0:
+		changed, err = l.conclude(mentions[abandoned].intent, o)
 	case len(mentions) > 0:
-		return false, nil
 	case c == nil:
-		return true, nil
+		changed = true
+	default:
+		changed, err = l.voidIfAbsent(c, o.exists)
 	}
-	present, err := l.confirm(c.unsure, func() (bool, error) {
+	if errors.Is(err, ErrHidden) {
+		return false, nil
+	}
+	return changed, err
+}
+
+func (l *Ledger) voidIfAbsent(c *claim, exists func(Entry) (bool, error)) (changed bool, err error) {
+	cutOff := c.unsure
+	if c.watched {
+		cutOff = time.Time{}
+	}
+	present, err := l.confirm(cutOff, func() (bool, error) {
 		if c.firstLock != c.Target {
-			if err := outwait(c.firstLock, exists); err != nil {
+			if err := awaitLock(c.firstLock, exists); err != nil {
 				return false, err
 			}
 		}
@@ -58,9 +71,9 @@ func (l *Ledger) resolve(holder Entry, exists func(Entry) (bool, error)) (change
 	return l.void(c)
 }
 
-// outwait opens the table that a statement locks first, and so waits for it if it has outlived its proxy.
+// awaitLock opens the table that a statement locks first, and so waits for it if it has outlived its proxy.
 // MySQL keeps such a statement queued, and until it has that lock it holds none on its other names.
-func outwait(firstLock Name, exists func(Entry) (bool, error)) (err error) {
+func awaitLock(firstLock Name, exists func(Entry) (bool, error)) (err error) {
 	if firstLock != (Name{}) {
 		_, err = exists(Entry{Target: firstLock})
 	}

@@ -4,38 +4,78 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"time"
 )
 
-// recoverOrphans deals with the pending changes of processes that have died.
-func (l *Ledger) recoverOrphans() error {
-	return l.update(func(b *book) (write, error) {
-		w := write{lazy: true}
-		for _, in := range b.intents {
-			if _, alive := b.peers[in.holder]; !alive && in.holder != l.id && !in.inDoubt() {
-				w.records = append(w.records, b.orphaned(in)...)
-			}
+// witness is a table whose definition differs from that of the one which a handover puts in its place.
+type witness struct {
+	table       Name
+	fingerprint string // before the handover
+}
+
+// leavesNoTrace reports whether tables change places and owners at once, so that the same names exist afterwards.
+func (c *Change) leavesNoTrace() bool {
+	return len(tablesNotIn(c.Release, c.Claim)) == 0 && len(tablesNotIn(c.handovers(), nil)) > 1
+}
+
+// findWitness returns a table of the handover that is like none of the others, if there is one.
+// It is sure to be replaced if it goes to another source.
+func (c *Change) findWitness(target Target) (witness, error) {
+	fingerprints, counts := map[Name]string{}, map[string]int{}
+	for _, e := range tablesNotIn(c.Release, nil) {
+		fingerprint, err := target.Fingerprint(e.Target)
+		if err != nil || fingerprint == "" {
+			return witness{}, err
 		}
-		return w, nil
-	})
+		fingerprints[e.Target] = fingerprint
+		counts[fingerprint]++
+	}
+	for _, e := range tablesNotIn(c.handovers(), nil) {
+		if fingerprint := fingerprints[e.Target]; counts[fingerprint] == 1 && !c.movesBetweenSchemas() {
+			return witness{e.Target, fingerprint}, nil
+		}
+	}
+	return witness{}, nil
+}
+
+// movesBetweenSchemas reports whether a source schema ends with more or fewer objects than it had,
+// in which case a table may get another owner and yet stay where it is.
+func (c *Change) movesBetweenSchemas() bool {
+	balance := map[sourceSchema]int{}
+	for _, e := range c.Claim {
+		balance[e.schema()]++
+	}
+	for _, e := range c.Release {
+		balance[e.schema()]--
+	}
+	return slices.ContainsFunc(slices.Collect(maps.Values(balance)), func(n int) bool { return n != 0 })
 }
 
 // settle ends a handover that is in doubt, if the target's tables tell how it went. RENAME is atomic:
 // it happened if the names that it removes are gone and those that it adds are there.
-func (l *Ledger) settle(in *intent, exists func(Entry) (bool, error)) (settled bool, err error) {
+// A statement that was cut off at a given time gets a chance to show first.
+func (l *Ledger) settle(in *intent, o observer, cutOff time.Time) (settled bool, err error) {
 	removed, added := tablesNotIn(in.Release, in.Claim), tablesNotIn(in.Claim, in.Release)
-	if len(removed) == 0 && len(tablesNotIn(in.handovers(), nil)) > 1 {
-		return false, nil // Tables changed places and owners at once, which leaves no trace.
-	}
 	var happened bool
-	if len(removed) > 0 {
-		happened, err = l.confirm(in.noticed, func() (bool, error) {
-			if err := outwait(in.firstLock(), exists); err != nil {
+	switch {
+	case in.futile:
+	case in.witness.fingerprint != "" && o.connection != nil:
+		var now string
+		if now, err = o.connection.target.Fingerprint(in.witness.table); now == "" {
+			return false, err
+		}
+		happened = now != in.witness.fingerprint
+	case in.leavesNoTrace():
+		return false, nil
+	case len(removed) > 0:
+		happened, err = l.confirm(cutOff, func() (bool, error) {
+			if err := awaitLock(in.firstLock(), o.exists); err != nil {
 				return false, err
 			}
-			if gone, err := allAre(false, removed, exists); !gone {
+			if gone, err := allAre(false, removed, o.exists); !gone {
 				return false, err
 			}
-			return allAre(true, added, exists)
+			return allAre(true, added, o.exists)
 		})
 	}
 	if err == nil {
@@ -67,11 +107,11 @@ func (l *Ledger) endAll(happened bool) (err error) {
 }
 
 // possible reports whether the target holds the tables that a RENAME takes away, and none that it adds.
-func (c *Change) possible() (bool, error) {
-	if found, err := allAre(true, tablesNotIn(c.Release, nil), c.Exists); !found {
+func (c *Change) possible(exists func(Entry) (bool, error)) (bool, error) {
+	if found, err := allAre(true, tablesNotIn(c.Release, nil), exists); !found {
 		return false, err
 	}
-	return allAre(false, tablesNotIn(c.Claim, c.Release), c.Exists)
+	return allAre(false, tablesNotIn(c.Claim, c.Release), exists)
 }
 
 func tablesNotIn(entries, others []Entry) []Entry {
@@ -94,8 +134,8 @@ func (l *Ledger) Settle(exists func(Entry) (bool, error)) (disowned []Name, err 
 	if err := l.catchUp(); err != nil {
 		return nil, err
 	}
-	for _, in := range view(l, (*book).doubts) {
-		settled, failure := l.settle(in, exists)
+	for _, in := range view(l, (*book).abandonedIntents) {
+		settled, failure := l.conclude(in, observer{exists: exists})
 		if !settled && failure == nil {
 			failure = l.end(&intent{id: in.id, origin: in.origin, version: in.version, Change: Change{Release: in.Release}}, true)
 			for _, e := range tablesNotIn(in.Release, nil) {
@@ -105,13 +145,4 @@ func (l *Ledger) Settle(exists func(Entry) (bool, error)) (disowned []Name, err 
 		err = errors.Join(err, failure)
 	}
 	return disowned, err
-}
-
-func (b *book) doubts() (doubts []*intent) {
-	for _, in := range b.intents {
-		if in.inDoubt() {
-			doubts = append(doubts, in)
-		}
-	}
-	return doubts
 }

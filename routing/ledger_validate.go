@@ -21,6 +21,40 @@ func (l *Ledger) Validate(router *Router) error {
 	return errMisplaced(router, moved[:movesShown], fmt.Sprintf(" (%d more would move; check --adopt lists them all)", len(moved)-movesShown))
 }
 
+// Enforce is [Ledger.Validate], and then makes the rules the current ones of their origin: a live connection
+// that still has older rules can no longer create, drop or first write what these would look for elsewhere.
+func (l *Ledger) Enforce(router *Router) error {
+	if err := l.lockWrites(); err != nil {
+		return err
+	}
+	defer func() { <-l.writing }()
+	if err := l.Validate(router); err != nil {
+		return err
+	}
+	l.edit(func() { l.rules[router.origin] = router })
+	return nil
+}
+
+// checkPlaces refuses a change that would put a source's table where other rules do not look for it.
+func (l *Ledger) checkPlaces(b *book, in *intent) error {
+	current := l.rules[l.Origin()]
+	for _, m := range in.mentions() {
+		if current != nil && l.router != nil && current != l.router {
+			then, _ := l.router.placeOf(m.Entry) // A name without a target is placed nowhere.
+			if now, _ := current.placeOf(m.Entry); now != then {
+				return fmt.Errorf("%w: a reload has changed the route of %s, and this transaction still has the old rules; "+
+					"end it and try again", ErrTableRoutingFailed, m.Source)
+			}
+		}
+		for _, c := range b.bySource[m.source()] {
+			if m.isClaim && m.Kind == KindTable && c.Target != m.Target && b.claimOf(m.Entry) == nil {
+				return &ConflictError{Holder: c.Entry, Wanted: m.Source, origin: m.Origin, elsewhere: true}
+			}
+		}
+	}
+	return nil
+}
+
 // Misplaced returns an error like that of [Ledger.Validate] for each entry that the rules would look for elsewhere.
 func (l *Ledger) Misplaced(router *Router) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
@@ -48,7 +82,7 @@ func (l *Ledger) misplaced(router *Router) (entries []Entry) {
 	}
 	for _, in := range l.book.intents {
 		for i := range in.Claim {
-			if l.book.claimOf(&in.Claim[i]) == nil {
+			if l.book.claimOf(&in.Claim[i]) == nil && (!in.isAbandoned() || in.handsOver) {
 				check(&in.Claim[i])
 			}
 		}
@@ -107,6 +141,7 @@ func errMisplaced(router *Router, entries []Entry, more string) error {
 	if len(renames) > 0 {
 		statements = append(statements, "RENAME TABLE "+strings.Join(renames, ", "))
 	}
-	return fmt.Errorf("%w: %s is at %s, and the rules now send it elsewhere; restore the rule, or run this on the target and then %s: %s%s",
+	return fmt.Errorf("%w: %s is at %s, and the rules now send it elsewhere; "+
+		"restore the rule, or run tableroute move with the new rules, or run this on the target and then %s: %s%s",
 		ErrOwnedTableWouldMove, entries[0].Source, entries[0].Target, then, strings.Join(statements, "; "), more)
 }

@@ -12,15 +12,16 @@ import (
 
 // Router applies rules and filters to source names. It is immutable and safe for concurrent use.
 type Router struct {
-	config  Config
-	dialect match.Dialect
-	exempt  map[string]bool
-	rules   []rule
-	index   *match.Index
-	scope   match.List
-	scoped  bool
-	filters []eventFilter
-	fanOut  bool
+	config         Config
+	dialect        match.Dialect
+	exempt         map[string]bool
+	rules          []rule
+	index          *match.Index
+	scope          match.List
+	scoped         bool
+	filters        []eventFilter
+	fanOut         bool
+	protectUnowned bool
 
 	origin    string
 	anyOrigin []rule    // the rules before an origin was filled in
@@ -32,10 +33,11 @@ var defaultExempt = []string{"tidb_cdc", "dm_meta", "percona"}
 // New compiles a config. Its error is a [*ConfigError].
 func New(config Config) (*Router, error) {
 	r := &Router{
-		config:  config,
-		dialect: match.Dialect{CaseSensitive: config.CaseSensitive},
-		exempt:  map[string]bool{},
-		fanOut:  config.FanOut,
+		config:         config,
+		dialect:        match.Dialect{CaseSensitive: config.CaseSensitive},
+		exempt:         map[string]bool{},
+		fanOut:         config.FanOut,
+		protectUnowned: config.ProtectUnowned,
 	}
 	if config.Exempt == nil {
 		config.Exempt = defaultExempt
@@ -159,6 +161,9 @@ func (r *Router) Config() Config {
 
 // FanOut reports whether database DDL with several targets applies to each of them.
 func (r *Router) FanOut() bool { return r.fanOut }
+
+// ProtectsUnowned reports whether a routed table without an owner may not be dropped or truncated.
+func (r *Router) ProtectsUnowned() bool { return r.protectUnowned }
 
 // Folded returns the router for a target with lower_case_table_names: it routes folded names to folded names.
 func (r *Router) Folded() *Router {

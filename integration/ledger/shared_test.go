@@ -126,7 +126,7 @@ func TestSharedLedgerThatCannotBeTrustedIsLeftAlone(t *testing.T) {
 		return server.Rows(t, fmt.Sprintf("CHECKSUM TABLE %[1]s.ledger_head, %[1]s.ledger_records, %[1]s.ledger_leases", schema))
 	}
 	for i, c := range [][2]string{
-		{"UPDATE %s.ledger_head SET format = 2", "comes from a newer tableroute"},
+		{"UPDATE %s.ledger_head SET format = 3", "comes from a newer tableroute"},
 		{"DELETE FROM %s.ledger_head", "it is corrupt"},
 		{"UPDATE %s.ledger_records SET value = 'x'", "it is corrupt"},
 		{"DROP TABLE %s.ledger_records", "ledger_records' doesn't exist"},

@@ -17,6 +17,7 @@ type Config struct {
 	CaseSensitive        bool     `toml:"case-sensitive"`
 	Exempt               []string `toml:"exempt"`
 	AmbiguousDatabaseDDL string   `toml:"ambiguous-database-ddl" oneof:"error fan-out"`
+	DropUnowned          string   `toml:"drop-unowned" oneof:"warn refuse"`
 	Route                []string `toml:"route"`
 	Origin               string   `toml:"origin"`
 	Origins              []Origin `toml:"origins"`
@@ -60,6 +61,7 @@ type Config struct {
 func Default() *Config {
 	return &Config{
 		AmbiguousDatabaseDDL: "error",
+		DropUnowned:          "warn",
 		Listen:               "127.0.0.1:3307",
 		Verify:               defaultVerify,
 		Move:                 Move{HoldTimeout: 30 * time.Second},

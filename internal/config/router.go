@@ -34,6 +34,7 @@ func (c *Config) LedgerOptions() routing.LedgerOptions {
 
 func (c *Config) matching() routing.Config {
 	config := routing.Config{CaseSensitive: c.CaseSensitive, Exempt: c.Exempt, FanOut: c.AmbiguousDatabaseDDL == "fan-out"}
+	config.ProtectUnowned = c.DropUnowned == "refuse"
 	config.Origin, config.Origins = c.Origin, c.originNames()
 	config.Scope = c.imports(c.Filter.Rules)
 	for _, f := range c.Filter.EventFilters {

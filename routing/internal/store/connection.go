@@ -3,60 +3,62 @@ package store
 import (
 	"context"
 	"errors"
-	"net"
+	"fmt"
 	"sync"
 	"time"
 
-	"github.com/go-mysql-org/go-mysql/client"
-
 	"github.com/tableroute/tableroute/internal/dburl"
+	"github.com/tableroute/tableroute/internal/mysqlerr"
+	"github.com/tableroute/tableroute/internal/sqlconn"
 )
 
-const packetTimeout = 15 * time.Second
-
 // sessionSettings has the server end, within ten seconds, a transaction that a frozen proxy left open.
-const sessionSettings = "SET SESSION autocommit = 1, sql_mode = 'STRICT_ALL_TABLES', wait_timeout = 10, innodb_lock_wait_timeout = 12"
+const sessionSettings = "sql_mode = 'STRICT_ALL_TABLES', wait_timeout = 10, innodb_lock_wait_timeout = 12, " +
+	"lock_wait_timeout = %d"
 
 // connection is a connection to MySQL that is opened again when it breaks.
 type connection struct {
-	url dburl.URL
+	url     dburl.URL
+	options sqlconn.Options
+	open    context.Context // ends when the connection is closed for good
+	cancel  context.CancelFunc
 
-	mu     sync.Mutex
-	conn   *client.Conn
-	closed bool
+	mu   sync.Mutex
+	conn *sqlconn.Conn
+}
+
+// newConnection bounds each statement by timeout, and its wait for a table or a backup by lockWait.
+func newConnection(url dburl.URL, timeout, lockWait time.Duration) *connection {
+	settings := fmt.Sprintf(sessionSettings, max(lockWait/time.Second, 1))
+	c := &connection{url: url, options: sqlconn.Options{Settings: settings, Timeout: timeout}}
+	c.open, c.cancel = context.WithCancel(context.Background())
+	return c
 }
 
 // use runs work, which must be safe to run twice: it is repeated if a connection from earlier has gone bad.
-func (c *connection) use(ctx context.Context, work func(*client.Conn) error) error {
+func (c *connection) use(work func(context.Context, *sqlconn.Conn) error) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.closed {
-		return net.ErrClosed
-	}
 	if c.conn != nil {
-		if err := c.attempt(work); c.conn != nil {
+		began := time.Now()
+		err := c.attempt(work)
+		if !isHangUp(err) || time.Since(began) >= c.options.Timeout {
 			return err
 		}
 	}
-	conn, err := c.url.Dial(ctx, func(conn *client.Conn) error {
-		conn.ReadTimeout, conn.WriteTimeout = packetTimeout, packetTimeout
-		return nil
-	})
+	ctx, cancel := context.WithTimeout(c.open, c.options.Timeout)
+	defer cancel()
+	conn, err := sqlconn.Open(ctx, c.url, c.options)
 	if err != nil {
 		return err
 	}
 	c.conn = conn
-	return c.attempt(func(conn *client.Conn) error {
-		if err := execute(conn, sessionSettings); err != nil {
-			return err
-		}
-		return work(conn)
-	})
+	return c.attempt(work)
 }
 
-// attempt drops the connection after a failure, which also ends any transaction.
-func (c *connection) attempt(work func(*client.Conn) error) error {
-	err := work(c.conn)
+// attempt drops the connection after a failure that may have broken it or left a transaction open.
+func (c *connection) attempt(work func(context.Context, *sqlconn.Conn) error) error {
+	err := work(c.open, c.conn)
 	if err != nil && !errors.Is(err, ErrStale) {
 		c.hangUp()
 	}
@@ -64,28 +66,26 @@ func (c *connection) attempt(work func(*client.Conn) error) error {
 }
 
 func (c *connection) hangUp() {
-	if c.conn != nil && c.conn.Quit() != nil {
-		_ = c.conn.Close()
+	if c.conn != nil {
+		c.conn.Close()
 	}
 	c.conn = nil
 }
 
+// close also interrupts a statement that is under way.
 func (c *connection) close() {
+	c.cancel()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.hangUp()
-	c.closed = true
 }
 
 func (c *connection) execute(statements ...string) error {
-	return c.use(context.Background(), func(conn *client.Conn) error { return execute(conn, statements...) })
+	return c.use(func(ctx context.Context, conn *sqlconn.Conn) error { return conn.Exec(ctx, statements...) })
 }
 
-func execute(conn *client.Conn, statements ...string) error {
-	for _, statement := range statements {
-		if _, err := conn.Execute(statement); err != nil {
-			return err
-		}
-	}
-	return nil
+// isHangUp reports whether an error only says that the connection had ended.
+func isHangUp(err error) bool {
+	const idleTooLong, killed = 4031, 1927 // what MySQL and MariaDB send before they hang up
+	return errors.Is(err, sqlconn.ErrLost) || mysqlerr.HasCode(err, idleTooLong, killed)
 }

@@ -6,21 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"io/fs"
-	"os"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
-	"time"
 
 	"go.etcd.io/bbolt"
-	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/tableroute/tableroute/internal/boltfile"
 )
 
-const (
-	fileName = "ledger.db"
-	lockWait = time.Second // enough for a predecessor that is just exiting
-)
+const fileName = "ledger.db"
 
 var (
 	headBucket    = []byte("head")
@@ -42,108 +36,44 @@ func Path(dir string) string { return filepath.Join(dir, fileName) }
 
 // OpenFile opens the store in dir, and creates both if need be. It does not write to a store that exists.
 func OpenFile(dir string) (*File, error) {
-	info, err := os.Stat(Path(dir))
+	db, err := boltfile.Open(Path(dir), initialize)
 	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		if err := create(dir); err != nil {
-			return nil, fmt.Errorf("it cannot be created: %w", err)
-		}
+	case errors.Is(err, boltfile.ErrLocked):
+		return nil, errors.New("it is locked: a running tableroute holds it; stop that one, " +
+			"or give each proxy its own --state-dir, or share a ledger with --state-url")
+	case errors.Is(err, boltfile.ErrDamaged):
+		return nil, Corrupt(err)
 	case err != nil:
 		return nil, err
-	case info.Size() == 0:
-		return nil, Corrupt(errors.New("the file is empty"))
 	}
-	f := &File{}
-	err = guarded(func() (err error) {
-		f.db, err = bbolt.Open(Path(dir), 0o600, &bbolt.Options{Timeout: lockWait})
-		return err
-	})
-	_, fromSystem := errors.AsType[*fs.PathError](err)
-	switch {
-	case err == nil:
-		return f, nil
-	case errors.Is(err, bolterrors.ErrTimeout):
-		return nil, errors.New("it is locked: a running tableroute holds it; stop that one, or give each proxy its own --state-dir, or share a ledger with --state-url")
-	case fromSystem:
-		return nil, err
-	}
-	return nil, Corrupt(err)
+	return &File{db: db}, nil
 }
 
-// create builds the file under another name, so that a crash leaves no half-made ledger.
-func create(dir string) error {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
-	}
-	draft, err := os.CreateTemp(dir, fileName+".new-*")
+func initialize(tx *bbolt.Tx) error {
+	head, err := tx.CreateBucket(headBucket)
 	if err != nil {
 		return err
 	}
-	defer os.Remove(draft.Name())
-	if err := errors.Join(draft.Close(), initialize(draft.Name())); err != nil {
-		return err
-	}
-	// Unlike a rename, a link cannot replace the ledger of a process that started at the same moment.
-	if err := os.Link(draft.Name(), Path(dir)); err != nil && !errors.Is(err, fs.ErrExist) {
-		if err := os.Rename(draft.Name(), Path(dir)); err != nil { // Some file systems have no links.
-			return err
-		}
-	}
-	folder, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
+	_, err = tx.CreateBucket(recordsBucket)
+	return errors.Join(err, putNumber(head, formatKey, Format1))
 }
-
-func initialize(path string) error {
-	db, err := bbolt.Open(path, 0o600, nil)
-	if err != nil {
-		return err
-	}
-	err = db.Update(func(tx *bbolt.Tx) error {
-		head, err := tx.CreateBucket(headBucket)
-		if err != nil {
-			return err
-		}
-		_, err = tx.CreateBucket(recordsBucket)
-		return errors.Join(err, putNumber(head, formatKey, Format1))
-	})
-	return errors.Join(err, db.Close())
-}
-
-// guarded turns the panics and memory faults with which bbolt meets a damaged file into an error.
-func guarded(use func() error) (err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if recover() != nil {
-			err = errDamagedPage
-		}
-	}()
-	return use()
-}
-
-var errDamagedPage = errors.New("a page is damaged")
 
 // Read returns everything, as version 1. Nobody else can write, so one call is enough.
-func (f *File) Read(uint64) (Update, error) {
+func (f *File) Read(Position) (Update, error) {
 	update := Update{Version: 1, Complete: true}
-	err := guarded(func() error {
+	err := boltfile.Guard(func() error {
 		return f.db.View(func(tx *bbolt.Tx) (err error) {
 			update.Records, err = readRecords(tx)
 			return err
 		})
 	})
-	if errors.Is(err, errDamagedPage) {
+	if errors.Is(err, boltfile.ErrDamaged) {
 		err = Corrupt(err)
 	}
 	return update, err
 }
 
 func readRecords(tx *bbolt.Tx) ([]Record, error) {
-	if info, err := os.Stat(tx.DB().Path()); err == nil && info.Size() < tx.Size() {
-		return nil, Corrupt(errors.New("the file is cut short"))
-	}
 	head, bucket := tx.Bucket(headBucket), tx.Bucket(recordsBucket)
 	if head == nil {
 		return nil, Corrupt(errors.New("it is not a ledger"))

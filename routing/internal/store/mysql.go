@@ -5,15 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 
-	"github.com/go-mysql-org/go-mysql/client"
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/tableroute/tableroute/internal/dburl"
 	"github.com/tableroute/tableroute/internal/mysqlerr"
+	"github.com/tableroute/tableroute/internal/sqlconn"
 	"github.com/tableroute/tableroute/internal/sqltext"
 )
 
@@ -21,6 +21,8 @@ const (
 	defaultSchema = "tableroute"
 	// statementBytes keeps a write of many records under any usual max_allowed_packet.
 	statementBytes = 1 << 20
+	// readTimeout is when a silent connection is given up for a new one. The ledger stops waiting sooner.
+	readTimeout = 15 * time.Second
 )
 
 // MySQL is a store that several processes share. It is safe for concurrent use.
@@ -30,16 +32,13 @@ const (
 type MySQL struct {
 	schema, head, records, leases string // quoted names
 
-	// Two connections, so that a write that waits for a lock cannot cost the lease.
-	reader, writer connection
-	// rewound stays set, since versions will be used again for other content.
-	rewound atomic.Bool
+	// Each job has its own connection, so that one which waits for a lock cannot hold up the others.
+	reader, renewer, writer *connection
 }
 
-var errRewound = errors.New("it went back to an earlier state, as after a restore or failover; run tableroute check --adopt and restart the proxy")
-
 // OpenMySQL opens the store in the URL's database, by default tableroute, and creates it if need be.
-func OpenMySQL(ctx context.Context, url dburl.URL) (*MySQL, error) {
+// A write fails if the server leaves one of its statements unanswered for writeTimeout.
+func OpenMySQL(ctx context.Context, url dburl.URL, writeTimeout time.Duration) (*MySQL, error) {
 	schema := cmp.Or(url.Database, defaultSchema)
 	url.Database = ""
 	m := &MySQL{
@@ -47,20 +46,23 @@ func OpenMySQL(ctx context.Context, url dburl.URL) (*MySQL, error) {
 		head:    sqltext.Qualified(schema, "ledger_head"),
 		records: sqltext.Qualified(schema, "ledger_records"),
 		leases:  sqltext.Qualified(schema, "ledger_leases"),
-		reader:  connection{url: url},
-		writer:  connection{url: url},
+		reader:  newConnection(url, readTimeout, readTimeout),
+		renewer: newConnection(url, readTimeout, ReadLockWait),
+		writer:  newConnection(url, writeTimeout, writeTimeout),
 	}
-	if err := m.writer.use(ctx, m.prepare); err != nil {
-		return nil, err
+	stop := context.AfterFunc(ctx, m.reader.close)
+	defer stop()
+	if err := m.reader.use(m.prepare); err != nil {
+		return nil, errors.Join(err, m.Close())
 	}
 	return m, nil
 }
 
-func (m *MySQL) prepare(conn *client.Conn) error {
-	found, err := m.readFormat(conn)
+func (m *MySQL) prepare(ctx context.Context, conn *sqlconn.Conn) error {
+	found, err := m.readFormat(ctx, conn)
 	if err == nil && found == 0 || mysqlerr.IsNoTable(err) {
-		if err = m.create(conn); err == nil {
-			found, err = m.readFormat(conn)
+		if err = m.create(ctx, conn); err == nil {
+			found, err = m.readFormat(ctx, conn)
 		}
 	}
 	if mysqlerr.HasCode(err, mysql.ER_TABLEACCESS_DENIED_ERROR, mysql.ER_DBACCESS_DENIED_ERROR) {
@@ -72,17 +74,17 @@ func (m *MySQL) prepare(conn *client.Conn) error {
 	return checkFormat(found)
 }
 
-func (m *MySQL) readFormat(conn *client.Conn) (uint64, error) {
-	result, err := conn.Execute("SELECT format FROM " + m.head)
-	if err != nil || result.RowNumber() == 0 {
+func (m *MySQL) readFormat(ctx context.Context, conn *sqlconn.Conn) (uint64, error) {
+	format, err := conn.Value(ctx, "SELECT format FROM "+m.head)
+	if err != nil || format == "" {
 		return 0, err
 	}
-	return result.GetUint(0, 0)
+	return strconv.ParseUint(format, 10, 64)
 }
 
 // create writes the head row last, and not at all if there are records without one.
-func (m *MySQL) create(conn *client.Conn) error {
-	return execute(conn,
+func (m *MySQL) create(ctx context.Context, conn *sqlconn.Conn) error {
+	return conn.Exec(ctx,
 		"CREATE DATABASE IF NOT EXISTS "+m.schema,
 		"CREATE TABLE IF NOT EXISTS "+m.records+` (
 			id BINARY(32) PRIMARY KEY, version BIGINT UNSIGNED NOT NULL, deleted BOOL NOT NULL, value LONGBLOB NOT NULL, KEY (version)
@@ -97,73 +99,71 @@ func (m *MySQL) create(conn *client.Conn) error {
 	)
 }
 
-// Read returns what changed after a version, or everything if deletions since then are already forgotten.
-func (m *MySQL) Read(since uint64) (update Update, err error) {
-	err = m.reader.use(context.Background(), func(conn *client.Conn) (err error) {
-		if update, err = m.read(conn, since); err == nil && since > 0 && since < update.Horizon {
-			update, err = m.read(conn, 0)
+// Read returns what changed after a position, or everything if deletions since then are already forgotten.
+func (m *MySQL) Read(since Position) (update Update, err error) {
+	err = m.reader.use(func(ctx context.Context, conn *sqlconn.Conn) (err error) {
+		update, err = m.read(ctx, conn, since)
+		if err == nil && since.Version > 0 && since.Version < update.Horizon {
+			update, err = m.read(ctx, conn, Position{Stamp: since.Stamp})
 		}
 		return err
 	})
-	if err == nil && update.Version < since {
-		m.rewound.Store(true)
-	}
-	if m.rewound.Load() {
-		return Update{}, errRewound
-	}
 	return update, err
 }
 
 // read uses a single statement, so that all it returns is from one moment.
-func (m *MySQL) read(conn *client.Conn, since uint64) (Update, error) {
-	result, err := conn.Execute(fmt.Sprintf(`
+func (m *MySQL) read(ctx context.Context, conn *sqlconn.Conn, since Position) (Update, error) {
+	rows, err := conn.Query(ctx, fmt.Sprintf(`
 		SELECT IF(deleted, 'deleted', 'record'), version, value FROM %[1]s WHERE version > %[4]d
-		UNION ALL SELECT 'lease', seen, proxy FROM %[2]s WHERE expires > UTC_TIMESTAMP(6)
+		UNION ALL SELECT IF(expires > UTC_TIMESTAMP(6), 'lease', 'lapsed'), seen, proxy FROM %[2]s
+		UNION ALL SELECT 'stamp', version, '' FROM %[1]s WHERE id = X'%[5]x'
 		UNION ALL SELECT 'version', version, '' FROM %[3]s
 		UNION ALL SELECT 'horizon', horizon, '' FROM %[3]s
-		UNION ALL SELECT 'format', format, '' FROM %[3]s`, m.records, m.leases, m.head, since))
+		UNION ALL SELECT 'format', format, '' FROM %[3]s`, m.records, m.leases, m.head, since.Version, since.Stamp[:]))
 	if err != nil {
 		return Update{}, err
 	}
-	update := Update{Complete: since == 0, Peers: map[string]uint64{}}
+	update := Update{Complete: since.Version == 0, Peers: map[string]uint64{}, Lapsed: map[string]uint64{}}
 	head := map[string]uint64{}
-	for i, row := range result.Values {
-		number, err := result.GetUint(i, 1)
+	for _, row := range rows {
+		number, err := strconv.ParseUint(row[1], 10, 64)
 		if err != nil {
-			return Update{}, err
+			return Update{}, Corrupt(err)
 		}
-		switch tag, value := string(row[0].AsString()), row[2].AsString(); tag {
+		switch tag, value := row[0], row[2]; tag {
 		case "record", "deleted":
-			update.Records = append(update.Records, Record{Value: value, Deleted: tag == "deleted", Version: number})
+			update.Records = append(update.Records, Record{Value: []byte(value), Deleted: tag == "deleted", Version: number})
 		case "lease":
-			update.Peers[string(value)] = number
+			update.Peers[value] = number
+		case "lapsed":
+			update.Lapsed[value] = number
 		default:
 			head[tag] = number
 		}
 	}
-	update.Version, update.Horizon = head["version"], head["horizon"]
+	update.Version, update.Horizon, update.HasStamp = head["version"], head["horizon"], head["stamp"] != 0
 	return update, checkFormat(head["format"])
 }
 
 // Write commits the batch, lazy or not.
 func (m *MySQL) Write(batch Batch) error {
-	if m.rewound.Load() {
-		return errRewound
+	raise := fmt.Sprintf("UPDATE %s SET version = version + 1, format = GREATEST(format, %d) WHERE id = 1 AND version = %d",
+		m.head, batch.Format, batch.Base.Version)
+	if stamp := batch.Base.Stamp; stamp != (Key{}) {
+		raise += fmt.Sprintf(" AND EXISTS (SELECT 1 FROM %s WHERE id = X'%x')", m.records, stamp[:])
 	}
-	return m.writer.use(context.Background(), func(conn *client.Conn) error {
-		if err := conn.Begin(); err != nil {
+	return m.writer.use(func(ctx context.Context, conn *sqlconn.Conn) error {
+		if err := conn.Exec(ctx, "BEGIN"); err != nil {
 			return err
 		}
-		raised, err := conn.Execute(fmt.Sprintf(
-			"UPDATE %s SET version = version + 1, format = GREATEST(format, %d) WHERE id = 1 AND version = %d",
-			m.head, batch.Format, batch.Base))
+		raised, err := conn.Script(ctx, []byte(raise))
 		if err != nil {
 			return err
 		}
-		if raised.AffectedRows == 0 {
-			return cmp.Or(conn.Rollback(), ErrStale)
+		if raised[0].AffectedRows == 0 {
+			return cmp.Or(conn.Exec(ctx, "ROLLBACK"), ErrStale)
 		}
-		return execute(conn, append(m.replacements(batch), "COMMIT")...)
+		return conn.Exec(ctx, append(m.replacements(batch), "COMMIT")...)
 	})
 }
 
@@ -171,7 +171,7 @@ func (m *MySQL) replacements(batch Batch) (statements []string) {
 	var rows []string
 	size := 0
 	for i, record := range batch.Records {
-		row := fmt.Sprintf("(X'%x', %d, %t, X'%x')", record.Key[:], batch.Base+1, record.Deleted, record.Value)
+		row := fmt.Sprintf("(X'%x', %d, %t, X'%x')", record.Key[:], batch.Base.Version+1, record.Deleted, record.Value)
 		rows, size = append(rows, row), size+len(row)
 		if size >= statementBytes || i == len(batch.Records)-1 {
 			statements = append(statements, "REPLACE INTO "+m.records+" (id, version, deleted, value) VALUES "+strings.Join(rows, ", "))
@@ -183,16 +183,18 @@ func (m *MySQL) replacements(batch Batch) (statements []string) {
 
 // Renew extends a process's lease, by the server's clock, and publishes the version that it has seen.
 func (m *MySQL) Renew(proxy string, seen uint64, term time.Duration) error {
-	if m.rewound.Load() {
-		return errRewound
-	}
-	return m.reader.execute(fmt.Sprintf("REPLACE INTO %s (proxy, seen, expires) VALUES (X'%x', %d, UTC_TIMESTAMP(6) + INTERVAL %d MICROSECOND)",
+	err := m.renewer.execute(fmt.Sprintf(
+		"REPLACE INTO %s (proxy, seen, expires) VALUES (X'%x', %d, UTC_TIMESTAMP(6) + INTERVAL %d MICROSECOND)",
 		m.leases, proxy, seen, term.Microseconds()))
+	if mysqlerr.HasCode(err, mysql.ER_LOCK_WAIT_TIMEOUT) {
+		return ErrReadLocked
+	}
+	return err
 }
 
 // Leave ends a lease, so that nobody waits for it to run out.
 func (m *MySQL) Leave(proxy string) error {
-	return m.reader.execute(fmt.Sprintf("DELETE FROM %s WHERE proxy = X'%x'", m.leases, proxy))
+	return m.renewer.execute(fmt.Sprintf("DELETE FROM %s WHERE proxy = X'%x'", m.leases, proxy))
 }
 
 // Prune forgets the records deleted after one version and up to another, and leases that ran out long ago.
@@ -205,11 +207,12 @@ func (m *MySQL) Prune(after, upTo uint64) error {
 }
 
 // KeepAlive stops the server from closing the idle connection for writes. Call it every few seconds.
-func (m *MySQL) KeepAlive() error { return m.writer.use(context.Background(), (*client.Conn).Ping) }
+func (m *MySQL) KeepAlive() error { return m.writer.execute("DO 0") }
 
 // Close closes the connections.
 func (m *MySQL) Close() error {
 	m.reader.close()
+	m.renewer.close()
 	m.writer.close()
 	return nil
 }

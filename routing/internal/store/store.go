@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"time"
 )
 
 // The formats of a store. Add one when an older program would misread a record.
@@ -20,13 +21,39 @@ const (
 // ErrStale says that another process wrote first. Read and try again.
 var ErrStale = errors.New("another proxy changed the ledger")
 
+// ErrReadLocked says that a lock, such as a backup's, kept a write waiting for at least [ReadLockWait].
+var ErrReadLocked = errors.New("a lock, such as a backup's, keeps everyone from writing to it")
+
+// ReadLockWait is the shortest wait for a lock that every server can be told.
+const ReadLockWait = time.Second
+
 // Store is a set of records with a version that every write raises by one.
 type Store interface {
-	// Read returns what changed after a version, as of one moment. From 0 it returns everything.
-	Read(since uint64) (Update, error)
+	// Read returns what changed after a position, as of one moment. From the zero one it returns everything.
+	Read(since Position) (Update, error)
 	// Write applies all of a batch or none of it.
 	Write(Batch) error
 	Close() error
+}
+
+// Shared is a store for several processes, each of which holds a lease.
+type Shared interface {
+	Store
+	// Renew extends a process's lease, by the store's clock, and publishes the version that it has seen.
+	Renew(process string, seen uint64, term time.Duration) error
+	// Leave ends a lease, so that nobody waits for it to run out.
+	Leave(process string) error
+	// Prune forgets the records deleted after one version and up to another, and leases that ran out long ago.
+	Prune(after, upTo uint64) error
+	// KeepAlive is to be called every few seconds.
+	KeepAlive() error
+}
+
+// Position is how far a process has read. A store that is restored uses its versions again for other content,
+// so a position also names a stamp: a record that a recent write added, and that no other write ever will.
+type Position struct {
+	Version uint64
+	Stamp   Key // zero if there is none
 }
 
 // Key identifies a record.
@@ -45,7 +72,7 @@ type Record struct {
 
 // Batch is one write.
 type Batch struct {
-	Base    uint64 // the version that the writer has seen; if the store has moved on, the write fails with ErrStale
+	Base    Position // what the writer has seen; if the store is elsewhere, the write fails with ErrStale
 	Records []Record
 	Format  uint64 // the oldest that can hold the records
 	Lazy    bool   // a crash may lose the batch, as long as it loses every later one too
@@ -58,13 +85,15 @@ type Update struct {
 	Complete bool              // Records is the whole store, and replaces what the reader has
 	Horizon  uint64            // deleted records up to this version are forgotten
 	Peers    map[string]uint64 // the processes that hold a lease, and the version that each has seen
+	Lapsed   map[string]uint64 // the same for leases that have run out
+	HasStamp bool              // the store holds the stamp of the position that was read from
 }
 
 // Memory is a store that keeps nothing.
 type Memory struct{}
 
 // Read returns an empty update.
-func (Memory) Read(uint64) (Update, error) { return Update{}, nil }
+func (Memory) Read(Position) (Update, error) { return Update{}, nil }
 
 // Write succeeds.
 func (Memory) Write(Batch) error { return nil }

@@ -1,0 +1,182 @@
+package routing
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// The rule of ownership: a target passes to a source only when no statement can still run that was routed
+// to it for another. Once the intent is stored no new one is admitted, and this file waits for the rest:
+//
+//   - those of this process, which its connections announce;
+//   - those of other proxies, which say that they have seen the intent only when they have none;
+//   - those of lost connections and dead proxies, about which the target is asked.
+//
+// Statements with intents of their own never get that far; see ledger_abandoned.go.
+
+// passage is a claim on a target that its source does not hold yet.
+type passage struct {
+	*Entry
+	wasOthers bool // another source is known to have held it
+}
+
+func (b *book) passages(in *intent) (passing []passage) {
+	for i := range in.Claim {
+		e := &in.Claim[i]
+		if held := b.claimOf(e); held == nil || !held.unsure.IsZero() {
+			released := b.released[e.target()]
+			passing = append(passing, passage{e, b.rival(e) != nil || released != nil && !released.tolerates(e)})
+		}
+	}
+	return passing
+}
+
+// isContested reports whether the rules can route another source to an entry's target.
+func (r *Router) isContested(e *Entry) bool {
+	switch {
+	case r == nil || e.Parent != "":
+		return false
+	case e.Kind != KindTable:
+		return r.Shared(e.Source.Schema, e.Target.Schema)
+	case e.Folded:
+		r = r.Folded()
+	}
+	return !r.Traceable(e.Target) || slices.ContainsFunc(r.Sources(e.Target), func(n Name) bool { return n != e.Source })
+}
+
+// makeWay returns when the statement of a stored intent may be sent.
+func (p *Pending) makeWay(c *Connection, passing []passage) error {
+	if len(passing) == 0 {
+		return nil
+	}
+	l, in := p.ledger, p.intent
+	claims := make(map[object]*Entry, len(passing))
+	var contested bool
+	var tables []Name
+	for _, claim := range passing {
+		claims[claim.target()] = claim.Entry
+		// A first write puts nothing new under the name, and a caller without a connection asks no target.
+		if claim.wasOthers || c != nil && !in.WritesOnly && l.router.isContested(claim.Entry) {
+			contested = true
+			if claim.Kind == KindTable {
+				tables = append(tables, claim.Target)
+			}
+		}
+	}
+	w := l.waitForStatements(c)
+	err := l.awaitConnections(c, claims, w)
+	if err == nil && contested {
+		err = l.awaitPeers(c, in.version)
+	}
+	if err == nil && c != nil && !in.WritesOnly {
+		err = l.awaitTarget(c, claims, tables)
+	}
+	if err == nil && c != nil && in.handsOver {
+		err = p.arm(c)
+	}
+	if err != nil {
+		return err
+	}
+	return p.checkHeld()
+}
+
+func (l *Ledger) awaitConnections(c *Connection, claims map[object]*Entry, w *wait) error {
+	for {
+		name, found := l.connections.rivalUse(claims, c)
+		if !found {
+			return nil
+		}
+		if !w.pause() {
+			return fmt.Errorf("%w: a statement that names %s as another source's is still running; try again",
+				ErrLedgerBusy, name)
+		}
+	}
+}
+
+// awaitPeers returns once every other proxy has honoured a version or lost its lease.
+func (l *Ledger) awaitPeers(c *Connection, version uint64) error {
+	if l.lease == nil {
+		return nil
+	}
+	limit := patience
+	if c != nil && c.target.InTransaction() {
+		limit = transactionPatience
+	}
+	w := l.newWait(c, limit+l.lease.term)
+	for {
+		if err := l.Refresh(); err != nil {
+			return err
+		}
+		if view(l, func(b *book) uint64 { return b.seenByPeers(l.id) }) >= version {
+			return nil
+		}
+		if !w.pause() {
+			return fmt.Errorf("%w: another proxy still runs a statement under the name's old owner, or does not catch up; "+
+				"try again, or check its log and that all have the same state.lease", ErrLedgerBusy)
+		}
+	}
+}
+
+// awaitTarget waits for the statements that no live proxy answers for.
+func (l *Ledger) awaitTarget(c *Connection, claims map[object]*Entry, tables []Name) error {
+	for _, lost := range l.connections.lostRivals(claims) {
+		if err := l.awaitEnd(c, lost.id, lost.when); err != nil {
+			return err
+		}
+		l.connections.forget(lost)
+	}
+	if len(tables) == 0 {
+		return nil
+	}
+	// Whatever starts after this look has been checked against the intent.
+	running, err := c.target.Running(tables)
+	for w := l.waitForStatements(c); err == nil && len(running) > 0; {
+		if !w.pause() {
+			return fmt.Errorf("%w: connection %d of the target still runs a statement that names %s, perhaps as another "+
+				"source's; let it end, or KILL %[2]d", ErrLedgerBusy, running[0], tables[0])
+		}
+		var now []uint64
+		now, err = c.target.Running(tables)
+		running = slices.DeleteFunc(running, func(id uint64) bool { return !slices.Contains(now, id) })
+	}
+	return err
+}
+
+// arm stores how a handover's outcome can be told after a crash. By now nothing else can change its tables.
+func (p *Pending) arm(c *Connection) (err error) {
+	armed := *p.intent
+	if err := armed.foresee(c.target.Exists); err != nil || armed.futile {
+		return err
+	}
+	if armed.leavesNoTrace() {
+		if armed.witness, err = armed.findWitness(c.target); err != nil {
+			return err
+		}
+	}
+	err = p.ledger.update(func(b *book) (write, error) {
+		if err := p.heldIn(b); err != nil {
+			return write{}, err
+		}
+		return write{records: []record{{intent: &armed}}}, nil
+	})
+	if err == nil {
+		p.intent = &armed
+	}
+	return err
+}
+
+// checkHeld makes sure that no other proxy has taken this one for dead while it waited.
+func (p *Pending) checkHeld() error {
+	if _, err := p.ledger.Epoch(); err != nil {
+		return err
+	}
+	return view(p.ledger, p.heldIn)
+}
+
+func (p *Pending) heldIn(b *book) error {
+	if in := b.intents[p.intent.id]; in == nil || in.isAbandoned() {
+		return p.ledger.unavailable(errors.New("this proxy lost its lease while the statement waited; try again"))
+	}
+	return nil
+}
