@@ -108,7 +108,7 @@ func (p *Proxy) open(settings Settings) (err error) {
 		p.metrics.watchRelay(settings.Session.Relay)
 	}
 	if settings.Router != nil { // before a port opens, as whoever sees it open takes the proxy to be up
-		if err := p.options.Ledger.Validate(settings.Router); err != nil {
+		if err := p.options.Ledger.Enforce(settings.Router); err != nil {
 			return err
 		}
 	}

@@ -44,7 +44,7 @@ func (p *Proxy) reload(load func() (Settings, error)) error {
 			return err
 		}
 	}
-	if err := p.options.Ledger.Validate(settings.Router); err != nil {
+	if err := p.options.Ledger.Enforce(settings.Router); err != nil {
 		return err
 	}
 	p.adopt(settings)

@@ -23,7 +23,7 @@ type ddlStep func(ddl) error
 
 var (
 	// beforeClaim holds the steps that clear the way, and so run before the owners are checked.
-	beforeClaim = []ddlStep{}
+	beforeClaim = []ddlStep{guardUnowned}
 	// afterClaim holds the steps that run once only the target can refuse the statement.
 	afterClaim = []ddlStep{keepIndexNames}
 )

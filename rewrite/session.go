@@ -12,6 +12,9 @@ import (
 
 // Target is a conversation's own connection to the server, on which a Session
 // looks things up and runs any extra statements with the client's grants.
+//
+// It should also have the methods ConnectionID() uint32, which returns the number in the server's greeting,
+// and ClientLeft() bool. The Session then need not ask for the first, and stops waiting once the second is true.
 type Target interface {
 	// Query runs one statement. NULL comes back as an empty string. A refusal by
 	// the server is a *mysql.MyError; any other error means the connection is lost.

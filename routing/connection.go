@@ -1,6 +1,7 @@
 package routing
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"sync"
@@ -11,7 +12,9 @@ import (
 // Target is what the ledger can learn through one client's connection to the target.
 // A method fails only if that connection is lost.
 type Target interface {
-	// ConnectionID returns the target's number for the connection, or 0 if it has none.
+	// KnownID returns the target's number for the connection, or 0 if that takes a look-up.
+	KnownID() uint64
+	// ConnectionID returns that number, or 0 if the target has none.
 	ConnectionID() (uint64, error)
 	// Exists is as in [Ledger.Resolve].
 	Exists(Entry) (bool, error)
@@ -49,6 +52,7 @@ type Statement interface{ Uses() iter.Seq[Use] }
 // Connection is the ledger's record of what one client has in flight. A name passes to another source only
 // once no statement that was routed to it can still run, and this is how the ledger knows.
 // Its methods are for the client's goroutine, and take no lock that other clients' statements take.
+// On a nil Connection they do nothing.
 type Connection struct {
 	target Target
 	id     uint64    // 0 until it is known
@@ -66,12 +70,15 @@ type announced struct {
 	ledger *Ledger
 }
 
-// NewConnection returns the record for a client. id is the target's number for its connection, if that is known.
-func NewConnection(target Target, id uint64) *Connection { return &Connection{target: target, id: id} }
+// NewConnection returns the record for a client.
+func NewConnection(target Target) *Connection { return &Connection{target: target} }
 
 // Announce records that a statement may be sent. It must come before the statement's owners are checked:
 // a change of owner then either shows in that check, or waits for the statement.
 func (c *Connection) Announce(ledger *Ledger, statement Statement) {
+	if c == nil {
+		return
+	}
 	if c.ledger != ledger.contents {
 		c.ledger = ledger.contents
 		ledger.connections.add(c)
@@ -83,6 +90,9 @@ func (c *Connection) Announce(ledger *Ledger, statement Statement) {
 
 // Retract takes back the last announcement.
 func (c *Connection) Retract() {
+	if c == nil {
+		return
+	}
 	c.mu.Lock()
 	c.statements = slices.Delete(c.statements, len(c.statements)-1, len(c.statements))
 	c.mu.Unlock()
@@ -90,6 +100,9 @@ func (c *Connection) Retract() {
 
 // Finish records that the announced statements have ended or will not be sent, and unlocks any schema.
 func (c *Connection) Finish() {
+	if c == nil {
+		return
+	}
 	if c.lock != nil {
 		_ = c.lock.Rollback() // The ledger keeps trying.
 		c.lock = nil
@@ -108,10 +121,21 @@ func (c *Connection) Finish() {
 
 // Abandon is Finish for statements whose answer will never come, and which the target may yet run.
 func (c *Connection) Abandon() {
-	if c.id != 0 && len(c.statements) > 0 {
-		c.ledger.connections.addLost(&lostConnection{c.id, time.Now(), slices.Clone(c.statements)})
+	if c == nil {
+		return
+	}
+	if id := cmp.Or(c.id, c.target.KnownID()); id != 0 && len(c.statements) > 0 {
+		c.ledger.connections.addLost(&lostConnection{id, time.Now(), slices.Clone(c.statements)})
 	}
 	c.Finish()
+}
+
+// ownID does not trust the last answer, as a caller may have opened its connection again.
+func (c *Connection) ownID() (id uint64, err error) {
+	if c.id = c.target.KnownID(); c.id == 0 {
+		c.id, err = c.target.ConnectionID()
+	}
+	return c.id, err
 }
 
 func (c *Connection) setWaiting(waiting bool) {

@@ -132,7 +132,7 @@ func (l *Ledger) awaitEnd(c *Connection, lost uint64, when time.Time) error {
 // sawEnd reports whether a lost connection has ended its last statement. An idle one may be half open
 // or, after a restart of the target, somebody else's.
 func (c *Connection) sawEnd(lost uint64, when time.Time) (bool, error) {
-	if lost == c.id {
+	if lost == cmp.Or(c.target.KnownID(), c.id) {
 		return true, nil
 	}
 	hadArrived := time.Since(when) >= lingering

@@ -22,7 +22,7 @@ type book struct {
 	byParent       multimap[owner, *claim]
 	byReference    multimap[Name, *claim] // by the targets that they name
 	bySourceSchema map[sourceSchema]map[*claim]bool
-	users          map[string]map[user]int   // the number of claims, by target schema
+	users          map[string]map[user]int   // the number of claims and schema records, by target schema
 	mentions       multimap[object, mention] // what intents say, by target
 
 	// For a shared store:
@@ -123,13 +123,32 @@ func (b *book) apply(records []record, version uint64) {
 			b.applyEntry(r)
 		case r.intent != nil:
 			b.applyIntent(r)
-		case r.deleted:
-			delete(b.schemas, r.schema.key())
 		default:
-			b.schemas[r.schema.key()] = *r.schema
+			b.applySchema(r)
 		}
 	}
 	b.version = max(b.version, version)
+}
+
+func (b *book) applySchema(r record) {
+	key := r.schema.key()
+	for _, target := range b.schemas[key].Targets {
+		b.countUser(target, user{key, true}, -1)
+	}
+	delete(b.schemas, key)
+	if !r.deleted {
+		b.schemas[key] = *r.schema
+		for _, target := range r.schema.Targets {
+			b.countUser(target, user{key, true}, +1)
+		}
+	}
+}
+
+func (b *book) countUser(targetSchema string, u user, change int) {
+	inner(b.users, targetSchema)[u] += change
+	if b.users[targetSchema][u] == 0 {
+		deleteInner(b.users, targetSchema, u)
+	}
 }
 
 func (b *book) applyEntry(r record) {
@@ -161,7 +180,7 @@ func (b *book) add(c *claim) {
 		b.byReference.add(r.Target, c)
 	}
 	inner(b.bySourceSchema, c.schema())[c] = true
-	inner(b.users, c.Target.Schema)[c.user()]++
+	b.countUser(c.Target.Schema, c.user(), +1)
 }
 
 func (b *book) remove(c *claim) {
@@ -173,10 +192,7 @@ func (b *book) remove(c *claim) {
 		b.byReference.remove(r.Target, c)
 	}
 	deleteInner(b.bySourceSchema, c.schema(), c)
-	b.users[c.Target.Schema][c.user()]--
-	if b.users[c.Target.Schema][c.user()] == 0 {
-		deleteInner(b.users, c.Target.Schema, c.user())
-	}
+	b.countUser(c.Target.Schema, c.user(), -1)
 }
 
 func (b *book) applyIntent(r record) {

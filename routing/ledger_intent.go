@@ -207,15 +207,16 @@ func (b *book) userAfter(c *intent, schema string) (source string, found bool) {
 			claims[held.user()]--
 		}
 	}
+	replaced := sourceSchema{c.origin, c.DropSchema}
+	if c.PutSchema != nil {
+		replaced = c.PutSchema.key()
+	}
+	if slices.Contains(b.schemas[replaced].Targets, schema) {
+		claims[user{replaced, true}]--
+	}
 	for user, count := range claims {
 		if count > 0 {
 			return user.schema.String(), true
-		}
-	}
-	for source, record := range b.schemas {
-		replaced := source == sourceSchema{c.origin, c.DropSchema} || c.PutSchema != nil && source == c.PutSchema.key()
-		if !replaced && slices.Contains(record.Targets, schema) {
-			return source.String(), true
 		}
 	}
 	for _, other := range b.intents {

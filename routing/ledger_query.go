@@ -24,6 +24,22 @@ func (l *Ledger) Owner(kind Kind, target Name) (Entry, bool) {
 	return Entry{}, false
 }
 
+// EntryOf returns the entry by which a source holds a target, or by which a statement in flight is about to.
+func (l *Ledger) EntryOf(kind Kind, source, target Name) (Entry, bool) {
+	wanted := l.wanted(kind, source, target)
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	if c := l.book.claimOf(wanted); c != nil {
+		return c.Entry, true
+	}
+	for _, m := range l.book.mentions[wanted.target()] {
+		if m.source() == wanted.source() && !m.intent.isAbandoned() {
+			return *m.Entry, true
+		}
+	}
+	return Entry{}, false
+}
+
 // Check reports whether source has a committed claim on target. If another source holds the target,
 // or a crash left its owner in doubt, the error is a [*ConflictError].
 func (l *Ledger) Check(kind Kind, source, target Name) (owned bool, err error) {
@@ -140,16 +156,12 @@ func (l *Ledger) Users(targetSchema string) (sources []string) {
 // another schema's objects or record, another origin's, a history or a shared table.
 func (l *Ledger) UsedByOthers(source, targetSchema string) bool {
 	self := user{sourceSchema{l.Origin(), source}, true}
-	users := view(l, func(b *book) []user { return b.usersOf(targetSchema) })
-	return slices.ContainsFunc(users, func(u user) bool { return u != self })
+	return view(l, func(b *book) bool {
+		users := b.users[targetSchema]
+		return len(users) > 1 || len(users) == 1 && users[self] == 0
+	})
 }
 
 func (b *book) usersOf(targetSchema string) []user {
-	users := slices.Collect(maps.Keys(b.users[targetSchema]))
-	for source, schema := range b.schemas {
-		if slices.Contains(schema.Targets, targetSchema) {
-			users = append(users, user{source, true})
-		}
-	}
-	return users
+	return slices.Collect(maps.Keys(b.users[targetSchema]))
 }

@@ -103,6 +103,7 @@ type (
 	storedWitness struct {
 		Table       [2]string `json:"table"`
 		Fingerprint string    `json:"fingerprint"`
+		All         []string  `json:"all"`
 	}
 )
 
@@ -117,7 +118,7 @@ func encodeRecords(records []record) ([]store.Record, error) {
 			stored.Intent = &storedIntent{
 				in.id, in.holder, in.futile, convert(in.Release, storeEntry), convert(in.Claim, storeEntry),
 				(*storedSchema)(in.PutSchema), in.DropSchema, in.Vacate, in.origin,
-				in.connection, in.WritesOnly, in.locks, storedWitness{storeName(in.witness.table), in.witness.fingerprint},
+				in.connection, in.WritesOnly, in.locks, storedWitness{storeName(in.witness.table), in.witness.fingerprint, in.witness.all},
 			}
 		}
 		value, err := json.Marshal(stored)
@@ -151,7 +152,7 @@ func decodeRecords(encoded []store.Record) ([]record, error) {
 			})
 			r.intent.futile, r.intent.origin = in.Futile, in.Origin
 			r.intent.connection, r.intent.locks = in.Connection, in.Locks
-			r.intent.witness = witness{loadName(in.Witness.Table), in.Witness.Fingerprint}
+			r.intent.witness = witness{loadName(in.Witness.Table), in.Witness.Fingerprint, in.Witness.All}
 		case r.schema == nil:
 			return nil, errors.New("a record is of no known type")
 		}

@@ -182,12 +182,9 @@ func (p *Pending) store(c *Connection, planned uint64) (passing []passage, err e
 
 // bind records which connection sends an intent's statement.
 func (l *Ledger) bind(in *intent, c *Connection) (err error) {
-	if c.id == 0 {
-		if c.id, err = c.target.ConnectionID(); err != nil {
-			return err
-		}
+	if in.connection, err = c.ownID(); err != nil {
+		return err
 	}
-	in.connection = c.id
 	if c.lock != nil {
 		in.lockID = c.lock.intent.id
 	}

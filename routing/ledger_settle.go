@@ -10,7 +10,8 @@ import (
 // witness is a table whose definition differs from that of the one which a handover puts in its place.
 type witness struct {
 	table       Name
-	fingerprint string // before the handover
+	fingerprint string   // before the handover
+	all         []string // of all its tables; an account that sees yet another cannot judge
 }
 
 // leavesNoTrace reports whether tables change places and owners at once, so that the same names exist afterwards.
@@ -31,24 +32,11 @@ func (c *Change) findWitness(target Target) (witness, error) {
 		counts[fingerprint]++
 	}
 	for _, e := range tablesNotIn(c.handovers(), nil) {
-		if fingerprint := fingerprints[e.Target]; counts[fingerprint] == 1 && !c.movesBetweenSchemas() {
-			return witness{e.Target, fingerprint}, nil
+		if fingerprint := fingerprints[e.Target]; counts[fingerprint] == 1 {
+			return witness{e.Target, fingerprint, slices.Sorted(maps.Keys(counts))}, nil
 		}
 	}
 	return witness{}, nil
-}
-
-// movesBetweenSchemas reports whether a source schema ends with more or fewer objects than it had,
-// in which case a table may get another owner and yet stay where it is.
-func (c *Change) movesBetweenSchemas() bool {
-	balance := map[sourceSchema]int{}
-	for _, e := range c.Claim {
-		balance[e.schema()]++
-	}
-	for _, e := range c.Release {
-		balance[e.schema()]--
-	}
-	return slices.ContainsFunc(slices.Collect(maps.Values(balance)), func(n int) bool { return n != 0 })
 }
 
 // settle ends a handover that is in doubt, if the target's tables tell how it went. RENAME is atomic:
@@ -61,7 +49,7 @@ func (l *Ledger) settle(in *intent, o observer, cutOff time.Time) (settled bool,
 	case in.futile:
 	case in.witness.fingerprint != "" && o.connection != nil:
 		var now string
-		if now, err = o.connection.target.Fingerprint(in.witness.table); now == "" {
+		if now, err = o.connection.target.Fingerprint(in.witness.table); !slices.Contains(in.witness.all, now) {
 			return false, err
 		}
 		happened = now != in.witness.fingerprint

@@ -14,6 +14,14 @@ type Lookup interface {
 	Run(sql string) error
 	// InTransaction reports whether a transaction is open.
 	InTransaction() bool
+	// Client returns what more the caller tells of its connection, or nil.
+	Client() Client
+}
+
+// Client is a Connection that belongs to a proxy's client.
+type Client interface {
+	ConnectionID() uint32
+	ClientLeft() bool
 }
 
 // Connection is a client's own connection to the target.
@@ -29,6 +37,11 @@ type live struct{ Connection }
 
 func (live) Offline() bool { return false }
 
+func (l live) Client() Client {
+	client, _ := l.Connection.(Client)
+	return client
+}
+
 func (l live) Run(sql string) error {
 	_, err := l.Query(sql)
 	return err
@@ -41,6 +54,7 @@ type offline struct{ list *[]string }
 
 func (offline) Offline() bool                    { return true }
 func (offline) Query(string) ([][]string, error) { return nil, nil }
+func (offline) Client() Client                   { return nil }
 func (offline) InTransaction() bool              { return false }
 
 func (o offline) Run(sql string) error {

@@ -19,6 +19,8 @@ type change struct {
 	order          []routing.Name
 	movedTemporary map[routing.Name]bool // the targets that temporary tables have by now
 	after          []func()
+	keepsBody      bool // the object is most likely there, and stays as it is
+	claimed        []*plan.Binding
 }
 
 // moved is an object in the middle of a RENAME.
@@ -77,6 +79,8 @@ func (o *Ownership) changeFor(found *find.Statement, r *plan.Routes) (*change, e
 	}
 	o.followParents(c)
 	o.changeConstraints(c, r)
+	c.WritesOnly = found.Kind != find.Definition && found.Verb != "BLOCK" && len(c.Release) == 0 &&
+		!slices.ContainsFunc(c.claimed, func(b *plan.Binding) bool { return b.Role != find.Write })
 	return c, nil
 }
 
@@ -90,7 +94,7 @@ func (o *Ownership) ownedEntry(found *find.Statement, b *plan.Binding) (entry ro
 			return entry, false, err
 		}
 	}
-	entry, ok := o.ledger.Owner(b.Kind, b.Target)
+	entry, ok := o.ledger.EntryOf(b.Kind, b.Name, b.Target)
 	if !ok {
 		entry = newEntry(b)
 	}
@@ -117,6 +121,9 @@ func (o *Ownership) touch(c *change, found *find.Statement, r *plan.Routes, b *p
 		entry = newEntry(b)
 		entry.Refer(references(r, b)...)
 		return o.claim(c, b, entry)
+	case b.Role == find.Create: // IF NOT EXISTS: a DROP may be ahead of it in the target's queue
+		c.keepsBody = true
+		return o.claim(c, b, entry)
 	case o.conn.Temporaries.Has(b.Kind, b.Target):
 	case claims(b) && !owned, redefines(r, found, b):
 		if replacesDefinition(found, b) {
@@ -129,7 +136,7 @@ func (o *Ownership) touch(c *change, found *find.Statement, r *plan.Routes, b *p
 }
 
 func (o *Ownership) claim(c *change, b *plan.Binding, entry routing.Entry) error {
-	c.Claim = append(c.Claim, entry)
+	c.Claim, c.claimed = append(c.Claim, entry), append(c.claimed, b)
 	return o.checkUnreferenced(b)
 }
 

@@ -5,6 +5,8 @@ package ownership
 import (
 	"errors"
 
+	"github.com/go-mysql-org/go-mysql/mysql"
+
 	"github.com/tableroute/tableroute/internal/mysqlerr"
 	"github.com/tableroute/tableroute/rewrite/internal/find"
 	"github.com/tableroute/tableroute/rewrite/internal/lookup"
@@ -19,6 +21,7 @@ type Ownership struct {
 	ledger *routing.Ledger
 	conn   *state.Conn
 	server *lookup.Server
+	client *routing.Connection // nil offline, where the caller keeps its statements in order
 
 	// What the present step has begun.
 	pending   *routing.Pending
@@ -27,7 +30,11 @@ type Ownership struct {
 
 // New returns the Ownership of a connection.
 func New(ledger *routing.Ledger, conn *state.Conn, server *lookup.Server) *Ownership {
-	return &Ownership{ledger: ledger, conn: conn, server: server}
+	o := &Ownership{ledger: ledger, conn: conn, server: server}
+	if !server.Offline() {
+		o.client = routing.NewConnection(lookup.LedgerTarget{Server: server})
+	}
+	return o
 }
 
 // SetLedger switches to another ledger, between steps.
@@ -39,6 +46,15 @@ func (o *Ownership) Cleared(p *plan.Plan) bool {
 	if len(p.Routes.Bindings) == 0 {
 		return true
 	}
+	o.client.Announce(o.ledger, p.Routes)
+	cleared := o.needsNothing(p)
+	if !cleared {
+		o.client.Retract()
+	}
+	return cleared
+}
+
+func (o *Ownership) needsNothing(p *plan.Plan) bool {
 	epoch, current := o.ledger.TryEpoch()
 	if !current {
 		return false
@@ -74,9 +90,10 @@ func (o *Ownership) Check(st *plan.Statement) error {
 
 // Claim checks the owner of every object in a statement, and begins the statement's change to the ledger.
 func (o *Ownership) Claim(st *plan.Statement) error {
+	o.client.Announce(o.ledger, st.Routes)
 	return o.reserve(func() (*change, error) {
 		c, err := o.changeFor(st.Plan.Found, st.Routes)
-		if err == nil && !st.Plan.Found.Body.Empty() {
+		if err == nil && !st.Plan.Found.Body.Empty() && !c.keepsBody {
 			o.keepBody(c, st)
 		}
 		return c, err
@@ -85,7 +102,18 @@ func (o *Ownership) Claim(st *plan.Statement) error {
 
 // ClaimWrites is Claim for tables whose rows change without SQL.
 func (o *Ownership) ClaimWrites(writes []*plan.Binding) error {
-	return o.reserve(func() (*change, error) { return o.changeFor(&find.Statement{}, &plan.Routes{Bindings: writes}) })
+	routes := &plan.Routes{Bindings: writes}
+	o.client.Announce(o.ledger, routes)
+	return o.reserve(func() (*change, error) { return o.changeFor(&find.Statement{}, routes) })
+}
+
+// LockSchema keeps other connections from creating, dropping or renaming anything in a source schema until
+// the step ends, once those that are doing so have finished.
+func (o *Ownership) LockSchema(source string) error {
+	if o.client == nil {
+		return nil
+	}
+	return o.ledger.LockSchema(o.client, source)
 }
 
 // ClaimSchema begins the change that database DDL makes.
@@ -98,14 +126,20 @@ func (o *Ownership) ClaimSchema(c routing.Change) error {
 func (o *Ownership) Done(outcome error) (err error) {
 	pending, onSuccess := o.pending, o.onSuccess
 	o.pending, o.onSuccess = nil, nil
+	ended := outcome == nil || hasEnded(outcome)
 	switch {
 	case pending == nil:
 	case outcome == nil:
 		err = pending.Commit()
-	case mysqlerr.IsRefusal(outcome):
+	case ended:
 		err = pending.Rollback()
 	default:
 		pending.Abandon()
+	}
+	if ended {
+		o.client.Finish()
+	} else {
+		o.client.Abandon()
 	}
 	if outcome == nil {
 		for _, effect := range onSuccess {
@@ -115,8 +149,19 @@ func (o *Ownership) Done(outcome error) (err error) {
 	return err
 }
 
+// hasEnded reports whether an error says that a statement has failed, or was refused here and never sent.
+// A server that is closing the connection may say so whatever became of the statement.
+func hasEnded(outcome error) bool {
+	const connectionKilled = 1927 // MariaDB's
+	if _, refused := errors.AsType[routing.Cause](outcome); refused {
+		return true
+	}
+	return mysqlerr.IsRefusal(outcome) && !mysqlerr.HasCode(outcome, connectionKilled, mysql.ER_SERVER_SHUTDOWN)
+}
+
 // Discard ends a step of which nothing was sent.
 func (o *Ownership) Discard() error {
+	defer o.client.Finish()
 	pending := o.pending
 	o.pending, o.onSuccess = nil, nil
 	if pending == nil {
@@ -145,37 +190,40 @@ func (o *Ownership) owns(b *plan.Binding) (bool, error) {
 // change, which Done ends. A claim that stands in the way is put to the
 // target, since a crash or a direct DROP may have left it behind.
 func (o *Ownership) reserve(workOut func() (*change, error)) error {
-	ledger := o.ledger
-	if _, err := ledger.Epoch(); err != nil {
-		return err
-	}
-	for {
+	var planned *change
+	pending, err := o.ledger.Reserve(o.client, func() (*routing.Change, error) {
+		planned = nil
 		c, err := workOut()
 		if err == nil && c.isEmpty() {
-			o.onSuccess = append(o.onSuccess, c.after...)
-			return nil
+			planned = c
+			return nil, nil
 		}
-		conflict, isConflict := errors.AsType[*routing.ConflictError](err)
-		if err != nil && !isConflict {
-			return err
+		if _, isConflict := errors.AsType[*routing.ConflictError](err); err != nil && !isConflict {
+			return nil, err
 		}
-		if _, executed, err := o.server.GTID(); executed || err != nil {
-			return err
+		// The target will pass over a statement whose GTID it has executed.
+		if _, executed, failure := o.server.GTID(); executed || failure != nil {
+			return nil, failure
 		}
-		if err == nil {
-			c.Exists = o.server.MayExist
-			if o.pending, err = ledger.Begin(c.net(o.conn.Dialect.FoldCase)); err == nil {
-				o.onSuccess = append(o.onSuccess, c.after...)
-				return nil
-			}
-			if conflict, isConflict = errors.AsType[*routing.ConflictError](err); !isConflict {
-				return err
-			}
+		if err != nil {
+			return nil, err
 		}
-		if changed, failure := ledger.Resolve(conflict.Holder, o.server.MayExist); failure != nil {
-			return failure
-		} else if !changed {
+		planned, c.Exists = c, o.server.MayExist
+		return new(c.net(o.conn.Dialect.FoldCase)), nil
+	})
+	if err != nil || planned == nil {
+		return err
+	}
+	o.onSuccess = append(o.onSuccess, planned.after...)
+	if pending == nil {
+		return nil
+	}
+	o.pending = pending
+	// A view or program may have come to name one of the tables while the ledger waited for its statement.
+	for _, b := range planned.claimed {
+		if err := o.checkUnreferenced(b); err != nil {
 			return err
 		}
 	}
+	return nil
 }

@@ -43,6 +43,7 @@ func (o *Ownership) move(c *change, found *find.Statement, r *plan.Routes, from,
 		m.entry.Refer(references(r, from)...)
 	}
 	c.put(to.Target, m)
+	c.claimed = append(c.claimed, to)
 	return o.checkUnreferenced(to)
 }
 

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"iter"
+
 	"github.com/tableroute/tableroute/rewrite/internal/catalog"
 	"github.com/tableroute/tableroute/rewrite/internal/find"
 	"github.com/tableroute/tableroute/rewrite/internal/state"
@@ -70,6 +72,17 @@ const (
 	CreateObject
 	CreateDatabase
 )
+
+// Uses yields the objects that the statement names, for the ledger.
+func (r *Routes) Uses() iter.Seq[routing.Use] {
+	return func(yield func(routing.Use) bool) {
+		for _, b := range r.Bindings {
+			if !b.Untracked && !yield(routing.Use{Kind: b.Kind, Source: b.Name, Target: b.Target}) {
+				return
+			}
+		}
+	}
+}
 
 // Subject returns the first name in the statement, for messages.
 func (r *Routes) Subject() string {

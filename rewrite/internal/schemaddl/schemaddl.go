@@ -85,6 +85,11 @@ func (d *ddl) translate() ([]text, error) {
 		statement, err := d.dropNothing()
 		return []text{statement}, err
 	}
+	if d.found.Kind == find.DropSchema || d.found.Replace {
+		if err := d.owners.LockSchema(d.source); err != nil {
+			return nil, err
+		}
+	}
 	d.record, d.known = rules.Owners.Schema(d.source)
 	d.entries = rules.Owners.OwnedBy(d.source)
 	d.known = d.known || slices.ContainsFunc(d.targets, func(target string) bool { return len(d.entriesIn(target)) > 0 })

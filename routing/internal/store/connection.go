@@ -35,29 +35,32 @@ func newConnection(url dburl.URL, timeout, lockWait time.Duration) *connection {
 	return c
 }
 
-// use runs work, which must be safe to run twice: it is repeated if a connection from earlier has gone bad.
+// use runs work, which must be safe to run twice: it is repeated if the connection breaks.
 func (c *connection) use(work func(context.Context, *sqlconn.Conn) error) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.conn != nil {
-		began := time.Now()
-		err := c.attempt(work)
-		if !isHangUp(err) || time.Since(began) >= c.options.Timeout {
-			return err
-		}
+	began := time.Now()
+	err := c.attempt(work)
+	if isHangUp(err) && time.Since(began) < c.options.Timeout {
+		return c.attempt(work)
 	}
-	ctx, cancel := context.WithTimeout(c.open, c.options.Timeout)
-	defer cancel()
-	conn, err := sqlconn.Open(ctx, c.url, c.options)
-	if err != nil {
-		return err
+	return err
+}
+
+func (c *connection) connect() (err error) {
+	if c.conn == nil {
+		ctx, cancel := context.WithTimeout(c.open, c.options.Timeout)
+		defer cancel()
+		c.conn, err = sqlconn.Open(ctx, c.url, c.options)
 	}
-	c.conn = conn
-	return c.attempt(work)
+	return err
 }
 
 // attempt drops the connection after a failure that may have broken it or left a transaction open.
 func (c *connection) attempt(work func(context.Context, *sqlconn.Conn) error) error {
+	if err := c.connect(); err != nil {
+		return err
+	}
 	err := work(c.open, c.conn)
 	if err != nil && !errors.Is(err, ErrStale) {
 		c.hangUp()
