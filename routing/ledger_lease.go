@@ -241,6 +241,17 @@ func (l *Ledger) honoured() uint64 {
 	return version
 }
 
+// Peers returns how many other processes hold a lease on a shared ledger, or may still.
+func (l *Ledger) Peers() (int, error) {
+	err := l.Refresh()
+	return view(l, func(b *book) int {
+		if _, counted := b.peers[l.id]; counted {
+			return len(b.peers) - 1
+		}
+		return len(b.peers)
+	}), err
+}
+
 // seenByPeers returns the latest version that every live proxy has seen.
 func (b *book) seenByPeers(self string) uint64 {
 	version := b.version
