@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/go-mysql-org/go-mysql/replication"
 
@@ -29,6 +30,7 @@ type stream struct {
 	writer   *apply.Writer
 	skip     []string
 	progress Progress
+	resting  bool
 
 	rows       *rowSource
 	statements *statementSource
@@ -79,7 +81,7 @@ func placed(t *dump.Transaction, err error) error {
 // take applies a transaction, and moves the checkpoint past it.
 func (s *stream) take(ctx context.Context, t *dump.Transaction) error {
 	if t.Ending == dump.Idle && t.End == s.progress.Position {
-		return s.writer.Flush() // This is how a failed commit shows while the source is quiet.
+		return s.rest()
 	}
 	var err error
 	switch t.Ending {
@@ -101,7 +103,20 @@ func (s *stream) take(ctx context.Context, t *dump.Transaction) error {
 		s.progress.Partial, s.progress.Steps = "", 0
 	}
 	checkpoints := append(s.statements.takeCheckpoints(), s.progress.Checkpoint(s.writer))
-	return s.writer.End(apply.Position{Log: t.End.File, Offset: t.End.Offset}, t.Time, checkpoints...)
+	s.resting = false
+	// The writer names this place if the transaction fails, so it is the one that Skip takes.
+	return s.writer.End(start(t), t.Time, checkpoints...)
+}
+
+// rest brings the status up to the end of the log. It is also how a failed commit shows while the source is quiet.
+func (s *stream) rest() error {
+	if at := s.progress.Position; !s.resting {
+		s.resting = true
+		if err := s.writer.End(apply.Position{Log: at.File, Offset: at.Offset}, time.Time{}); err != nil {
+			return err
+		}
+	}
+	return s.writer.Flush()
 }
 
 func (s *stream) skips(t *dump.Transaction) bool {

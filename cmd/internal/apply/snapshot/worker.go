@@ -1,0 +1,235 @@
+package snapshot
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/tableroute/tableroute/cmd/internal/apply"
+	"github.com/tableroute/tableroute/cmd/internal/apply/sourcedef"
+	"github.com/tableroute/tableroute/internal/inspect"
+	"github.com/tableroute/tableroute/internal/sqlconn"
+	"github.com/tableroute/tableroute/internal/sqltext"
+)
+
+// worker is a connection to each side.
+type worker struct {
+	reader *reader
+	loader *apply.Writer // nil until its first task
+}
+
+// pool lends workers to tasks, in the order in which those ask.
+type pool struct {
+	writer *apply.Writer
+	idle   chan *worker
+}
+
+func newPool(w *apply.Writer, readers []*reader) *pool {
+	p := &pool{writer: w, idle: make(chan *worker, len(readers))}
+	for _, r := range readers {
+		p.idle <- &worker{reader: r}
+	}
+	return p
+}
+
+func (p *pool) use(ctx context.Context, task func(*worker) error) (err error) {
+	var w *worker
+	select {
+	case w = <-p.idle:
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	defer func() { p.idle <- w }()
+	if w.loader == nil {
+		if w.loader, err = p.writer.Loader(context.WithoutCancel(ctx)); err != nil {
+			return err
+		}
+	}
+	return task(w)
+}
+
+// close is for when no task runs.
+func (p *pool) close() {
+	close(p.idle)
+	for w := range p.idle {
+		if w.loader != nil {
+			_ = w.loader.Close() // Each task has waited for its own commit.
+		}
+	}
+}
+
+func (w *worker) nextRange(ctx context.Context, table *Table, after inspect.Bound, rows int) (inspect.Range, error) {
+	span, err := table.RangeKey().Next(table.Name, after, rows, w.reader.Bind(ctx))
+	return span, cmp.Or(w.reader.release(ctx), fromSource(err))
+}
+
+// read returns the digest of a range's rows, and gives them to a sink if there is one.
+func (w *worker) read(ctx context.Context, table *Table, span inspect.Range, sink *sink) (sum digest, err error) {
+	var hash xxhash.Digest
+	var joined []byte
+	for row, err := range w.reader.Rows(ctx, selectRows(table, span)) {
+		if err != nil {
+			return sum, cmp.Or(w.reader.release(ctx), fromSource(err))
+		}
+		hash.Reset()
+		joined = joined[:0]
+		for _, value := range row {
+			length := int64(len(value))
+			if value == nil {
+				length = -1
+			}
+			joined = binary.AppendVarint(joined, length)
+			_, _ = hash.Write(value) // A hash takes everything.
+		}
+		_, _ = hash.Write(joined)
+		sum.Rows, sum.Sum = sum.Rows+1, sum.Sum+hash.Sum64()
+		if sink == nil {
+			continue
+		}
+		if err := sink.add(row); err != nil {
+			return sum, err
+		}
+	}
+	return sum, w.reader.release(ctx)
+}
+
+// copiedColumns leaves out those that the target computes, unless they may be needed to tell rows apart.
+func copiedColumns(table *Table) []inspect.Column {
+	return slices.DeleteFunc(slices.Clone(table.Columns), func(column inspect.Column) bool {
+		inKey := func(key inspect.Index) bool { return slices.Contains(key.Columns, column.Name) }
+		return column.Generated && !slices.ContainsFunc(table.Keys(), inKey)
+	})
+}
+
+func selectRows(table *Table, span inspect.Range) string {
+	var values, order []string
+	for _, column := range copiedColumns(table) {
+		values = append(values, fmt.Sprintf(formOf(column).expression(), sqltext.Identifier(column.Name)))
+	}
+	key := table.RangeKey()
+	for _, column := range key {
+		order = append(order, sqltext.Identifier(column.Name))
+	}
+	query := "SELECT " + strings.Join(values, ",") + " FROM " + sqltext.Qualified(table.Name.Schema, table.Name.Table)
+	if len(key) == 0 {
+		return query
+	}
+	return query + " WHERE " + key.Condition(span) + " ORDER BY " + strings.Join(order, ",")
+}
+
+// form is how a column's values are read.
+type form uint8
+
+const (
+	formText form = iota
+	formBytes
+	formNumber
+	formFloat
+	formBit
+	formMembers
+	formTime
+	formJSON
+)
+
+func formOf(column inspect.Column) form {
+	switch column.TypeName() {
+	case "enum", "set":
+		return formMembers
+	case "bit", "year":
+		return formBit
+	case "json":
+		return formJSON
+	case "uuid", "inet4", "inet6":
+		return formText
+	}
+	switch {
+	case column.Class() == inspect.ClassNumber:
+		return formNumber
+	case column.Class() == inspect.ClassFloat:
+		return formFloat
+	case column.Class() == inspect.ClassTime:
+		return formTime
+	case column.Collation == "":
+		return formBytes
+	}
+	return formText
+}
+
+// expression selects a value exactly: a server prints only six digits of a FLOAT, and a label may stand for two members.
+func (f form) expression() string {
+	switch f {
+	case formFloat:
+		return "%s+0e0"
+	case formBit, formMembers:
+		return "CAST(%s AS UNSIGNED)"
+	default:
+		return "%s"
+	}
+}
+
+// sink writes the rows that selectRows gives.
+type sink struct {
+	loader   *apply.Writer
+	progress *Progress
+	fields   []sourcedef.Field
+	forms    []form
+	change   apply.Change
+}
+
+func newSink(loader *apply.Writer, table *Table, progress *Progress) (*sink, error) {
+	plan, fields, err := sourcedef.Plan(loader, table.Name, copiedColumns(table))
+	if err != nil {
+		return nil, err
+	}
+	s := &sink{loader: loader, progress: progress, fields: fields, change: apply.Change{
+		Plan: plan, Op: apply.Copy, After: make([]apply.Value, len(fields)), At: apply.Position{Log: table.Name.String()},
+	}}
+	for _, field := range fields {
+		s.forms = append(s.forms, formOf(field.Column))
+	}
+	return s, nil
+}
+
+func (s *sink) add(row sqlconn.Row) (err error) {
+	for i, text := range row {
+		if s.change.After[i], err = s.value(i, text); err != nil {
+			return fmt.Errorf("%s, column %s: %w", s.change.Plan.Source, s.fields[i].Name, err)
+		}
+	}
+	s.progress.copied.Add(1)
+	s.change.At.Offset++
+	return s.loader.Add(&s.change)
+}
+
+func (s *sink) value(i int, text []byte) (apply.Value, error) {
+	if text == nil {
+		return apply.Null(), nil
+	}
+	switch s.forms[i] {
+	case formBytes:
+		return apply.Bytes(text), nil
+	case formNumber:
+		return apply.Decimal(text), nil
+	case formTime:
+		return apply.Temporal(text), nil
+	case formJSON:
+		return s.fields[i].JSON(text), nil
+	case formFloat:
+		f, err := strconv.ParseFloat(string(text), 64)
+		return apply.Float(f), err
+	case formBit, formMembers:
+		n, err := strconv.ParseUint(string(text), 10, 64)
+		if err != nil || s.forms[i] == formBit {
+			return apply.Uint(n), err
+		}
+		return s.fields[i].Members(n)
+	default:
+		return apply.Text(text), nil
+	}
+}
