@@ -62,7 +62,7 @@ func withSharedFlags(own ...cli.Flag) []cli.Flag {
 func withOriginFlag(commands []*cli.Command) []*cli.Command {
 	isRoute := func(flag cli.Flag) bool { return flag.Names()[0] == "route" }
 	for _, command := range commands {
-		if at := slices.IndexFunc(command.Flags, isRoute); at >= 0 && command.Name != "follow" {
+		if at := slices.IndexFunc(command.Flags, isRoute); at >= 0 {
 			flag := setting("origin", "act for the source server called `NAME`, in rules and in the ledger")
 			command.Flags = slices.Insert(command.Flags, at+1, flag)
 		}

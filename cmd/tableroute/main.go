@@ -38,6 +38,7 @@ func commands() []*cli.Command {
 		verifyCommand(),
 		relayCommand(),
 		eventsCommand(),
+		followCommand(),
 		applyCommand(),
 		completionCommand(),
 	})

@@ -49,6 +49,8 @@ type Config struct {
 
 	Apply Apply `toml:"apply"`
 
+	Follow Follow `toml:"follow"`
+
 	Relay Relay `toml:"relay"`
 
 	Shadow Shadow `toml:"shadow"`
@@ -67,6 +69,7 @@ func Default() *Config {
 		Move:                 Move{HoldTimeout: 30 * time.Second},
 		Status:               Status{Interval: time.Second},
 		Apply:                defaultApply,
+		Follow:               Follow{CopyWorkers: 4},
 		TLS:                  TLS{Mode: "optional"},
 		TargetCompression:    "client",
 		Limits:               defaultLimits,

@@ -15,14 +15,20 @@ import (
 type Origin struct {
 	Name   string    `toml:"name"`
 	Source dburl.URL `toml:"source"`
+	// StartAt is where follow starts in the log, in place of a copy.
+	StartAt string `toml:"start-at"`
 }
 
 // Servers returns the source servers to follow: the origins or, if there are none, source under the name origin.
+// If origin names one of the origins, it is the only one.
 func (c *Config) Servers() []Origin {
+	if i := slices.Index(c.originNames(), c.Origin); i >= 0 {
+		return c.Origins[i : i+1]
+	}
 	if len(c.Origins) > 0 || c.Source.Address == "" {
 		return c.Origins
 	}
-	return []Origin{{c.Origin, c.Source}}
+	return []Origin{{c.Origin, c.Source, c.Follow.StartAt}}
 }
 
 func (c *Config) originNames() (names []string) {
@@ -80,8 +86,11 @@ func (c *Config) checkFollowed(router *routing.Router) error {
 	switch {
 	case len(c.Origins) > 0 && c.Source.Address != "":
 		return errors.New("follow takes its servers from [[origins]] or from --source; give only one of them")
-	case len(c.Origins) == 0 && router.NeedsOrigin():
-		return errors.New("the rules depend on the source server's name; give its name and source under [[origins]]")
+	case len(c.Origins) > 0 && c.Follow.StartAt != "":
+		return errors.New("--start-at is for --source; write start-at under the [[origins]] that it is for")
+	case len(c.Origins) == 0 && c.Origin == "" && router.NeedsOrigin():
+		return errors.New("the rules depend on the source server's name; give its name and source under [[origins]], " +
+			"or give --origin")
 	}
 	return nil
 }

@@ -48,7 +48,8 @@ func Login(ctx context.Context, url dburl.URL, handshake Handshake) (net.Conn, w
 	defer cancel()
 	l := &login{url: url, handshake: handshake}
 	if err := l.run(ctx); err != nil {
-		return nil, wire.Greeting{}, fmt.Errorf("cannot connect to %s: %w", url, cmp.Or(context.Cause(ctx), err))
+		err = fmt.Errorf("cannot connect to %s: %w", url, cmp.Or(context.Cause(ctx), err))
+		return nil, wire.Greeting{}, &loginError{err}
 	}
 	return l.conn, l.greeting, nil
 }

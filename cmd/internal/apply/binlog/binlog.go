@@ -4,9 +4,12 @@ package binlog
 import (
 	"context"
 
+	"github.com/go-mysql-org/go-mysql/mysql"
+
 	"github.com/tableroute/tableroute/cmd/internal/apply"
 	"github.com/tableroute/tableroute/cmd/internal/apply/binlog/internal/dump"
 	"github.com/tableroute/tableroute/cmd/internal/apply/sourcedef"
+	"github.com/tableroute/tableroute/internal/mysqlerr"
 	"github.com/tableroute/tableroute/internal/sqlconn"
 )
 
@@ -14,11 +17,24 @@ import (
 type Position = dump.Position
 
 // The reasons for which a log cannot be followed.
-var (
+const (
 	ErrBroken   = dump.ErrBroken
 	ErrPurged   = dump.ErrPurged
 	ErrOtherLog = dump.ErrOtherLog
 )
+
+// ErrNoLog is a server without a binary log.
+var ErrNoLog = dump.ErrNoLog
+
+// IsUnreadable reports whether a server has said that it cannot send its log.
+func IsUnreadable(err error) bool {
+	return mysqlerr.HasCode(err, mysql.ER_MASTER_FATAL_ERROR_READING_BINLOG)
+}
+
+// Filter returns a test of whether a server logs the changes in a schema.
+func Filter(ctx context.Context, conn *sqlconn.Conn) (logged func(schema string) bool, err error) {
+	return dump.Filter(ctx, conn)
+}
 
 // ParsePosition reads FILE:OFFSET, a MySQL GTID set, or a MariaDB GTID position.
 func ParsePosition(text string) (Position, error) { return dump.ParsePosition(text) }
@@ -63,7 +79,24 @@ type Progress struct {
 
 // Checkpoint returns what stores the progress.
 func (p Progress) Checkpoint(w *apply.Writer) apply.Checkpoint {
-	return w.Saved(progressName, sourcedef.NewRecord(p))
+	c := &progressCheckpoint{record: *sourcedef.NewRecord(p)}
+	c.Checkpoint = w.Saved(progressName, &c.record)
+	return c
+}
+
+type progressCheckpoint struct {
+	apply.Checkpoint
+	record sourcedef.Record[Progress]
+}
+
+// Committed finds the position among the checkpoints of a commit.
+func Committed(checkpoints []apply.Checkpoint) (position Position, found bool) {
+	for _, checkpoint := range checkpoints {
+		if c, isProgress := checkpoint.(*progressCheckpoint); isProgress {
+			return c.record.Value.Position, true
+		}
+	}
+	return position, false
 }
 
 // LoadProgress finds the progress among an origin's checkpoints. There is none until the copy is done.

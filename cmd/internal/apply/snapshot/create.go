@@ -126,7 +126,8 @@ func (r *round) createSchema(schema inspect.Schema) error {
 		if err != nil {
 			return err
 		}
-		found, err := r.writer.Query("SELECT 1 FROM information_schema.schemata WHERE schema_name=" + sqltext.String(route.Home))
+		home := sqltext.String(cmp.Or(route.Home, schema.Name))
+		found, err := r.writer.Query("SELECT 1 FROM information_schema.schemata WHERE schema_name=" + home)
 		if err != nil {
 			return err
 		}
@@ -175,23 +176,7 @@ func (r *round) createTables() error {
 
 // createPrograms makes the routines and views. A view may need others, so those that fail get another turn.
 func (r *round) createPrograms() error {
-	var claims []objectRecord
-	var waiting []program
-	for _, p := range r.inventory.programs {
-		exists, err := r.programExists(p)
-		if err != nil {
-			return err
-		}
-		if exists {
-			r.origin.Notice(fmt.Sprintf("the target already has the %s %s, which is left as it is", kindOf(p.Object), p.Name))
-			continue
-		}
-		claims = append(claims, objectRecord{Type: p.Type, Schema: p.Name.Schema, Name: p.Name.Table})
-		waiting = append(waiting, p)
-	}
-	if err := r.records.put(claims...); err != nil {
-		return err
-	}
+	waiting := r.inventory.programs
 	for len(waiting) > 0 {
 		var failed []program
 		var causes []error
@@ -227,20 +212,6 @@ func (r *round) leaveOut(views []program, causes []error) {
 	}
 }
 
-func (r *round) programExists(p program) (bool, error) {
-	target, err := r.origin.ProgramTarget(p.Kind, p.Name)
-	if err != nil {
-		return false, err
-	}
-	listing := "routines WHERE routine_type='" + p.Type + "' AND routine_schema=%s AND routine_name=%s"
-	if p.View {
-		listing = "views WHERE table_schema=%s AND table_name=%s"
-	}
-	found, err := r.writer.Query(fmt.Sprintf("SELECT 1 FROM information_schema."+listing,
-		sqltext.String(target.Schema), sqltext.String(target.Table)))
-	return len(found) > 0, err
-}
-
 func (r *round) createProgram(p program) error {
 	pair := r.origin.Pair
 	settings := []string{pair.SQLModeNames(p.SQLMode), "character_set_client=" + p.Charset}
@@ -252,5 +223,12 @@ func (r *round) createProgram(p program) error {
 		SQL: sql, Schema: p.Name.Schema, Settings: settings, Restores: true,
 		Context: rewrite.Context{SQLModeNames: p.SQLMode, Collation: pair.CharsetID(p.Charset)},
 	})
-	return err
+	switch {
+	case mysqlerr.HasCode(err, mysql.ER_TABLE_EXISTS_ERROR, mysql.ER_SP_ALREADY_EXISTS):
+		r.origin.Notice(fmt.Sprintf("the target already has the %s %s, which is left as it is", kindOf(p.Object), p.Name))
+		return nil
+	case err != nil:
+		return err
+	}
+	return r.records.put(objectRecord{Type: p.Type, Schema: p.Name.Schema, Name: p.Name.Table})
 }

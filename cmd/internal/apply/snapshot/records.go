@@ -19,7 +19,8 @@ const (
 	chunkPrefix  = recordPrefix + "chunk/"
 )
 
-// objectRecord claims a schema, table, view or routine on the target. It is stored before the object is made.
+// objectRecord claims a schema, table, view or routine on the target.
+// That of a schema or a table is stored before the object is made.
 type objectRecord struct {
 	Type   string `json:"type"` // as DROP spells it
 	Schema string `json:"schema"`
@@ -66,7 +67,9 @@ type digest struct {
 
 func (c chunkRecord) span() inspect.Range { return inspect.Range{After: c.After, Through: c.Through} }
 
-func (c chunkRecord) key() string { return chunkKey(routing.Name{Schema: c.Schema, Table: c.Table}, c.After) }
+func (c chunkRecord) key() string {
+	return chunkKey(routing.Name{Schema: c.Schema, Table: c.Table}, c.After)
+}
 
 func chunkKey(table routing.Name, after inspect.Bound) string {
 	return sourcedef.RecordName(chunkPrefix, append([]string{table.Schema, table.Table}, after...)...)

@@ -158,7 +158,7 @@ func (c *tableCopy) sortsAlike(target inspect.Table) bool {
 }
 
 func (c *tableCopy) clear(w *worker, condition string, chunks ...chunkRecord) error {
-	if err := w.loader.ClearWhere(c.table.Name, condition); err != nil {
+	if _, err := w.loader.ClearWhere(c.table.Name, condition); err != nil {
 		return err
 	}
 	var records []apply.Checkpoint

@@ -14,10 +14,11 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/tableroute/tableroute/internal/sqlconn"
+	"github.com/tableroute/tableroute/routing"
 )
 
 // ErrBroken is an event that is damaged, or of a kind that is not known.
-var ErrBroken = errors.New("the binary log cannot be read")
+const ErrBroken routing.Cause = "ErrLogBroken"
 
 const (
 	headerSize   = replication.EventHeaderSize

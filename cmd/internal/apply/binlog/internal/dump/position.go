@@ -142,28 +142,50 @@ func (p *Position) UnmarshalJSON(text []byte) error {
 	return nil
 }
 
+// ErrNoLog is a server without a binary log.
+var ErrNoLog = errors.New("the source keeps no binary log; start it with --log-bin")
+
+// status returns the file, the offset, and the schemas that are logged and that are not.
+func status(ctx context.Context, conn *sqlconn.Conn) ([]string, error) {
+	show := "SHOW MASTER STATUS"
+	if !conn.Server().IsMariaDB() && conn.Server().AtLeast(8, 2, 0) {
+		show = "SHOW BINARY LOG STATUS"
+	}
+	rows, err := conn.Query(ctx, show)
+	if len(rows) == 0 {
+		return nil, cmp.Or(err, ErrNoLog)
+	}
+	return rows[0], nil
+}
+
+// Filter returns a test of whether a server logs the changes in a schema.
+func Filter(ctx context.Context, conn *sqlconn.Conn) (logged func(schema string) bool, err error) {
+	row, err := status(ctx, conn)
+	return func(schema string) bool {
+		if row[2] != "" {
+			return slices.Contains(strings.Split(row[2], ","), schema)
+		}
+		return !slices.Contains(strings.Split(row[3], ","), schema)
+	}, err
+}
+
 // End returns the end of a server's log. Its GTIDs match its offset only while nothing commits.
 func End(ctx context.Context, conn *sqlconn.Conn) (Position, error) {
-	status, facts := "SHOW MASTER STATUS", "SELECT @@server_id, @@global.gtid_mode, @@global.gtid_executed"
-	if conn.Server().IsMariaDB() {
-		facts = "SELECT @@server_id, 'ON', @@global.gtid_binlog_pos"
-	} else if conn.Server().AtLeast(8, 2, 0) {
-		status = "SHOW BINARY LOG STATUS"
-	}
-	places, err := conn.Query(ctx, status)
+	place, err := status(ctx, conn)
 	if err != nil {
 		return Position{}, err
 	}
-	if len(places) == 0 {
-		return Position{}, errors.New("the source keeps no binary log; start it with --log-bin")
+	facts := "SELECT @@server_id, @@global.gtid_mode, @@global.gtid_executed"
+	if conn.Server().IsMariaDB() {
+		facts = "SELECT @@server_id, 'ON', @@global.gtid_binlog_pos"
 	}
 	rows, err := conn.Query(ctx, facts)
 	if err != nil {
 		return Position{}, err
 	}
-	offset, badOffset := strconv.ParseUint(places[0][1], 10, 64)
+	offset, badOffset := strconv.ParseUint(place[1], 10, 64)
 	serverID, badID := strconv.ParseUint(rows[0][0], 10, 32)
-	end := Position{File: places[0][0], Offset: offset, ServerID: uint32(serverID), ByGTID: rows[0][1] == "ON"}
+	end := Position{File: place[0], Offset: offset, ServerID: uint32(serverID), ByGTID: rows[0][1] == "ON"}
 	if end.ByGTID {
 		end.gtids.set = strings.ReplaceAll(rows[0][2], "\n", "")
 	}

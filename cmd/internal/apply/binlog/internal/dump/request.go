@@ -3,7 +3,6 @@ package dump
 import (
 	"context"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -14,6 +13,7 @@ import (
 	"github.com/go-mysql-org/go-mysql/replication"
 
 	"github.com/tableroute/tableroute/internal/sqlconn"
+	"github.com/tableroute/tableroute/routing"
 )
 
 const (
@@ -25,11 +25,12 @@ const (
 	silence = 30 * time.Second
 )
 
-// ErrPurged means that the server no longer has the log from the wanted position on.
-var ErrPurged = errors.New("the source has purged the binary log that is needed")
-
-// ErrOtherLog means that the server's log is not the one in which the position was taken.
-var ErrOtherLog = errors.New("the source's binary log is not the one that was followed")
+const (
+	// ErrPurged means that the server no longer has the log from the wanted position on.
+	ErrPurged routing.Cause = "ErrLogPurged"
+	// ErrOtherLog means that the server's log is not the one in which the position was taken.
+	ErrOtherLog routing.Cause = "ErrOtherLog"
+)
 
 // request asks for the log from a position on. go-mysql's BinlogSyncer is not used for this: when it closes or
 // reconnects it kills its old connection by number, which after a restart of the server is someone else's.
@@ -114,11 +115,11 @@ func checkFile(ctx context.Context, conn *sqlconn.Conn, from, end Position) erro
 			ErrOtherLog, from, from.ServerID, end.ServerID)
 	}
 	if end.Before(from) {
-		return fmt.Errorf("%w: it ends at %s, before %s", ErrOtherLog, end.InFile(), from)
+		return fmt.Errorf("%w: the source's log ends at %s, before %s", ErrOtherLog, end.InFile(), from)
 	}
 	files, err := Files(ctx, conn)
 	if err == nil && !slices.ContainsFunc(files, func(file Position) bool { return file.File == from.File }) {
-		return fmt.Errorf("%w: it starts at %s, and %s is wanted", ErrPurged, files[0].File, from)
+		return fmt.Errorf("%w: the source has purged its log up to %s, and %s is wanted", ErrPurged, files[0].File, from)
 	}
 	return err
 }
@@ -138,9 +139,9 @@ func checkSet(ctx context.Context, conn *sqlconn.Conn, from Position) error {
 	case err != nil:
 		return err
 	case rows[0][0] != "":
-		return fmt.Errorf("%w: %s are gone", ErrPurged, rows[0][0])
+		return fmt.Errorf("%w: the source has purged %s, which the target lacks", ErrPurged, rows[0][0])
 	case rows[0][1] != "":
-		return fmt.Errorf("%w: it lacks %s, which the target has", ErrOtherLog, rows[0][1])
+		return fmt.Errorf("%w: the source lacks %s, which the target has", ErrOtherLog, rows[0][1])
 	}
 	return nil
 }
@@ -158,12 +159,12 @@ func checkDomains(ctx context.Context, conn *sqlconn.Conn, from, end Position) e
 	have, logged := sequences(from.GTIDs()), sequences(end.GTIDs())
 	for domain, sequence := range sequences(oldest) {
 		if have[domain] < sequence {
-			return fmt.Errorf("%w: it starts after %s, and %s is wanted", ErrPurged, oldest, from)
+			return fmt.Errorf("%w: the source has purged its log up to %s, and %s is wanted", ErrPurged, oldest, from)
 		}
 	}
 	for domain := range have {
 		if _, known := logged[domain]; !known {
-			return fmt.Errorf("%w: it has nothing of domain %d, and the target is at %s", ErrOtherLog, domain, from)
+			return fmt.Errorf("%w: the source has nothing of domain %d, and the target is at %s", ErrOtherLog, domain, from)
 		}
 	}
 	return nil
