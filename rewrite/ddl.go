@@ -1,11 +1,14 @@
 package rewrite
 
 import (
+	"errors"
+
 	"github.com/tableroute/tableroute/rewrite/internal/lookup"
 	"github.com/tableroute/tableroute/rewrite/internal/ownership"
 	"github.com/tableroute/tableroute/rewrite/internal/plan"
 	"github.com/tableroute/tableroute/rewrite/internal/schemaddl"
 	"github.com/tableroute/tableroute/rewrite/internal/state"
+	"github.com/tableroute/tableroute/routing"
 )
 
 // ddl is what a ddlStep is given: a resolved statement on tables, views or programs, and the parts that it may use.
@@ -25,7 +28,7 @@ var (
 	// beforeClaim holds the steps that clear the way, and so run before the owners are checked.
 	beforeClaim = []ddlStep{guardUnowned}
 	// afterClaim holds the steps that run once only the target can refuse the statement.
-	afterClaim = []ddlStep{keepIndexNames}
+	afterClaim = []ddlStep{fixIndexes}
 )
 
 func (s *Session) routeDDL(st *plan.Statement) (Text, error) {
@@ -33,11 +36,27 @@ func (s *Session) routeDDL(st *plan.Statement) (Text, error) {
 	if err := d.run(beforeClaim); err != nil {
 		return nil, err
 	}
-	text, err := s.claimAndSplice(st)
+	text, err := s.claimNames(st)
 	if err != nil {
 		return nil, err
 	}
 	return text, d.run(afterClaim)
+}
+
+// claimNames is claimAndSplice for DDL, which chooses again if another connection takes a name that it has chosen.
+func (s *Session) claimNames(st *plan.Statement) (Text, error) {
+	const mostAttempts = 8
+	for attempt := 1; ; attempt++ {
+		text, err := s.claimAndSplice(st)
+		conflict, isConflict := errors.AsType[*routing.ConflictError](err)
+		if !isConflict || attempt == mostAttempts || !st.Routes.ChoseName(conflict.Holder) {
+			return text, err
+		}
+		if err := s.planner.Resolve(st); err != nil {
+			return nil, err
+		}
+		s.restorer.Replace(st.Routes)
+	}
 }
 
 func (d ddl) run(steps []ddlStep) error {
@@ -56,6 +75,7 @@ func (s *Session) routeSchemaDDL(st *plan.Statement) (Text, error) {
 		return nil, err
 	}
 	s.step.Notices = append(s.step.Notices, result.Notices...)
+	st.Routes.DropsNothing = result.Missing
 	if result.Dropped != "" {
 		s.step.then(func() { s.conn.SchemasDropped(result.Dropped, result.Vacated...) })
 	}

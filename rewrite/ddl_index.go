@@ -1,37 +1,43 @@
 package rewrite
 
 import (
-	"strings"
+	"slices"
 
+	"github.com/tableroute/tableroute/internal/mysqlerr"
 	"github.com/tableroute/tableroute/internal/sqltext"
-	"github.com/tableroute/tableroute/rewrite/internal/find"
 	"github.com/tableroute/tableroute/rewrite/internal/lookup"
 	"github.com/tableroute/tableroute/rewrite/internal/plan"
-	"github.com/tableroute/tableroute/routing"
 )
 
-// keepIndexNames gives the index that the server makes for a renamed foreign key
-// the name it has on the source. The index is named after the key, and no syntax says otherwise.
-func keepIndexNames(d ddl) error {
-	for _, c := range d.statement.Routes.Constraints {
-		isRenamedKey := c.Entry.Kind == routing.KindForeignKey && !strings.EqualFold(c.Entry.Source.Table, c.Entry.Target.Table)
-		if c.Role == find.Create && isRenamedKey && !d.server.Offline() {
-			d.step.thenTry(func() error { return renameIndex(d.server, c) })
-		}
+// fixIndexes makes the changes to indexes that could not be part of the client's statement.
+// They are left out after DDL with a GTID of the client's, since they would need one of the target's own.
+func fixIndexes(d ddl) error {
+	fixes := d.statement.Routes.IndexFixes
+	if len(fixes) == 0 {
+		return nil
+	}
+	assigned, _, err := d.server.GTID()
+	if err != nil || assigned {
+		return err
+	}
+	for _, fix := range fixes {
+		d.step.thenTry(func() error { return fixIndex(d.server, fix) })
 	}
 	return nil
 }
 
-func renameIndex(server *lookup.Server, key plan.Constraint) error {
-	table, made := sqltext.Qualified(key.Table.Schema, key.Table.Table), key.Entry.Target.Table
-	rows, err := server.Query("SHOW INDEX FROM " + table + " WHERE Key_name = " + sqltext.String(made))
-	if err != nil || len(rows) == 0 {
+func fixIndex(server *lookup.Server, fix plan.IndexFix) error {
+	indexes, err := server.Indexes(fix.Table)
+	if err != nil || !slices.ContainsFunc(indexes, func(index lookup.Index) bool { return index.Name == fix.Index }) {
 		return err
 	}
-	if err := server.LeaveGTID(); err != nil {
-		return err
+	change := " DROP INDEX " + sqltext.Identifier(fix.Index)
+	if fix.NewName != "" {
+		change = " RENAME INDEX " + sqltext.Identifier(fix.Index) + " TO " + sqltext.Identifier(fix.NewName)
 	}
-	_, err = server.Query("ALTER TABLE " + table + " RENAME INDEX " + sqltext.Identifier(made) +
-		" TO " + sqltext.Identifier(key.Entry.Source.Table))
+	_, err = server.Query("ALTER TABLE " + sqltext.Qualified(fix.Table.Schema, fix.Table.Table) + change)
+	if mysqlerr.IsRefusal(err) { // the client's statement has succeeded, and that is its answer
+		return nil
+	}
 	return err
 }

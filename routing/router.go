@@ -28,6 +28,10 @@ type Router struct {
 	origins   []*Router // for each of Config.Origins
 }
 
+var systemSchemas = []string{
+	"mysql", "sys", "information_schema", "performance_schema", "metrics_schema", "ndbinfo", "oceanbase",
+}
+
 var defaultExempt = []string{"tidb_cdc", "dm_meta", "percona"}
 
 // New compiles a config. Its error is a [*ConfigError].
@@ -142,11 +146,7 @@ func (r *Router) Rules() []Rule {
 
 // IsExempt reports whether a schema is a server's own or an applier's bookkeeping, and so never routed or filtered.
 func (r *Router) IsExempt(schema string) bool {
-	switch strings.ToLower(schema) {
-	case "mysql", "sys", "information_schema", "performance_schema", "metrics_schema", "ndbinfo", "oceanbase":
-		return true
-	}
-	return r.exempt[r.dialect.Key(schema)]
+	return slices.Contains(systemSchemas, strings.ToLower(schema)) || r.exempt[r.dialect.Key(schema)]
 }
 
 // Config returns what [New] makes an equal router from. The caller must not change its lists.

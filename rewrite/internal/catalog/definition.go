@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tableroute/tableroute/internal/sqltext"
 	"github.com/tableroute/tableroute/rewrite/internal/find"
 	"github.com/tableroute/tableroute/rewrite/internal/lex"
 	"github.com/tableroute/tableroute/routing"
@@ -74,7 +75,7 @@ var needsNoQuotes = regexp.MustCompile(`^[A-Za-z_][\w$]*$`)
 func (d *definition) quote(name string, like lex.Span) string {
 	mark := string(d.shape.Text()[like.Start : like.Start+1])
 	if mark != "`" && mark != `"` {
-		if needsNoQuotes.MatchString(name) && !d.dialect.Reserved(lex.Token{Kind: lex.Word, Text: strings.ToUpper(name)}) {
+		if needsNoQuotes.MatchString(name) && !d.dialect.NeedsQuotes(lex.Token{Kind: lex.Word, Text: strings.ToUpper(name)}) {
 			return name
 		}
 		mark = "`"
@@ -136,8 +137,27 @@ type Printer struct {
 	Schema Pair
 }
 
+// ImplicitIndex is the comment of an index that the server would have made for a foreign key, had that kept its name.
+// Answers leave it out.
+const (
+	ImplicitIndex       = "tableroute: implicit"
+	ImplicitIndexClause = " COMMENT '" + ImplicitIndex + "'"
+)
+
+var sequenceCall = regexp.MustCompile(`\b((?:next|last|set)val\()` + backticked + `\.` + backticked)
+
+// Default restores the sequences in a column's default, as MariaDB shows it.
+func (n *Names) Default(text string) string {
+	return sequenceCall.ReplaceAllStringFunc(text, func(call string) string {
+		parts := sequenceCall.FindStringSubmatch(call)
+		source, _ := n.Table(routing.Name{Schema: undouble(parts[2]), Table: undouble(parts[3])})
+		return parts[1] + sqltext.Qualified(source.Schema, source.Table)
+	})
+}
+
 // CreateTable restores what SHOW CREATE TABLE or SHOW CREATE VIEW gives for a target.
 func (n *Names) CreateTable(text []byte, target routing.Name, p Printer) []byte {
+	text = bytes.ReplaceAll(text, []byte(ImplicitIndexClause), nil)
 	p.Dialect.Mode &^= lex.NoBackslashEscapes // the server escapes its strings all the same
 	d := n.read(text, p.Dialect, target.Schema)
 	if d != nil && d.found.Objects[0].View {
@@ -216,7 +236,7 @@ func sortConstraints(text []byte, flavor lex.Flavor) []byte {
 		if flavor == lex.MariaDB {
 			return unquoted
 		}
-		return bytes.ToUpper(unquoted)
+		return bytes.ToLower(unquoted)
 	}
 	for start, end := 0, 1; start < len(lines); start, end = end, end+1 {
 		kind := part(lines[start], 2)

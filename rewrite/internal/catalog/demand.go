@@ -156,7 +156,7 @@ func (q *Query) consider(d demand, s subject) (tables []routing.Name, complete b
 		}
 	}
 	if exactSchemas {
-		q.Pairs = asked
+		q.Pairs, q.programs = asked, nil
 	}
 	return tables, complete
 }
@@ -190,11 +190,15 @@ func (q *Query) targetNames(d demand, s subject) patterns {
 		return d.names
 	}
 	sources, exact := d.schemas.names()
-	templates := q.templates("{table}", func(r routing.Rule) string { return r.TargetTable })
+	templates := q.tableTemplates()
 	if !exact || slices.ContainsFunc(sources, q.keepsTables) {
 		templates = append(templates, "{table}")
 	}
 	return q.expand(templates, d)
+}
+
+func (q *Query) tableTemplates() []string {
+	return q.templates("{table}", func(r routing.Rule) string { return r.TargetTable })
 }
 
 // keepsTables reports whether some tables of a source may match no rule.
@@ -206,7 +210,7 @@ func (q *Query) keepsTables(source string) bool {
 // templates returns the distinct forms of one template of the rules.
 func (q *Query) templates(unchanged string, of func(routing.Rule) string) (templates []string) {
 	for _, rule := range q.Router.Rules() {
-		templates = append(templates, exactly(cmp.Or(of(rule), unchanged)))
+		templates = append(templates, strings.ReplaceAll(exactly(cmp.Or(of(rule), unchanged)), "{origin}", "%"))
 	}
 	slices.Sort(templates)
 	return slices.Compact(templates)

@@ -23,26 +23,26 @@ type branch struct {
 // branches sorts rows by their results. Thousands of tables that lose the same
 // prefix make one branch, and the server finds a name in its list by bisection.
 type branches struct {
-	keys  []string
-	list  []*branch
-	index map[string]*branch
-	seen  map[string]bool
+	keys   []string
+	list   []*branch
+	index  map[string]*branch
+	values map[string]string // by the keys of a row, joined
 }
 
-func (b *branches) add(r row, result string) {
+func (b *branches) add(r row, value, result string) {
 	values := make([]string, len(b.keys))
 	for i, key := range b.keys {
 		values[i] = r[key]
 	}
 	if b.index == nil {
-		b.index, b.seen = map[string]*branch{}, map[string]bool{}
+		b.index, b.values = map[string]*branch{}, map[string]string{}
 	}
 	leading, last := values[:len(values)-1], values[len(values)-1]
 	whole, id := strings.Join(values, "\x00"), strings.Join(leading, "\x00")+"\x00"+result
-	if b.seen[whole] {
+	if _, seen := b.values[whole]; seen {
 		return
 	}
-	b.seen[whole] = true
+	b.values[whole] = value
 	if b.index[id] == nil {
 		b.index[id] = &branch{result: result, leading: leading}
 		b.list = append(b.list, b.index[id])
@@ -60,6 +60,8 @@ type derived struct {
 	changed map[string]*branches // by column
 	// copies is how often a row may have to appear, numbered by copyColumn: a target schema stands for all its sources.
 	copies int
+	// union holds more queries, whose rows follow.
+	union []*derived
 	// isPlain reports whether all rows of a schema are shown as they are.
 	isPlain func(schema string) bool
 }
@@ -80,36 +82,51 @@ func (d *derived) change(r row, column, value string, keys ...string) {
 	if d.changed[column] == nil {
 		d.changed[column] = &branches{keys: keys}
 	}
-	d.changed[column].add(r, result)
+	d.changed[column].add(r, representable(value), result)
+}
+
+// sibling returns an empty query on the same table and columns.
+func (d *derived) sibling() *derived {
+	return &derived{table: d.table, columns: d.columns, dialect: d.dialect, changed: map[string]*branches{}, isPlain: d.isPlain}
 }
 
 func (d *derived) String() string {
-	items := make([]string, len(d.columns))
-	for i, column := range d.columns {
-		items[i] = d.item(column)
-	}
-	sql := "(SELECT " + strings.Join(items, ", ") + " FROM information_schema." + d.table
-	if d.copies > 0 {
-		sql += " JOIN (SELECT 0 AS " + copyColumn
-		for i := 1; i < d.copies; i++ {
-			sql += fmt.Sprintf(" UNION ALL SELECT %d", i)
-		}
-		sql += ") AS copies"
+	sql := d.query()
+	for _, other := range d.union {
+		sql += " UNION ALL " + other.query()
 	}
 	// The limit keeps the server from merging this into the query around it, where
 	// MySQL 8.4 can lose an IN (SELECT …) on these expressions and return every row.
-	sql += " WHERE " + d.filter() + " LIMIT 18446744073709551615)"
+	sql = "(" + sql + " LIMIT 18446744073709551615)"
 	if d.dialect.Flavor == lex.MySQL { // a merged layer names a result's columns in upper case, as its own views do
 		sql = "(SELECT * FROM " + sql + " AS materialized)"
 	}
 	return sql
 }
 
+func (d *derived) query() string {
+	items := make([]string, len(d.columns))
+	for i, column := range d.columns {
+		items[i] = d.item(column)
+	}
+	sql := "SELECT " + strings.Join(items, ", ") + " FROM information_schema." + d.table
+	if d.copies > 0 {
+		sql += " JOIN " + numbers(d.copies) + " AS copies"
+	}
+	return sql + " WHERE " + d.filter()
+}
+
 // item keeps the column itself in every expression, which thereby has its type and collation.
 func (d *derived) item(column string) string {
 	quoted, changes := sqltext.Identifier(column), d.changed[strings.ToUpper(column)]
+	if changes == nil && strings.EqualFold(column, "INDEX_COMMENT") {
+		return "IF(" + quoted + " = '" + ImplicitIndex + "', '', " + quoted + ") AS " + quoted
+	}
 	if changes == nil {
 		return quoted
+	}
+	if len(changes.list) > mostBranches {
+		return "IFNULL(" + changes.search() + ", " + quoted + ") AS " + quoted
 	}
 	var sql strings.Builder
 	for _, b := range changes.list {
@@ -126,6 +143,9 @@ func (d *derived) ignoresCase() bool {
 // filter picks the rows to show. Comparisons of bytes use no index, so plain ones go with them.
 func (d *derived) filter() string {
 	keys := d.shown.keys
+	if len(d.shown.list) > mostBranches {
+		return d.shown.membership()
+	}
 	var choices []string
 	for _, b := range d.shown.list {
 		tests := []string{d.test(keys, b, d.ignoresCase())}

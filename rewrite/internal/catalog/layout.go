@@ -1,6 +1,11 @@
 package catalog
 
-import "github.com/tableroute/tableroute/routing"
+import (
+	"cmp"
+	"strings"
+
+	"github.com/tableroute/tableroute/routing"
+)
 
 // subject is what each row of an information_schema table is about. A row is shown if its subject is.
 type subject uint8
@@ -18,9 +23,12 @@ type layout struct {
 	schema, name string   // of the subject
 	sameSchema   []string // more columns that hold its schema
 	routineType  string
+	patterns     bool // schema holds a grant's pattern
 
 	constraint, trigger string // of the subject table
 	body, query         string // a program's and a view's text
+
+	sequences string // a column's default, which may name some
 
 	otherKind              routing.Kind // of something that the subject refers to
 	otherSchema, otherName string
@@ -34,12 +42,13 @@ var ofTable = layout{schema: "TABLE_SCHEMA", name: "TABLE_NAME", listedIn: "TABL
 var layouts = map[string]layout{
 	"SCHEMATA":            {subject: aSchema, schema: "SCHEMA_NAME"},
 	"SCHEMATA_EXTENSIONS": {subject: aSchema, schema: "SCHEMA_NAME"},
-	"SCHEMA_PRIVILEGES":   {subject: aSchema, schema: "TABLE_SCHEMA"},
+	"SCHEMA_PRIVILEGES":   {subject: aSchema, schema: "TABLE_SCHEMA", patterns: true},
 
-	"TABLES": ofTable, "TABLES_EXTENSIONS": ofTable, "COLUMNS": ofTable, "COLUMNS_EXTENSIONS": ofTable,
+	"TABLES": ofTable, "TABLES_EXTENSIONS": ofTable, "COLUMNS_EXTENSIONS": ofTable,
 	"PARTITIONS": ofTable, "ST_GEOMETRY_COLUMNS": ofTable, "PERIODS": ofTable,
 	"TABLE_STATISTICS": ofTable, "INDEX_STATISTICS": ofTable, "TIDB_INDEXES": ofTable,
 
+	"COLUMNS":           {schema: "TABLE_SCHEMA", name: "TABLE_NAME", sequences: "COLUMN_DEFAULT", listedIn: "TABLES"},
 	"STATISTICS":        {schema: "TABLE_SCHEMA", name: "TABLE_NAME", sameSchema: []string{"INDEX_SCHEMA"}, listedIn: "TABLES"},
 	"COLUMN_STATISTICS": {schema: "SCHEMA_NAME", name: "TABLE_NAME"},
 	"SEQUENCES":         {schema: "SEQUENCE_SCHEMA", name: "SEQUENCE_NAME"},
@@ -86,7 +95,7 @@ var layouts = map[string]layout{
 
 // narrowedTo leaves out the parts that a query does not read, so that they are not looked up.
 func (l layout) narrowedTo(reads func(column string) bool) layout {
-	for _, column := range []*string{&l.constraint, &l.body, &l.query} {
+	for _, column := range []*string{&l.constraint, &l.body, &l.query, &l.sequences} {
 		if !reads(*column) {
 			*column = ""
 		}
@@ -108,4 +117,33 @@ func (l layout) details() (columns []string) {
 		columns = append(columns, "SQL_MODE")
 	}
 	return columns
+}
+
+// NameColumns says where a table of information_schema holds names. Empty ones do not apply.
+type NameColumns struct {
+	// Schemas all hold the schema of a row's subject.
+	Schemas []string
+	// Table is set if the subject is a table.
+	Table string
+	// Unique holds the name of a constraint or trigger, which may have got its schema in front.
+	Unique string
+	// OtherSchema and OtherTable name a table that the subject refers to.
+	OtherSchema, OtherTable string
+	// Program holds the name of a routine or event, which is the same on both sides.
+	Program string
+}
+
+// ColumnsOf returns the NameColumns of a table, or false if it holds no names.
+func ColumnsOf(table string) (NameColumns, bool) {
+	l, ok := layouts[strings.ToUpper(table)]
+	c := NameColumns{Schemas: append([]string{l.schema}, l.sameSchema...), Unique: cmp.Or(l.constraint, l.trigger)}
+	if l.subject == aTable {
+		c.Table = l.name
+	} else {
+		c.Program = l.name
+	}
+	if l.otherKind == routing.KindTable {
+		c.OtherSchema, c.OtherTable = l.otherSchema, l.otherName
+	}
+	return c, ok
 }

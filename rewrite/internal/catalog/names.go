@@ -31,7 +31,8 @@ type Names struct {
 	// decide where the ledger is silent and the rules allow several sources.
 	Pairs []Pair
 
-	users map[string][]string // by target schema
+	programs map[string]string   // the source of the unowned programs in a target schema, given Pairs
+	users    map[string][]string // by target schema, in order
 }
 
 func (n *Names) fold(name routing.Name) routing.Name {
@@ -157,7 +158,7 @@ func (n *Names) likeliestSource(target routing.Name) (best routing.Name, found b
 // rank puts a source schema that is known to use a target first, then one that the statement asks about.
 func (n *Names) rank(source, target string) int {
 	rank := 0
-	if slices.Contains(n.usersOf(target), source) {
+	if _, isUser := slices.BinarySearch(n.usersOf(target), source); isUser {
 		rank += 2
 	}
 	if slices.ContainsFunc(n.Pairs, func(p Pair) bool { return p.Source.Schema == source }) {
@@ -187,6 +188,9 @@ func (n *Names) program(kind routing.Kind, target routing.Name) (schema string, 
 	if source, ok := n.recorded(kind, target); ok || n.Router.IsExempt(target.Schema) {
 		return source.Schema, true
 	}
+	if known, ok := n.programs[target.Schema]; ok {
+		return known, known != ""
+	}
 	candidates := slices.Clone(n.usersOf(target.Schema))
 	for _, source := range n.Router.Sources(routing.Name{Schema: target.Schema}) {
 		candidates = append(candidates, source.Schema)
@@ -197,6 +201,10 @@ func (n *Names) program(kind routing.Kind, target routing.Name) (schema string, 
 			schema, highest = candidate, rank
 		}
 	}
+	if n.programs == nil {
+		n.programs = map[string]string{}
+	}
+	n.programs[target.Schema] = schema
 	return schema, highest >= 0
 }
 

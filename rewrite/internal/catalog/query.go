@@ -60,6 +60,9 @@ func (q *Query) Replacement(read find.CatalogRead, words map[string]bool) (strin
 		schemas: q.patternsFor(search, read.Name, append([]string{l.schema}, l.sameSchema...)...),
 		names:   q.patternsFor(search, read.Name, l.name),
 	}
+	if l.patterns { // a pattern is not spelled as the name that it stands for
+		d = demand{}
+	}
 	if schemas, exact := d.schemas.names(); exact && !slices.ContainsFunc(schemas, func(s string) bool { return !q.isPlain(s, l) }) {
 		return "", nil
 	}
@@ -77,7 +80,7 @@ func (q *Query) isPlain(schema string, l layout) bool {
 
 // derive returns a derived table with the columns that words name, or with all if that is nil.
 func (q *Query) derive(table string, d demand, words map[string]bool) (string, error) {
-	defer func(pairs []Pair) { q.Pairs = pairs }(q.Pairs) // each table has its own demand to consider
+	defer func(pairs []Pair) { q.Pairs, q.programs = pairs, nil }(q.Pairs) // each table has its own demand to consider
 	all, err := q.columnsOf(table)
 	if len(all) == 0 { // this server has no such table, as it will say
 		return "", err
@@ -113,13 +116,28 @@ func (q *Query) fill(t *derived, l layout, d demand, keys []string) error {
 		if !visible || exact && !slices.ContainsFunc(schemas, func(s string) bool { return strings.EqualFold(s, subject.Source.Schema) }) {
 			continue
 		}
-		t.shown.add(r, "")
+		t.shown.add(r, "", "")
 		for _, column := range append([]string{l.schema}, l.sameSchema...) {
 			r[column] = r[l.schema]
 			t.change(r, column, subject.Source.Schema, keys...)
 		}
 		t.change(r, l.name, subject.Source.Table, keys...)
 		q.changeDetails(t, l, r, subject)
+	}
+	if err == nil && l.sequences != "" && q.Dialect.Flavor == lex.MariaDB && len(t.shown.list) > 0 {
+		err = q.changeDefaults(t, l)
+	}
+	return err
+}
+
+// changeDefaults restores the sequences that the shown columns take their defaults from.
+func (q *Query) changeDefaults(t *derived, l layout) error {
+	from := "FROM information_schema." + t.table + " WHERE (" + t.filter() + ") AND " + l.sequences + " LIKE '%val(%'"
+	rows, err := q.LookUp(from, l.sequences)
+	for _, values := range rows {
+		if text := values[0]; !strings.HasPrefix(text, "'") {
+			t.change(row{l.sequences: text}, l.sequences, q.Default(text), l.sequences)
+		}
 	}
 	return err
 }

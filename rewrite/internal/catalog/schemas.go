@@ -12,22 +12,39 @@ import (
 
 // fillSchemas shows each target schema once for every source that it stands for.
 func (q *Query) fillSchemas(t *derived, l layout, d demand) error {
-	homes, err := q.homes(t.table, l.schema, d)
-	keys, copies := []string{copyColumn, l.schema}, map[string]int{}
-	t.shown.keys, t.copies = keys, 1
+	homes, err := q.homes(t.table, l, d)
+	sources := map[string][]string{}
 	for _, source := range slices.Sorted(maps.Keys(homes)) {
-		target := homes[source]
-		r := row{copyColumn: strconv.Itoa(copies[target]), l.schema: target}
-		copies[target]++
-		t.copies = max(t.copies, copies[target])
-		t.shown.add(r, "")
-		t.change(r, l.schema, source, keys...)
+		sources[homes[source]] = append(sources[homes[source]], source)
+	}
+	// Each target is joined with as many numbers as any in its query needs, so those of one size go together.
+	bySize := map[int]*derived{}
+	for _, target := range slices.Sorted(maps.Keys(sources)) {
+		size := len(strconv.FormatInt(int64(len(sources[target])-1), numbersBase))
+		switch {
+		case len(bySize) == 0:
+			bySize[size] = t
+		case bySize[size] == nil:
+			bySize[size] = t.sibling()
+			t.union = append(t.union, bySize[size])
+		}
+		q.showTarget(bySize[size], l.schema, target, sources[target])
+	}
+	return err
+}
+
+func (q *Query) showTarget(t *derived, column, target string, sources []string) {
+	keys := []string{copyColumn, column}
+	t.shown.keys, t.copies = keys, max(t.copies, len(sources))
+	for i, source := range sources {
+		r := row{copyColumn: strconv.Itoa(i), column: target}
+		t.shown.add(r, "", "")
+		t.change(r, column, source, keys...)
 		if record, ok := q.ownDefaults(source); ok {
 			t.change(r, "DEFAULT_CHARACTER_SET_NAME", record.Charset, keys...)
 			t.change(r, "DEFAULT_COLLATION_NAME", record.Collation, keys...)
 		}
 	}
-	return err
 }
 
 // ownDefaults returns a source's charset and collation, if its target schema's may not be its own.
@@ -36,78 +53,9 @@ func (n *Names) ownDefaults(source string) (routing.SchemaRecord, bool) {
 	return record, record.Charset != "" && record.Collation != "" && (!n.Untouched(source) || !n.Router.WhollyInScope(source))
 }
 
-// homes returns the source schemas that the client can see, each with the target schema that stands for it.
-func (q *Query) homes(table, column string, d demand) (map[string]string, error) {
-	q.consider(d, aSchema)
-	rows, err := q.LookUp("FROM information_schema."+table+" WHERE "+q.targetSchemas(d).on(column), column)
-	if err != nil {
-		return nil, err
-	}
-	targets := slices.Concat(rows...)
-	withTables, err := q.sourcesWithTables(slices.DeleteFunc(slices.Clone(targets), q.Untouched))
-	homes := map[string]string{}
-	for _, target := range targets {
-		for _, source := range q.sourcesIn(target, withTables[target]) {
-			route, _ := q.Router.Schema(source)
-			if _, ok := homes[source]; !ok || target == route.Home || target == source && route.Home == "" {
-				homes[source] = target
-			}
-		}
-	}
-	return homes, err
-}
-
-// sourcesWithTables returns, for each target schema, the sources of which the client sees a table there.
-func (q *Query) sourcesWithTables(targets []string) (map[string][]string, error) {
-	if len(targets) == 0 {
-		return nil, nil
-	}
-	rows, err := q.LookUp("FROM information_schema.TABLES WHERE "+isOneOf("TABLE_SCHEMA", targets), "TABLE_SCHEMA", "TABLE_NAME")
-	sources, seen := map[string][]string{}, map[[2]string]bool{}
-	for _, r := range rows {
-		source, visible := q.Table(routing.Name{Schema: r[0], Table: r[1]})
-		if pair := [2]string{r[0], source.Schema}; visible && !seen[pair] {
-			sources[r[0]], seen[pair] = append(sources[r[0]], source.Schema), true
-		}
-	}
-	return sources, err
-}
-
-// sourcesIn returns the sources that a target schema stands for, given those with a visible table in it.
-func (q *Query) sourcesIn(target string, sources []string) []string {
-	if q.Untouched(target) {
-		return []string{target}
-	}
-	target = q.fold(routing.Name{Schema: target}).Schema
-	users := q.usersOf(target)
-	for _, user := range users {
-		if !slices.Contains(sources, user) && !q.hiddenByGrants(user, target) {
-			sources = append(sources, user)
-		}
-	}
-	if len(sources) > 0 || len(users) > 0 {
-		return sources
-	}
-	// It is empty and was not made through the proxy, so only the rules can tell.
-	if named := q.Router.Sources(routing.Name{Schema: target}); len(named) == 1 && !q.Router.Shared(named[0].Schema, target) {
-		return []string{named[0].Schema}
-	}
-	if route, err := q.Router.Schema(target); err == nil && (route.Leftover || route.Home == target) {
-		return []string{target}
-	}
-	return nil
-}
-
-// hiddenByGrants is for a source of which the client sees no table: seeing a target that others share says nothing of it.
-func (q *Query) hiddenByGrants(source, target string) bool {
-	return q.Router.Shared(source, target) && slices.ContainsFunc(q.Ledger.OwnedBy(source), func(e routing.Entry) bool {
-		return e.Kind == routing.KindTable && e.Target.Schema == target
-	})
-}
-
 // Exists reports whether the client would find a source among the databases.
 func (q *Query) Exists(source string) (bool, error) {
-	homes, err := q.homes("SCHEMATA", "SCHEMA_NAME", demand{schemas: patterns{exactly(source)}})
+	homes, err := q.homes("SCHEMATA", layouts["SCHEMATA"], demand{schemas: patterns{exactly(source)}})
 	_, exists := homes[source]
 	return exists, err
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/tableroute/tableroute/rewrite/internal/lex"
 )
 
-// CatalogRead is a table of information_schema that a statement reads now, and not later as a view or program does.
+// CatalogRead is a table of information_schema that a statement reads.
 type CatalogRead struct {
 	Table *Object
 	// Name is what its columns are qualified by.
@@ -30,21 +30,26 @@ type Catalog struct {
 // catalog runs once names are resolved, and only for the few statements that read information_schema.
 func (p *parser) catalog() {
 	var tokens []lex.Token
+	definesView := slices.ContainsFunc(p.found.Objects, func(o *Object) bool { return o.View && !o.Deferred })
 	for _, s := range p.sources {
-		if s.Table == nil || s.Table.Deferred || !strings.EqualFold(s.Table.Name.Schema, "information_schema") {
+		if s.Table == nil || !strings.EqualFold(s.Table.Name.Schema, "information_schema") {
 			continue
 		}
 		if isJoined := p.found.Verb == "UPDATE" && len(p.sources) > 1; s.Table.Role != Read && !isJoined { // there any table may look written
 			continue
 		}
 		if tokens == nil {
-			if slices.ContainsFunc(p.found.Objects, func(o *Object) bool { return o.View }) {
-				return
-			}
 			tokens = p.tokens(lex.Span{End: math.MaxInt})
-			p.found.Catalog = &Catalog{Words: p.columnWords(tokens)}
 		}
-		p.found.Catalog.Reads = append(p.found.Catalog.Reads, p.catalogRead(s, tokens))
+		read := p.catalogRead(s, tokens)
+		switch {
+		case s.Table.Deferred || definesView:
+			p.found.StoredReads = append(p.found.StoredReads, read)
+		case p.found.Catalog == nil:
+			p.found.Catalog = &Catalog{Words: p.columnWords(tokens), Reads: []CatalogRead{read}}
+		default:
+			p.found.Catalog.Reads = append(p.found.Catalog.Reads, read)
+		}
 	}
 }
 
@@ -76,13 +81,22 @@ func (p *parser) catalogRead(s *Source, tokens []lex.Token) CatalogRead {
 	}
 	// Longer statements are not worth the search, which takes more than linear time.
 	const mostTokens = 2000
-	if len(tokens) > mostTokens {
+	isEnd := func(t lex.Token) bool { return t.Text == ";" }
+	start := max(0, at-mostTokens)
+	for i := start; i < at; i++ {
+		if isEnd(tokens[i]) { // in a program, its own statement is all that counts
+			start = i + 1
+		}
+	}
+	rest := tokens[at+1 : min(len(tokens), start+mostTokens+1)]
+	if end := slices.IndexFunc(rest, isEnd); end >= 0 {
+		rest = rest[:end]
+	} else if len(tokens)-start > mostTokens {
 		return read
 	}
-	rest := tokens[at+1:]
 	// Its own ON decides which of its rows count, unless the join keeps them all.
 	join := endOf(rest, p.endsJoin)
-	keepsAll := slices.ContainsFunc(tokens[:at], func(t lex.Token) bool { return t.Text == "RIGHT" || t.Text == "FULL" })
+	keepsAll := slices.ContainsFunc(tokens[start:at], func(t lex.Token) bool { return t.Text == "RIGHT" || t.Text == "FULL" })
 	if textAt(rest, join) == "ON" && textAt(tokens, before) == "JOIN" && !keepsAll {
 		on := rest[join+1:]
 		read.Conditions = append(read.Conditions, on[:endOf(on, p.endsJoin)])

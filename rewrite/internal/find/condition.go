@@ -165,3 +165,59 @@ func (c Condition) split(separator string) (parts []Condition) {
 		parts, c = append(parts, c[:at]), c[at+1:]
 	}
 }
+
+// Equality is a comparison by = that must hold for the conditions to.
+type Equality struct {
+	// Whole is the comparison, and the others are its sides.
+	Whole, Column, Value Condition
+	// Joins is set if the value is another table's column.
+	Joins bool
+}
+
+// Equalities returns the comparisons of a table's column by =. It also counts all mentions of that column.
+func (s Search) Equalities(table, column string) (found []Equality, mentions int) {
+	w := wanted{columnName: columnName{table, strings.ToUpper(column)}}
+	for _, c := range s.Conditions {
+		found = append(found, s.equalities(c, w)...)
+		for i := range c {
+			from := i
+			if textAt(c, i-1) == "." {
+				from = max(i-2, 0)
+			}
+			if textAt(c, i+1) != "." && s.isWanted(c[from:i+1], w) {
+				mentions++
+			}
+		}
+	}
+	return found, mentions
+}
+
+func (s Search) equalities(c Condition, w wanted) (found []Equality) {
+	if endOf(c, isAny("XOR", "|", ":", "CASE", "OR")) < len(c) {
+		return nil
+	}
+	if parts := c.split("AND"); len(parts) > 1 {
+		for _, part := range parts {
+			found = append(found, s.equalities(part, w)...)
+		}
+		return found
+	}
+	if inner, ok := c.inParentheses(); ok && textAt(inner, 0) != "SELECT" && textAt(inner, 0) != "WITH" {
+		return s.equalities(inner, w)
+	}
+	at := endOf(c, isAny("="))
+	if textAt(c, at) != "=" {
+		return nil
+	}
+	column, value := c[:at], c[at+1:]
+	// With a parameter of the column's name, the qualified one is the column.
+	if s.isWanted(value, w) && (!s.isWanted(column, w) || len(value) > len(column)) {
+		column, value = value, column
+	}
+	isOperator := func(t lex.Token) bool { return operators[t.Text] || t.Text == "ALL" || t.Text == "ANY" }
+	if !s.isWanted(column, w) || len(value) == 0 || endOf(value, isOperator) < len(value) {
+		return nil
+	}
+	other, _ := s.column(value)
+	return []Equality{{Whole: c, Column: column, Value: value, Joins: other.table != ""}}
+}

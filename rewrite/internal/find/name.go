@@ -44,12 +44,14 @@ func (p *parser) qualifiedName(kind routing.Kind) *Object {
 		p.next()
 	}
 	parts := []lex.Token{p.token}
-	if p.identifier(); start == parts[0].Start && p.at(".") && p.peek(1).IsName() {
+	p.identifier()
+	if start == parts[0].Start && p.at(".") && p.peek(1).IsName() {
 		p.next()
 		parts = append(parts, p.token) // no keyword follows a dot
 		p.next()
 	}
 	o := p.objectAt(kind, parts)
+	o.Invalid = p.dialect.NeedsQuotes(parts[0])
 	o.Series = kind == routing.KindTable && p.isSeries(o.Name.Table)
 	if o.SchemaSpan.Empty() {
 		o.NameSpan.Start = start // a leading dot goes when the name is replaced
@@ -62,7 +64,8 @@ func (p *parser) qualifiedName(kind routing.Kind) *Object {
 func (p *parser) objectAt(kind routing.Kind, parts []lex.Token) *Object {
 	name := parts[len(parts)-1]
 	o := &Object{Kind: kind, NameSpan: name.Span, Within: p.program, Deferred: p.inBody}
-	if o.Name.Table = p.text(name); len(parts) > 1 {
+	o.Name.Table = p.text(name)
+	if len(parts) > 1 {
 		o.Name.Schema, o.SchemaSpan = p.text(parts[0]), parts[0].Span
 	}
 	if p.view != nil && kind == routing.KindFunction {
@@ -86,7 +89,7 @@ func (p *parser) table(role Role, events ...routing.Event) *Object {
 }
 
 func (p *parser) schema(role Role, events ...routing.Event) *Object {
-	o := &Object{Deferred: p.inBody}
+	o := &Object{Deferred: p.inBody, Invalid: p.dialect.NeedsQuotes(p.token)}
 	o.Name.Schema, o.SchemaSpan = p.identifier()
 	return p.record(o, role, events...)
 }

@@ -151,7 +151,8 @@ func (p *parser) resolve() {
 		o.Name.Schema = p.schemaOf(o)
 	}
 	for _, o := range p.found.Objects {
-		if o.Invalid = o.isInvalid(); o.Invalid {
+		o.Invalid = o.Invalid || o.isInvalid()
+		if o.Invalid {
 			o.Name.Schema = ""
 		}
 	}

@@ -19,6 +19,7 @@ const (
 	ShowFunctions
 	ShowOpenTables
 	ShowIndex
+	ShowColumns
 	ShowCreate
 	ShowWarnings
 )
@@ -66,7 +67,7 @@ func (p *parser) showTopic() (Topic, *Object) {
 	case p.accept("CREATE"):
 		return p.showCreate()
 	case p.acceptAny("COLUMNS", "FIELDS"):
-		p.showOfTable()
+		return ShowColumns, p.showOfTable()
 	case p.acceptAny("INDEX", "INDEXES", "KEYS"):
 		return ShowIndex, p.showOfTable()
 	case p.acceptAny("DATABASES", "SCHEMAS"):

@@ -43,10 +43,14 @@ type Statement struct {
 	Qualifiers  []Qualifier
 	Labels      []Label
 	Constraints []Constraint
+	// Unnamed holds the new constraints that the server is to name.
+	Unnamed     []Constraint
 	SchemaCalls []SchemaCall
 	// Show and Catalog are nil unless the answer holds names.
 	Show    *Show
 	Catalog *Catalog
+	// StoredReads are the tables of information_schema that a view or a program will read when it runs.
+	StoredReads []CatalogRead
 	// Aliases holds the aliases that qualify a column somewhere.
 	Aliases map[string]bool
 	// Twins holds each set of tables that have one name in one FROM clause, as different schemas allow.

@@ -76,11 +76,18 @@ func (p *parser) definitionTerm(table *Object) {
 	case p.accept("CONSTRAINT"):
 		p.ifNotExists()
 		p.namedConstraint(table)
-	case p.accept("FOREIGN", "KEY"):
+	case p.at("FOREIGN", "KEY"):
+		unnamed := p.unnamed(table, routing.KindForeignKey)
+		p.expect("FOREIGN", "KEY")
 		p.ifNotExists()
 		if p.dialect.Flavor == lex.MariaDB && p.atName() { // there the index's name is the key's too
 			p.constraint(table, Create, routing.KindForeignKey)
+		} else {
+			p.found.Unnamed = append(p.found.Unnamed, unnamed)
 		}
+	case p.at("CHECK", "("):
+		p.found.Unnamed = append(p.found.Unnamed, p.unnamed(table, routing.KindCheck))
+		p.next()
 	case p.accept("UNION"):
 		p.accept("=")
 		p.expect("(")
@@ -101,7 +108,17 @@ func (p *parser) namedConstraint(table *Object) {
 		p.expect("FOREIGN", "KEY")
 	case next == "CHECK":
 		p.constraint(table, Create, routing.KindCheck)
+		p.next()
 	}
+}
+
+// unnamed returns the constraint that starts here without a name. Its span is a CONSTRAINT before it, or empty.
+func (p *parser) unnamed(table *Object, kind routing.Kind) Constraint {
+	span := lex.Span{Start: p.token.Start, End: p.token.Start}
+	if p.last.Text == "CONSTRAINT" {
+		span = p.last.Span
+	}
+	return Constraint{Span: span, Kinds: []routing.Kind{kind}, Role: Create, Table: table}
 }
 
 func (p *parser) constraint(table *Object, role Role, kinds ...routing.Kind) {

@@ -37,18 +37,38 @@ type Shape struct {
 	source  []byte
 	dialect Dialect
 
-	copied           int // source bytes before this are in key
-	inVersionComment bool
-	inRows           bool // past VALUES, where parenthesised lists are rows
+	// repeated holds the items that stand for others too. See [Shape.ScanFolding].
+	repeated []Span
+	folded   bool
+
+	copied            int // source bytes before this are in key
+	depth, semicolons int // of parentheses; still to pass over
+	inVersionComment  bool
+	inRows            bool // past VALUES, where parenthesised lists are rows
 }
 
 // Scan reads the first statement of sql, passing over the given number of
 // semicolons, as the body of a stored program needs.
 func (s *Shape) Scan(prefix, sql []byte, d *Dialect, semicolons int) {
+	s.reset(prefix, sql, d)
+	s.semicolons = semicolons
+	s.finish(s.advance(0, len(sql)))
+}
+
+func (s *Shape) reset(prefix, sql []byte, d *Dialect) {
 	*s = Shape{key: append(s.key[:0], prefix...), prefix: len(prefix), holes: s.holes[:0], source: sql, dialect: *d}
-	charset, depth, i := d.Charset, 0, 0
-scan:
-	for i < len(sql) {
+}
+
+func (s *Shape) finish(end int) {
+	s.End = end
+	s.key = append(s.key, s.source[s.copied:end]...)
+}
+
+// advance reads from i until it has passed limit, or stands at the semicolon that ends the statement.
+func (s *Shape) advance(i, limit int) int {
+	sql, d := s.source, &s.dialect
+	charset := d.Charset
+	for i < limit {
 		switch charset.classes[sql[i]] {
 		case classPunctuation, classSpace:
 			i++
@@ -65,11 +85,11 @@ scan:
 		case classAt:
 			i = charset.variableEnd(sql, i)
 		case classOpen:
-			s.inRows = s.inRows || depth == 0 && endsWithValues(sql[:i])
-			i = s.literalList(i, s.inRows && depth == 0)
-			depth++
+			s.inRows = s.inRows || s.depth == 0 && endsWithValues(sql[:i])
+			i = s.literalList(i, s.inRows && s.depth == 0)
+			s.depth++
 		case classClose:
-			depth--
+			s.depth--
 			i++
 		case classComment:
 			i = s.comment(i)
@@ -77,16 +97,15 @@ scan:
 			s.Markers++
 			i++
 		case classSemicolon:
-			if semicolons == 0 {
-				break scan
+			if s.semicolons == 0 {
+				return i
 			}
-			semicolons--
+			s.semicolons--
 			s.inRows = false
 			i++
 		}
 	}
-	s.End = i
-	s.key = append(s.key, sql[s.copied:i]...)
+	return i
 }
 
 // cut puts mark in the shape in place of source[start:end], and returns end.
@@ -183,7 +202,7 @@ func (s *Shape) Echo(span Span, limit int) []byte {
 // Release lets go of the source, and of buffers that only an unusual statement needed.
 func (s *Shape) Release() {
 	const keptBytes, keptHoles = 4 << 10, 256
-	s.source = nil
+	s.source, s.repeated = nil, nil
 	if cap(s.key) > keptBytes {
 		s.key, s.prefix = nil, 0
 	}

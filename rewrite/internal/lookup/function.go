@@ -3,6 +3,7 @@ package lookup
 import (
 	"strings"
 
+	"github.com/tableroute/tableroute/internal/mysqlerr"
 	"github.com/tableroute/tableroute/routing"
 )
 
@@ -34,7 +35,11 @@ func (s *Server) ListDefaultFunctions() error {
 	if err != nil || !route.InPlace || !s.conn.ServerKnown {
 		return err
 	}
-	return s.ListFunctions(s.conn.TargetSchema)
+	err = s.ListFunctions(s.conn.TargetSchema)
+	if mysqlerr.IsRefusal(err) { // the first bare call asks again
+		return nil
+	}
+	return err
 }
 
 // IsBuiltIn reports whether a name is known to be that of no stored function. It asks the target nothing.

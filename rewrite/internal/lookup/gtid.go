@@ -30,6 +30,9 @@ func (s *Server) GTID() (assigned, executed bool, err error) {
 		s.conn.GTIDMayBeSet = false
 		return false, false, nil
 	}
+	if isBarred(err) {
+		return false, false, nil
+	}
 	if err != nil {
 		return false, false, err
 	}

@@ -87,6 +87,13 @@ func (s *Server) Values(expressions ...string) ([]string, error) {
 	return rows[0], nil
 }
 
+// isBarred reports whether the target refused a look-up because, for now, it runs no statement that names a table.
+// The client's own statement then goes ahead: it ends that state, or gets its own error.
+func isBarred(err error) bool {
+	const afterCreateWithStartTransaction = 3977
+	return mysqlerr.HasCode(err, mysql.ER_MUST_CHANGE_PASSWORD, afterCreateWithStartTransaction, mysql.ER_XAER_RMFAIL)
+}
+
 // KnowMode is LearnMode, unless the mode is known.
 func (s *Server) KnowMode() error {
 	if s.conn.ModeKnown {
@@ -102,7 +109,7 @@ func (s *Server) LearnMode() error {
 	}
 	row, err := s.Values("@@session.sql_mode", "@@session.character_set_client",
 		"@@session.character_set_results", "@@lower_case_table_names")
-	if mysqlerr.HasCode(err, mysql.ER_MUST_CHANGE_PASSWORD) { // until then the target runs nothing that names a table
+	if isBarred(err) {
 		return nil
 	}
 	if err != nil {

@@ -3,6 +3,7 @@ package ownership
 import (
 	"slices"
 
+	"github.com/tableroute/tableroute/internal/sqltext"
 	"github.com/tableroute/tableroute/rewrite/internal/catalog"
 	"github.com/tableroute/tableroute/rewrite/internal/find"
 	"github.com/tableroute/tableroute/rewrite/internal/lex"
@@ -44,6 +45,9 @@ func (c *change) net(folded bool) routing.Change {
 		}
 		net.Claim = append(net.Claim, m.entry)
 		for _, child := range m.children {
+			if stem, suffix := sqltext.CutGenerated(child.Source.Table); stem == child.Parent && child.Kind != routing.KindTrigger {
+				child.Source.Table = m.entry.Source.Table + suffix // on the source a generated name follows its table
+			}
 			child.Source.Schema, child.Target.Schema, child.Parent = m.entry.Source.Schema, target.Schema, m.entry.Source.Table
 			net.Claim = append(net.Claim, child)
 		}

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -26,6 +25,10 @@ func (rs *resolver) listings() {
 	switch {
 	case show != nil && show.Topic == find.ShowWarnings: // a look-up would clear them
 		rs.routes.Reply = &Reply{Kind: Warnings}
+	case show != nil && show.Topic == find.ShowColumns && reads == nil:
+		if rs.conn.Dialect.Flavor == lex.MariaDB {
+			rs.routes.Reply = &Reply{Kind: Columns}
+		}
 	case show == nil && reads == nil, !rs.mayConsult(), rs.server.Offline():
 	default:
 		query := rs.catalogQuery()
@@ -50,7 +53,8 @@ func (rs *resolver) catalogQuery() *catalog.Query {
 func (rs *resolver) catalogReads(query *catalog.Query, found *find.Catalog) {
 	for _, read := range found.Reads {
 		table, err := query.Replacement(read, found.Words)
-		if rs.fail(err); table == "" || err != nil {
+		rs.fail(err)
+		if table == "" || err != nil {
 			continue
 		}
 		rs.routes.Derived = append(rs.routes.Derived, read)
@@ -85,6 +89,7 @@ func (rs *resolver) show(query *catalog.Query, show *find.Show) {
 		about = b.Pair()
 	}
 	switch {
+	case show.Topic == find.ShowColumns:
 	case show.Topic == find.ShowIndex:
 		rs.showIndex(show, about)
 	case show.Topic == find.ShowOpenTables:
@@ -140,28 +145,10 @@ func (rs *resolver) showOpenTables(show *find.Show, schema string) {
 	if !show.Like.Empty() {
 		pattern, err := rs.conn.Decode(rs.conn.Dialect.Unquote(rs.st.Shape.Source(show.Like)))
 		rs.fail(err)
-		matches = likeMatcher(pattern)
+		matches = catalog.LikeMatcher(pattern)
 	}
 	rs.replaceTokens(show.Head, "SHOW OPEN TABLES ")
 	rs.routes.Reply = &Reply{Kind: OpenTables, About: catalog.SchemaPair(schema, ""), Matches: matches}
-}
-
-var likeParts = regexp.MustCompile(`(?s)\\?.`)
-
-func likeMatcher(pattern string) func(string) bool {
-	expression := likeParts.ReplaceAllStringFunc(strings.ToValidUTF8(pattern, "?"), func(part string) string {
-		switch {
-		case part == "%":
-			return ".*"
-		case part == "_":
-			return "."
-		case len(part) > 1:
-			part = strings.TrimPrefix(part, `\`)
-		}
-		return regexp.QuoteMeta(part)
-	})
-	compiled, err := regexp.Compile("(?s)^" + expression + "$")
-	return func(name string) bool { return err == nil && compiled.MatchString(name) }
 }
 
 // showCreateDatabase answers 1049 for a source that a shared target has nothing of, since loaders probe with it.
@@ -169,7 +156,8 @@ func (rs *resolver) showCreateDatabase(query *catalog.Query, schema catalog.Pair
 	source, target := schema.Source.Schema, schema.Target.Schema
 	if _, isKnown := rs.conn.Rules().Owners.Schema(source); !isKnown && source != target && rs.mayList(find.ShowTables, target) {
 		exists, err := query.Exists(source)
-		if rs.fail(err); !exists {
+		rs.fail(err)
+		if !exists {
 			rs.fail(refusal.UnknownSchema(source))
 		}
 	}

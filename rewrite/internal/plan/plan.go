@@ -54,8 +54,11 @@ func NewPlanner(cache *Cache, conn *state.Conn, server *lookup.Server) *Planner 
 // Cached makes st the first statement in sql, and reports whether the cache has its plan.
 func (p *Planner) Cached(st *Statement, sql []byte) bool {
 	st.SQL, st.conn, st.Routes = sql, p.conn, nil
-	st.scan(0)
+	st.Shape.ScanFolding(p.conn.Key(), sql, &p.conn.Dialect)
 	st.Plan = p.Cache.get(st.Shape.Key())
+	if st.Plan != nil && st.Shape.IsFolded() && !mayBeFolded(st.Plan.Found) {
+		st.Plan = nil
+	}
 	return st.Plan != nil
 }
 
@@ -72,6 +75,10 @@ func (p *Planner) Read(st *Statement, sql []byte) error {
 // Parse makes the plan of a statement that [Planner.Cached] did not find.
 func (p *Planner) Parse(st *Statement) error {
 	found, err := st.find()
+	if st.Shape.IsFolded() && (err != nil || !mayBeFolded(found)) {
+		st.scan(0)
+		found, err = st.find()
+	}
 	if errors.Is(err, find.ErrTooDeep) {
 		return fmt.Errorf("%w: %w", refusal.ErrStatementTooDeep, err)
 	}

@@ -3,7 +3,6 @@ package plan
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"regexp"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
@@ -143,30 +142,4 @@ func (rs *resolver) unownedTrigger(o *find.Object) (routing.Name, error) {
 // besideOthers reports whether a table was renamed inside a schema whose other tables the ledger does not know.
 func (rs *resolver) besideOthers(table *Binding) bool {
 	return table.Name != table.Target && table.Name.Schema == table.Target.Schema
-}
-
-// freeName returns a name for a trigger or constraint in a target schema: its
-// own if no other source has that, else one with its schema in front. With
-// askTarget, names that exist without an owner count as taken too.
-func (rs *resolver) freeName(kind routing.Kind, source routing.Name, schema string, askTarget bool) (routing.Name, error) {
-	target := routing.Name{Schema: schema, Table: source.Table}
-	for attempt := 1; ; attempt++ {
-		_, conflict := rs.conn.Rules().Owners.Check(kind, source, target)
-		taken := conflict != nil
-		if !taken && askTarget {
-			existing, err := rs.server.List(kind, target)
-			if err != nil {
-				return target, err
-			}
-			taken = len(existing) > 0
-		}
-		if !taken {
-			return target, nil
-		}
-		suffix := ""
-		if attempt > 1 {
-			suffix = fmt.Sprintf("_%d", attempt)
-		}
-		target.Table = fmt.Sprintf("%.*s%s", routing.MaxNameLength-len(suffix), source.Schema+"_"+source.Table, suffix)
-	}
 }

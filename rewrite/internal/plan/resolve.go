@@ -28,7 +28,8 @@ type resolver struct {
 
 	routes *Routes
 	bound  map[*find.Object]*Binding
-	left   map[*find.Object]bool // out of a list, by a filter
+	left   map[*find.Object]bool       // out of a list, by a filter
+	chosen map[chosenName]routing.Name // the sources of the trigger and constraint names given out so far
 	// stable is set if the result is to be cached, so that nothing may be asked of the ledger or the target.
 	stable bool
 	err    error
@@ -42,7 +43,7 @@ func (p *Planner) resolve(st *Statement, stable bool) (*Routes, error) {
 	rs.filter()
 	stages := []func(){
 		rs.objects, rs.checkDistinct, rs.qualifiers, rs.schemaCalls, rs.definitions, rs.listings,
-		rs.quoteAfterDots, rs.labels,
+		rs.storedReads, rs.quoteAfterDots, rs.labels,
 	}
 	for _, stage := range stages {
 		if rs.err == nil && !rs.routes.Skip {

@@ -18,11 +18,14 @@ type Routes struct {
 	Reply       *Reply             // nil unless the rows of the answer hold names
 	Derived     []find.CatalogRead // the tables of information_schema that were replaced
 	Aliases     map[string]string  // the client's, by those sent in their place
-	Notices     []string           // for the operator
+	IndexFixes  []IndexFix
+	Notices     []string // for the operator
 
 	Skip     bool           // a filter drops the whole statement
 	Filtered []routing.Name // what filters drop, of the whole or of a list
-	nonASCII bool           // an edit depends on the client's charset
+	// DropsNothing is set for a DROP DATABASE of a source that does not exist.
+	DropsNothing bool
+	nonASCII     bool // an edit depends on the client's charset
 }
 
 // Binding is an object with its target.
@@ -45,6 +48,9 @@ type Constraint struct {
 	Table routing.Name // on the target
 	// Generated is set for a name that follows its table's, and so needs no entry.
 	Generated bool
+
+	at      int  // where it is in the statement
+	unnamed bool // the statement gives it no name
 }
 
 // Reply says what must be done to the rows of an answer.
@@ -68,6 +74,7 @@ const (
 	Explain
 	Warnings
 	Index
+	Columns
 	OpenTables
 	CreateObject
 	CreateDatabase

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/tableroute/tableroute/rewrite/internal/catalog"
 	"github.com/tableroute/tableroute/rewrite/internal/find"
 	"github.com/tableroute/tableroute/rewrite/internal/placement"
 	"github.com/tableroute/tableroute/routing"
@@ -39,15 +40,10 @@ func (rs *resolver) schemaTarget(o *find.Object) (string, error) {
 	return rs.server.DefaultSchema(source)
 }
 
-var (
-	unescapeWildcards = strings.NewReplacer(`\_`, "_", `\%`, "%")
-	escapeWildcards   = strings.NewReplacer("_", `\_`, "%", `\%`)
-)
-
 // grantTarget routes the schema of GRANT or REVOKE, which must cover the same tables afterwards.
 func (rs *resolver) grantTarget(o *find.Object) (string, error) {
 	pattern := o.Name.Schema
-	source := unescapeWildcards.Replace(pattern)
+	source := catalog.UnescapePattern(pattern)
 	refuse := func(why string) (string, error) {
 		return "", fmt.Errorf("%w: privileges on schema %s %s; grant them table by table, or directly on the target",
 			routing.ErrTableRoutingFailed, pattern, why)
@@ -69,7 +65,7 @@ func (rs *resolver) grantTarget(o *find.Object) (string, error) {
 	case rs.conn.Router().Shared(source, targets[0]) || rs.conn.Rules().OthersUse(source, targets[0]):
 		return refuse("would also cover other sources' tables in " + targets[0])
 	case source != pattern:
-		return escapeWildcards.Replace(targets[0]), nil
+		return catalog.EscapePattern(targets[0]), nil
 	}
 	return targets[0], nil
 }

@@ -28,6 +28,9 @@ func sortEdits(edits []Edit) {
 
 // Splice appends the statement to text, in pieces, with edits applied. Most pieces alias the packet.
 func (st *Statement) Splice(text [][]byte, edits []Edit) [][]byte {
+	if st.Shape.IsFolded() && st.editsRepeat(edits) {
+		return st.spliceRepeats(text, edits)
+	}
 	return st.SpliceRange(text, edits, 0, st.Shape.End)
 }
 
@@ -35,14 +38,18 @@ func (st *Statement) Splice(text [][]byte, edits []Edit) [][]byte {
 func (st *Statement) SpliceRange(text [][]byte, edits []Edit, from, to int) [][]byte {
 	for i := range edits {
 		e := &edits[i]
-		replacement := e.text
-		if !e.label.Empty() {
-			replacement = st.alias(e.label)
-		}
-		text = append(text, st.SQL[from:st.Shape.Offset(e.Start)], replacement)
+		text = append(text, st.SQL[from:st.Shape.Offset(e.Start)], st.replacement(e, 0))
 		from = st.Shape.Offset(e.End)
 	}
 	return append(text, st.SQL[from:to])
+}
+
+// replacement returns the text of an edit, for a place that is shift bytes further on in the shape.
+func (st *Statement) replacement(e *Edit, shift int) []byte {
+	if e.label.Empty() {
+		return e.text
+	}
+	return st.alias(lex.Span{Start: e.label.Start + shift, End: e.label.End + shift})
 }
 
 // Edit returns the edit that puts UTF-8 text in place of a span.

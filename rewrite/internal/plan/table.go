@@ -13,6 +13,8 @@ func (rs *resolver) definitions() {
 			rs.constraint(c, table)
 		}
 	}
+	rs.nameUnnamed()
+	rs.implicitIndexes()
 	for _, b := range rs.routes.Bindings {
 		if b.Role == find.Create && rs.found.Options != 0 {
 			rs.inheritDefaults(b)
@@ -44,7 +46,8 @@ func (rs *resolver) inheritDefaults(table *Binding) {
 	}
 	if !rs.server.Offline() {
 		collation, err := rs.server.SchemaCollation(table.Target.Schema)
-		if rs.fail(err); collation == record.Collation {
+		rs.fail(err)
+		if collation == record.Collation {
 			return
 		}
 	}

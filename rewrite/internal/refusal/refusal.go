@@ -17,8 +17,14 @@ const (
 
 // SameTarget is for two sources with one target.
 func SameTarget(first, second, target routing.Name) error {
-	return fmt.Errorf("%w: %s and %s both route to %s; add {schema} to target-table",
-		routing.ErrTableRouteConflict, second, first, target)
+	remedy := "add {schema} to target-table"
+	switch {
+	case first.Schema == second.Schema:
+		remedy = "add {table} to target-table, or give one of them a rule of its own"
+	case first.Table != second.Table:
+		remedy = "give one of them a rule of its own, or a target-table that tells both {schema} and {table} apart"
+	}
+	return fmt.Errorf("%w: %s and %s both route to %s; %s", routing.ErrTableRouteConflict, second, first, target, remedy)
 }
 
 // NotCreatedHere is for a program without an owner, in a schema whose tables are renamed in place.

@@ -2,6 +2,7 @@ package refusal
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
@@ -41,4 +42,29 @@ func TriggerExists(flavor lex.Flavor, name routing.Name) error {
 		return mysql.NewError(mysql.ER_TRG_ALREADY_EXISTS, fmt.Sprintf("Trigger '%s' already exists", name))
 	}
 	return mysql.NewDefaultError(mysql.ER_TRG_ALREADY_EXISTS)
+}
+
+// SchemaDenied is for database DDL by an account, given as CURRENT_USER() spells it, that has no right to it.
+func SchemaDenied(account, source string) error {
+	at := max(strings.LastIndexByte(account, '@'), 0)
+	return mysql.NewError(mysql.ER_DBACCESS_DENIED_ERROR, fmt.Sprintf("Access denied for user '%s'@'%s' to database '%s'",
+		account[:at], strings.TrimPrefix(account[at:], "@"), source))
+}
+
+// NoSchemaToAlter is for ALTER DATABASE of a source that was never created.
+func NoSchemaToAlter(dialect lex.Dialect, source string) error {
+	const cannotCreateFile, noSuchSchema = 1, 3503
+	switch {
+	case dialect.Flavor == lex.MariaDB:
+		return &mysql.MyError{Code: cannotCreateFile, State: "HY000", Message: fmt.Sprintf(
+			`Can't create/write to file './%s/db.opt' (Errcode: 2 "No such file or directory")`, source)}
+	case dialect.Flavor == lex.MySQL && dialect.Version >= 80000:
+		return &mysql.MyError{Code: noSuchSchema, State: "42Y07", Message: fmt.Sprintf("Database '%s' doesn't exist", source)}
+	}
+	return UnknownSchema(source)
+}
+
+// NoSchemaToDrop is for DROP DATABASE of a source that was never created.
+func NoSchemaToDrop(source string) *mysql.MyError {
+	return mysql.NewError(mysql.ER_DB_DROP_EXISTS, fmt.Sprintf("Can't drop database '%s'; database doesn't exist", source))
 }

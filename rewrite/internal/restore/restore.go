@@ -41,6 +41,12 @@ func (rr *Restorer) Add(r *plan.Routes) {
 	}
 }
 
+// Replace puts new routes in place of those last added.
+func (rr *Restorer) Replace(r *plan.Routes) {
+	rr.statements = rr.statements[:len(rr.statements)-1]
+	rr.Add(r)
+}
+
 // Statements returns the routes of the step's statements.
 func (rr *Restorer) Statements() []*plan.Routes { return rr.statements }
 

@@ -2,11 +2,13 @@ package restore
 
 import (
 	"strconv"
+	"strings"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/tableroute/tableroute/rewrite/internal/catalog"
 	"github.com/tableroute/tableroute/rewrite/internal/plan"
+	"github.com/tableroute/tableroute/rewrite/internal/refusal"
 	"github.com/tableroute/tableroute/routing"
 )
 
@@ -29,7 +31,9 @@ func (rr *Restorer) Row(cells [][]byte) (keep bool) {
 	case plan.Warnings:
 		rr.warning(cells)
 	case plan.Index:
-		rr.setCell(cells, 0, reply.About.Source.Table)
+		rr.index(cells, reply.About)
+	case plan.Columns:
+		rr.columnDefault(cells)
 	case plan.OpenTables:
 		return rr.openTable(cells, reply)
 	case plan.CreateObject:
@@ -73,6 +77,7 @@ func (rr *Restorer) report(cells [][]byte) {
 func (rr *Restorer) explain(cells [][]byte) {
 	const narrowest, table, refFromEnd = 10, 2, 3
 	if len(cells) < narrowest {
+		rr.columnDefault(cells)
 		return
 	}
 	name := rr.cell(cells, table)
@@ -95,11 +100,37 @@ func (rr *Restorer) warning(cells [][]byte) {
 	if len(cells) <= message || cells[message] == nil {
 		return
 	}
+	if last := rr.lastNamed; last != nil && last.DropsNothing && string(cells[code]) == strconv.Itoa(mysql.ER_BAD_TABLE_ERROR) {
+		rr.setCell(cells, code, strconv.Itoa(mysql.ER_DB_DROP_EXISTS))
+		rr.setCell(cells, message, refusal.NoSchemaToDrop(last.Bindings[0].Name.Schema).Message)
+		return
+	}
 	number, err := strconv.ParseUint(string(cells[code]), 10, 16)
 	if err != nil { // a binary row's numbers are not shown here
 		number = mysql.ER_UNKNOWN_ERROR
 	}
 	cells[message] = rr.message(plan.Names(rr.conn, rr.lastNamed), uint16(number), cells[message])
+}
+
+// index is for SHOW INDEX.
+func (rr *Restorer) index(cells [][]byte, table catalog.Pair) {
+	const comment = 12
+	rr.setCell(cells, 0, table.Source.Table)
+	if rr.cell(cells, comment) == catalog.ImplicitIndex {
+		cells[comment] = []byte{}
+	}
+}
+
+// columnDefault is for SHOW COLUMNS, where a default may name a sequence.
+func (rr *Restorer) columnDefault(cells [][]byte) {
+	const plainWidth = 6
+	at := 4
+	if len(cells) > plainWidth { // FULL puts the collation before it
+		at++
+	}
+	if text := rr.cell(cells, at); strings.Contains(text, "val(") {
+		rr.setCell(cells, at, rr.names().Default(text))
+	}
 }
 
 func (rr *Restorer) openTable(cells [][]byte, reply *plan.Reply) (keep bool) {

@@ -10,6 +10,9 @@ import (
 // alter passes ALTER DATABASE on to the targets that are the source's alone.
 // For the others the ledger keeps the new defaults, and new tables get them from there.
 func (d *ddl) alter() ([]text, error) {
+	if err := d.checkExists(); err != nil {
+		return nil, err
+	}
 	invalid := d.readDefaults()
 	var statements []text
 	for _, target := range d.targets {

@@ -29,8 +29,16 @@ func (d *ddl) create() ([]text, error) {
 			statements = append(statements, statement)
 		}
 	}
+	d.muteOnMariaDB(statements[:max(len(statements)-1, 0)])
 	if d.known && d.object.Conditional {
 		return statements, nil
+	}
+	noted, err := d.wouldSayExists()
+	if err != nil {
+		return nil, err
+	}
+	if noted {
+		statements = d.withoutNotes(statements)
 	}
 	d.record = routing.SchemaRecord{}
 	keeps, err := d.keepsDefaults()

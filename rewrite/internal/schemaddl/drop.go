@@ -13,6 +13,7 @@ import (
 	"github.com/tableroute/tableroute/rewrite/internal/lex"
 	"github.com/tableroute/tableroute/rewrite/internal/lookup"
 	"github.com/tableroute/tableroute/rewrite/internal/placement"
+	"github.com/tableroute/tableroute/rewrite/internal/refusal"
 	"github.com/tableroute/tableroute/routing"
 )
 
@@ -66,7 +67,7 @@ func (d *ddl) dropContents(all []contents) ([]text, error) {
 		statements = append(statements, statement)
 	}
 	if !d.server.Offline() && len(statements) == 0 && !d.known && !d.object.Conditional {
-		return nil, mysql.NewError(mysql.ER_DB_DROP_EXISTS, fmt.Sprintf("Can't drop database '%s'; database doesn't exist", d.source))
+		return nil, refusal.NoSchemaToDrop(d.source)
 	}
 	// The last statement may have to be prepared, which dropping a program cannot be.
 	endsWithProgram := len(c.Vacate) == 0 && slices.ContainsFunc(objects, isProgram)
@@ -76,6 +77,10 @@ func (d *ddl) dropContents(all []contents) ([]text, error) {
 			return nil, err
 		}
 		statements = append(statements, statement)
+		d.result.Missing = !d.known
+		if d.known {
+			statements = d.withoutNotes(statements)
+		}
 	}
 	d.result.Dropped, d.result.Vacated = d.source, c.Vacate
 	return statements, d.owners.ClaimSchema(c)
@@ -155,5 +160,5 @@ func isProgram(e routing.Entry) bool { return e.Kind != routing.KindTable && e.P
 // dropNothing has the target answer for a source that has nothing left on it,
 // with a statement that needs the same privilege, commits, and uses up a GTID.
 func (d *ddl) dropNothing() (text, error) {
-	return d.own("DROP TABLE IF EXISTS " + sqltext.Qualified(d.home(), "tableroute: nothing to drop"))
+	return d.own("DROP TABLE IF EXISTS " + sqltext.Qualified(d.home(), nothing))
 }

@@ -25,6 +25,8 @@ type Result struct {
 	// Dropped is the source schema that is gone once they have run, if any, and Vacated holds such target schemas.
 	Dropped string
 	Vacated []string
+	// Missing is set if there was no such source to drop.
+	Missing bool
 }
 
 // ddl is a CREATE, ALTER or DROP DATABASE, and the schemas that it acts on.
@@ -77,7 +79,7 @@ func (d *ddl) translate() ([]text, error) {
 		return nil, err
 	}
 	slices.Reverse(d.targets)
-	_, executed, err := d.server.GTID()
+	assigned, executed, err := d.server.GTID()
 	if err != nil {
 		return nil, err
 	}
@@ -98,9 +100,13 @@ func (d *ddl) translate() ([]text, error) {
 		return d.create()
 	case find.AlterSchema:
 		return d.alter()
-	default:
-		return d.drop()
 	}
+	if !assigned { // the check would use up the client's GTID
+		if err := d.checkMayDrop(); err != nil {
+			return nil, err
+		}
+	}
+	return d.drop()
 }
 
 func (d *ddl) home() string { return d.targets[len(d.targets)-1] }

@@ -28,6 +28,14 @@ func (p *Part) Matches(key string) bool {
 	return strings.HasPrefix(key, p.Key) && p.pattern.MatchString(key)
 }
 
+// Expression returns a pattern's regular expression. It is empty for a literal, and for a part that takes any name.
+func (p *Part) Expression() string {
+	if p.pattern == nil {
+		return ""
+	}
+	return p.pattern.String()
+}
+
 // parsePart reads a part from the start of text and returns what follows it.
 func (d Dialect) parsePart(text string) (part Part, rest string, err error) {
 	switch {
