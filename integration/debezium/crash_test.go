@@ -143,9 +143,10 @@ func TestApplyCutAroundEachStatement(t *testing.T) {
 		cutter := harness.NewCutter(t, direct.Endpoint)
 		target := direct
 		target.Endpoint = cutter.Endpoint
+		const commit = "\x03COMMIT" // as a whole request
 		for _, text := range []string{
 			"`s_a` (id INT)", "INSERT INTO `archive`.`s_a`", "RENAME TABLE", "ADD v", "ADD KEY", "DROP TABLE `archive`.`s_gone`",
-			"CREATE PROCEDURE", "SET done=TRUE", "COMMIT", "COMMIT", "TRUNCATE", "`x_t` (id INT)",
+			"CREATE PROCEDURE", ",1,true,0)", commit, commit, "TRUNCATE", "`x_t` (id INT)",
 		} {
 			for _, cut := range []func(string) <-chan struct{}{cutter.LoseRequest, cutter.LoseReply} {
 				cut(text)

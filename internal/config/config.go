@@ -48,6 +48,7 @@ type Config struct {
 	Explain Explain `toml:"explain"`
 
 	Apply Apply `toml:"apply"`
+	Kafka Kafka `toml:"kafka"`
 
 	Follow Follow `toml:"follow"`
 
@@ -69,6 +70,7 @@ func Default() *Config {
 		Move:                 Move{HoldTimeout: 30 * time.Second},
 		Status:               Status{Interval: time.Second},
 		Apply:                defaultApply,
+		Kafka:                defaultKafka,
 		Follow:               Follow{CopyWorkers: 4},
 		TLS:                  TLS{Mode: "optional"},
 		TargetCompression:    "client",

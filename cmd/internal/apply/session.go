@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
@@ -128,7 +129,8 @@ func (s *session) run(st Statement) error {
 		return err
 	}
 	if s.target.dryRun != nil {
-		return s.send(st.SQL)
+		st.Time = time.Time{} // It would only clutter what is printed.
+		return withSettings(st, func(sql string) error { return s.target.change(sql) }, func() error { return s.send(st.SQL) })
 	}
 	// The settings pass through the rewriter, which must read the statement as the server will.
 	return withSettings(st, s.send, func() error { return s.send(st.SQL) })

@@ -86,6 +86,12 @@ func (w *Writer) Defined(id StatementID) (bool, error) {
 	return entry.done, err
 }
 
+// Begun reports whether the journal has a schema change at all.
+func (w *Writer) Begun(id StatementID) (bool, error) {
+	entry, err := w.journal.find(id)
+	return entry.begun, err
+}
+
 // Define applies a schema change exactly once, after all that came before it. No change may be open.
 // It makes every plan stale.
 func (w *Writer) Define(st Statement) (Outcome, error) {

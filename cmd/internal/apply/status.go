@@ -58,6 +58,12 @@ func (e *Engine) SetBacklog(origin string, n int64) {
 	e.meterOf(origin).update(func(s *OriginStatus) { s.Backlog = n })
 }
 
+// SetOldest gives the time of the oldest change that an origin's source has read and holds back, or the zero time.
+func (e *Engine) SetOldest(origin string, oldest time.Time) {
+	m := e.meterOf(origin)
+	m.update(func(*OriginStatus) { m.heldBack = oldest })
+}
+
 type meters struct {
 	mu       sync.Mutex
 	byOrigin map[string]*meter
@@ -90,10 +96,11 @@ const rateSeconds = 5
 
 // meter keeps the status of one origin.
 type meter struct {
-	mu      sync.Mutex
-	status  OriginStatus
-	oldest  time.Time // the source's time of the first transaction that waits; zero if none does
-	seconds [rateSeconds + 1]struct{ unix, rows, transactions int64 }
+	mu       sync.Mutex
+	status   OriginStatus
+	oldest   time.Time // the source's time of the first transaction that waits; zero if none does
+	heldBack time.Time // the same, of one that the source has not yet given
+	seconds  [rateSeconds + 1]struct{ unix, rows, transactions int64 }
 }
 
 func (m *meter) update(change func(*OriginStatus)) {
@@ -106,8 +113,8 @@ func (m *meter) read(now time.Time) OriginStatus {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	status := m.status
-	if !m.oldest.IsZero() {
-		status.LagSeconds = max(0, now.Sub(m.oldest).Seconds())
+	if oldest := cmp.Or(m.oldest, m.heldBack); !oldest.IsZero() {
+		status.LagSeconds = max(0, now.Sub(oldest).Seconds())
 	}
 	for _, second := range m.seconds {
 		if age := now.Unix() - second.unix; age >= 1 && age <= rateSeconds {

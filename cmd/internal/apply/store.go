@@ -78,19 +78,26 @@ func (s *store) holds(name routing.Name) bool {
 // open creates the tables that are missing, and refuses those of another format.
 func (s *store) open(tables ...string) error {
 	for _, table := range slices.Compact(slices.Sorted(slices.Values(tables))) {
-		name := s.name(table)
-		rows, err := s.read(fmt.Sprintf("SELECT format FROM %s WHERE format <> %d LIMIT 1", name, statusFormat))
-		if mysqlerr.IsNoTable(err) {
-			err = s.write("CREATE DATABASE IF NOT EXISTS "+sqltext.Identifier(s.schema),
-				"CREATE TABLE IF NOT EXISTS "+name+statusColumns[table]+statusOptions)
+		if err := s.openTable(table, statusColumns[table]); err != nil {
+			return err
 		}
-		if err != nil {
-			return fmt.Errorf("%w: %s: %w; grant access to it, or choose another --status-schema", ErrStatus, name, err)
-		}
-		if len(rows) > 0 {
-			return fmt.Errorf("%w: %s has format %s and this release knows format %d; use the release that wrote it",
-				ErrStatus, name, rows[0][0], statusFormat)
-		}
+	}
+	return nil
+}
+
+func (s *store) openTable(table, columns string) error {
+	name := s.name(table)
+	rows, err := s.read(fmt.Sprintf("SELECT format FROM %s WHERE format <> %d LIMIT 1", name, statusFormat))
+	if mysqlerr.IsNoTable(err) {
+		err = s.write("CREATE DATABASE IF NOT EXISTS "+sqltext.Identifier(s.schema),
+			"CREATE TABLE IF NOT EXISTS "+name+columns+statusOptions)
+	}
+	if err != nil {
+		return fmt.Errorf("%w: %s: %w; grant access to it, or choose another --status-schema", ErrStatus, name, err)
+	}
+	if len(rows) > 0 {
+		return fmt.Errorf("%w: %s has format %s and this release knows format %d; use the release that wrote it",
+			ErrStatus, name, rows[0][0], statusFormat)
 	}
 	return nil
 }

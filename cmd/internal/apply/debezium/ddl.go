@@ -3,177 +3,353 @@ package debezium
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
-	"github.com/tableroute/tableroute/internal/changeevent"
+	"github.com/tableroute/tableroute/cmd/internal/apply"
 	"github.com/tableroute/tableroute/internal/mysqlerr"
 	"github.com/tableroute/tableroute/rewrite/debezium/eventsql"
+	"github.com/tableroute/tableroute/routing"
 )
-
-// outcome is what became of a statement. An event counts as the highest among its statements.
-type outcome uint8
-
-const (
-	changedNothing outcome = iota
-	filtered
-	repeated
-	applied
-)
-
-func (s *Summary) countSchemaEvent(o outcome) {
-	switch o {
-	case changedNothing:
-		s.Other++
-	case filtered:
-		s.Filtered++
-	case repeated:
-		s.Repeats++
-	case applied:
-		s.SchemaChanges++
-	}
-}
 
 // schemaChange is one statement of an event's ddl.
 type schemaChange struct {
-	*applier
-	eventsql.Statement
-	stamp stamp
-	index int // among the event's statements
+	stream    *Stream
+	statement eventsql.Statement
+	index     int // among the event's statements
+	stamp     stamp
+	at        apply.Position
 }
 
-func (a *applier) schemaEvent(record *changeevent.Record) error {
-	if err := a.flush(); err != nil {
+func (s *Stream) schemaChange(e *Event) error {
+	if err := s.Flush(); err != nil {
 		return err
 	}
-	s, err := a.stamp(record)
+	changes, err := s.readStatements(e)
 	if err != nil {
 		return err
 	}
-	script, err := a.probe.ReadDDL(&record.Event, func(string, func(string) (eventsql.Script, error)) ([]string, error) { return nil, nil })
-	if err != nil {
-		return fmt.Errorf("field ddl: %w", err)
-	}
-	result := changedNothing
-	for i, statement := range script.Statements {
-		c := schemaChange{a, statement, s, i}
-		one, err := c.dispatch()
+	// An event counts as the most that became of any of its statements.
+	outcome := apply.Unchanged
+	for _, c := range changes {
+		one, err := c.apply()
 		if err != nil {
-			return fmt.Errorf("field ddl, statement %d: %w", i+1, err)
+			return fmt.Errorf("field ddl, statement %d: %w", c.index+1, err)
 		}
-		result = max(result, one)
+		outcome = max(outcome, one)
 	}
-	a.summary.countSchemaEvent(result)
+	s.options.Counts.addSchemaChange(outcome)
 	return nil
+}
+
+func (s *Stream) readStatements(e *Event) ([]*schemaChange, error) {
+	if e.err != nil {
+		return nil, e.err
+	}
+	script, err := s.probe.ReadDDL(e.Event, func(table string, read func(string) (eventsql.Script, error)) ([]string, error) {
+		return s.findRenamed(e, table, read)
+	})
+	if err != nil {
+		return nil, fmt.Errorf("field ddl: %w", err)
+	}
+	return s.statementsOf(e, script), nil
+}
+
+func (s *Stream) statementsOf(e *Event, script eventsql.Script) (changes []*schemaChange) {
+	for i, statement := range script.Statements {
+		changes = append(changes, &schemaChange{s, statement, i, s.stampOf(e), e.At})
+	}
+	return changes
+}
+
+// findRenamed returns the schemas that hold a table of that name or, for a rename that comes again, the one that did.
+func (s *Stream) findRenamed(e *Event, table string, read func(string) (eventsql.Script, error)) ([]string, error) {
+	candidates, err := s.store.tablesWhere("source_table", table)
+	if err != nil {
+		return nil, err
+	}
+	for source := range s.pretended {
+		if source.Table == table && !slices.Contains(candidates, source) {
+			candidates = append(candidates, source)
+		}
+	}
+	var schemas []string
+	for _, source := range candidates {
+		script, err := read(source.Schema)
+		if err != nil {
+			return nil, err
+		}
+		_, begun, err := s.statementsOf(e, script)[0].identify()
+		if begun || err != nil {
+			return []string{source.Schema}, err
+		}
+		exists, err := s.exists(source)
+		if err != nil {
+			return nil, err
+		}
+		if exists || s.pretended[source] {
+			schemas = append(schemas, source.Schema)
+		}
+	}
+	return schemas, nil
+}
+
+// Touches returns the tables that a schema change would alter and that the target has.
+// It is none for a repeat, and for an event that cannot be read, which Apply then reports.
+func (s *Stream) Touches(e *Event) (names []routing.Name, err error) {
+	changes, _ := s.readStatements(e)
+	for _, c := range changes {
+		if !c.statement.Defines || s.probe.Filters(c.statement) {
+			continue
+		}
+		if _, begun, err := c.identify(); begun || err != nil {
+			return nil, err
+		}
+		sources, err := c.sources()
+		if err != nil {
+			return nil, err
+		}
+		for _, source := range sources {
+			exists, err := s.exists(source)
+			if err != nil {
+				return nil, err
+			}
+			if exists {
+				names = append(names, source)
+			}
+		}
+	}
+	return names, nil
 }
 
 // serverCharset is how a snapshot begins. It gives the default for schemas that name no charset.
 var serverCharset = regexp.MustCompile(`(?i)^SET\s+character_set_server\s*=\s*\w+(\s*,\s*collation_server\s*=\s*\w+)?$`)
 
-func (c *schemaChange) dispatch() (outcome, error) {
+func (c *schemaChange) apply() (apply.Outcome, error) {
+	s, st := c.stream, c.statement
+	if c.stamp.snapshot && (c.onSchema() || len(st.Names) == 0) {
+		s.wholeSnapshot = c.stamp.position
+	}
 	switch {
-	case c.Verb == "USE", c.Verb == "" && !c.Defines:
-	case c.probe.Filters(c.Statement):
-		return filtered, nil
-	case c.Automatic:
-		c.leaveOut("it is about a trigger or scheduled event, whose effects come as row changes")
-	case c.Defines:
-		return c.define()
-	case serverCharset.MatchString(c.SQL):
-		err := c.target.exec(c.SQL)
+	case serverCharset.MatchString(st.SQL):
+		_, err := s.writer.Query(st.SQL)
 		if !mysqlerr.HasCode(err, mysql.ER_UNKNOWN_CHARACTER_SET, mysql.ER_UNKNOWN_COLLATION) {
-			return changedNothing, err
+			return apply.Unchanged, err
 		}
-		c.Notice("the target lacks the source's default charset or collation, so a schema that names none gets the target's")
-	case len(c.Names) == 0:
-		c.leaveOut("it changes no schema, table or stored program")
-	default:
-		return changedNothing, fmt.Errorf("%w: %s is not a schema change; set binlog_format=ROW on the source", ErrDDL, c.Verb)
+		s.options.Notice("the target lacks the source's default charset or collation, " +
+			"so a schema that names none gets the target's")
+		return apply.Unchanged, nil
+	case !st.Defines || st.Automatic || s.probe.Filters(st):
+		return c.run(apply.Statement{SQL: st.SQL}) // for the engine to pass over, or to refuse
 	}
-	return changedNothing, nil
-}
-
-func (c *schemaChange) leaveOut(reason string) {
-	c.Notice(fmt.Sprintf("the %s statement at %s:%d is not run, since %s", c.Verb, c.stamp.file, c.stamp.offset, reason))
-}
-
-func (c *schemaChange) define() (outcome, error) {
-	key, err := c.key()
+	id, _, err := c.identify()
 	if err != nil {
-		return changedNothing, err
+		return apply.Unchanged, err
 	}
-	if known, err := c.journal.find(key); known.done || err != nil {
+	done, err := s.writer.Defined(id)
+	if done || err != nil {
 		c.rewindSnapshots()
-		return repeated, err
+		return apply.Repeated, err
 	}
-	tables, err := c.lockTables()
-	if err != nil {
-		return changedNothing, err
-	}
-	// The statement may concern no table, so it has a lock of its own.
-	subject := "the schema changes of source " + strconv.Quote(c.stamp.source)
-	if err := c.store.lock(c.ctx, subject); err != nil {
-		return changedNothing, err
-	}
-	result, err := c.runOnce(key, tables)
-	if err != nil {
-		return result, err
-	}
-	return result, c.store.unlock(subject)
+	return c.define(id)
 }
 
-// key holds the targets too, so that one source can fill two copies on a server.
-func (c *schemaChange) key() (entryKey, error) {
-	parts := []string{c.Context.Schema, c.SQL, strconv.Itoa(c.index)}
-	for _, name := range c.Names {
+// identify returns the statement's key in the journal, and whether it is there. A GTID is the same on
+// every replica, so it is preferred, but earlier releases knew only the file and offset.
+func (c *schemaChange) identify() (id apply.StatementID, begun bool, err error) {
+	digest, err := c.digest()
+	if err != nil {
+		return id, false, err
+	}
+	id = apply.StatementID{Source: c.stamp.source, Log: c.stamp.file, Offset: c.stamp.offset, Digest: digest}
+	begun, err = c.stream.writer.Begun(id)
+	if begun || err != nil || c.stamp.snapshot || c.stamp.gtid.series == 0 {
+		return id, begun, err
+	}
+	id.Log, id.Offset = fmt.Sprintf("gtid %08x", c.stamp.gtid.series), c.stamp.gtid.number
+	begun, err = c.stream.writer.Begun(id)
+	return id, begun, err
+}
+
+// digest covers the targets too, so that one source can fill two copies on a server.
+func (c *schemaChange) digest() (uint64, error) {
+	router := c.stream.router
+	parts := []string{c.statement.Context.Schema, c.statement.SQL, strconv.Itoa(c.index)}
+	for _, name := range c.statement.Names {
 		if name.Table == "" {
-			route, err := c.Router.Schema(name.Schema)
+			route, err := router.Schema(name.Schema)
 			if err != nil {
-				return entryKey{}, err
+				return 0, err
 			}
 			parts = append(parts, route.Home)
-		} else if c.Router.InScope(name) {
-			target, _, err := c.Router.Route(name)
+		} else if router.InScope(name) {
+			target, _, err := router.Route(name)
 			if err != nil {
-				return entryKey{}, err
+				return 0, err
 			}
 			parts = append(parts, target.Schema, target.Table)
 		}
 	}
-	return entryKey{c.stamp.source, c.stamp.file, c.stamp.offset, digestOf(parts...)}, nil
+	if origin := router.Origin(); origin != "" {
+		parts = append(parts, origin)
+	}
+	return digestOf(parts...), nil
 }
 
 // rewindSnapshots notes that a snapshot whose statements come again will send its rows again.
 func (c *schemaChange) rewindSnapshots() {
-	for _, name := range c.Names {
-		if t := c.tables[name]; t != nil && c.stamp.snapshot {
+	for _, name := range c.statement.Names {
+		if t := c.stream.tables[name]; t != nil && c.stamp.snapshot {
 			t.reading.rewind(true)
 		}
 	}
 }
 
-func (c *schemaChange) lockTables() (tables []*table, err error) {
-	names := c.Names
-	if c.onSchema() && c.Verb == "DROP" {
-		if names[0].Schema == c.StatusSchema {
-			return nil, fmt.Errorf("%w: the source drops a schema named like the one that holds the status; filter it out, or choose another --status-schema", ErrStatus)
-		}
-		if names, err = c.store.tablesOf(names[0].Schema); err != nil {
-			return nil, err
-		}
+func (c *schemaChange) onSchema() bool {
+	return len(c.statement.Names) == 1 && c.statement.Names[0].Table == ""
+}
+
+func (c *schemaChange) dropsSchema() bool { return c.onSchema() && c.statement.Verb == "DROP" }
+
+// sources returns the tables that the statement changes.
+func (c *schemaChange) sources() (names []routing.Name, err error) {
+	names = slices.Clone(c.statement.Names)
+	if c.dropsSchema() {
+		names, err = c.stream.store.tablesWhere("source_schema", names[0].Schema)
 	}
-	for _, name := range names {
-		if name.Table == "" || !c.Router.InScope(name) {
-			continue
-		}
-		t, err := c.table(name)
+	return slices.DeleteFunc(names, func(n routing.Name) bool { return n.Table == "" || !c.stream.router.InScope(n) }), err
+}
+
+func (c *schemaChange) lockTables() (tables []*table, err error) {
+	sources, err := c.sources()
+	for _, source := range sources {
+		t, err := c.stream.table(source)
 		if err != nil {
 			return nil, err
 		}
-		tables = append(tables, t)
+		if !slices.Contains(tables, t) {
+			tables = append(tables, t)
+		}
 	}
-	return tables, nil
+	return tables, err
 }
 
-func (c *schemaChange) onSchema() bool { return len(c.Names) == 1 && c.Names[0].Table == "" }
+func (c *schemaChange) define(id apply.StatementID) (apply.Outcome, error) {
+	s := c.stream
+	tables, err := c.lockTables()
+	if err != nil {
+		return apply.Unchanged, err
+	}
+	// The statement may concern no table, so it has a lock of its own.
+	subject := "the schema changes of source " + strconv.Quote(c.stamp.source)
+	if err := s.writer.Lock(subject); err != nil {
+		return apply.Unchanged, err
+	}
+	outcome := apply.Unchanged
+	sql, tables, err := c.spare(tables)
+	if sql != "" && err == nil {
+		outcome, err = c.runOn(tables, apply.Statement{SQL: sql, ID: id})
+	}
+	if err != nil {
+		return outcome, err
+	}
+	return outcome, s.writer.Unlock(subject)
+}
+
+// runOn runs a statement and moves its tables on.
+func (c *schemaChange) runOn(tables []*table, st apply.Statement) (apply.Outcome, error) {
+	s := c.stream
+	var next []*checkpoint
+	for _, t := range tables {
+		after := s.store.checkpoint(t)
+		after.progress.noteSchemaChange(c.stamp, c.isBlocking())
+		next, st.Checkpoints = append(next, after), after.appendTo(st.Checkpoints)
+	}
+	st.Check = func() error { return c.checkOrder(tables) }
+	outcome, err := c.run(st)
+	if err != nil {
+		return outcome, err
+	}
+	for i, t := range tables {
+		t.progress = next[i].progress
+		if s.options.DryRun != nil {
+			s.pretended[t.source] = true
+		}
+	}
+	return outcome, nil
+}
+
+// isBlocking reports whether the statement is from a snapshot that interrupts the stream. Such a one keeps the
+// stream's server id, and has no statement about a schema.
+func (c *schemaChange) isBlocking() bool {
+	return c.stamp.snapshot && c.stamp.interrupts && c.stamp.position != c.stream.wholeSnapshot
+}
+
+func (p *progress) noteSchemaChange(s stamp, blocking bool) {
+	if p.hasMoved(s) {
+		p.leaveLog(s)
+	}
+	if !p.changedSince(s) {
+		p.changedAt = s.position
+	}
+	if s.snapshot {
+		p.Blocking = blocking
+	}
+	p.Newest, p.Foreign = max(p.Newest, s.millis), false
+}
+
+// checkOrder keeps a late statement from undoing rows, which would then pass for repeats.
+func (c *schemaChange) checkOrder(tables []*table) error {
+	s := c.stamp
+	for _, t := range tables {
+		if err := t.admit(s.position); err != nil {
+			return err
+		}
+		order := s.compare(t.at)
+		isLate := order < 0 || order == 0 && s.snapshot || t.changedSince(s)
+		if isLate && !t.hasMoved(s) || t.Former.holds(s, t.at) {
+			return fmt.Errorf("%w: this statement is at %s and has not been applied, but %s is already at a later event; "+
+				"%s, or leave the statement out", ErrPosition, s.position, t.source, reorder)
+		}
+	}
+	return nil
+}
+
+const account = "(?:`(?:[^`]|``)*`|'(?:[^']|'')*'|\"[^\"]*\"|[\\w.%$-]+)"
+
+var definer = regexp.MustCompile(`(?is)^((?:CREATE|ALTER)\s+(?:OR\s+REPLACE\s+)?(?:ALGORITHM\s*=\s*\w+\s+)?)` +
+	`DEFINER\s*=\s*` + account + `(?:\s*@\s*` + account + `)?\s+`)
+
+// run completes a statement and runs it. A refusal has no effect, so it tries again where that may help.
+func (c *schemaChange) run(st apply.Statement) (apply.Outcome, error) {
+	st.Schema, st.Context = c.statement.Context.Schema, c.statement.Context
+	st.Time, st.Restores = c.stamp.time(), c.stamp.snapshot
+	st.At = apply.Position{Log: c.stamp.file, Offset: c.stamp.offset}
+	for {
+		if st.Context.SQLMode == eventsql.ANSIQuotes {
+			st.Settings = []string{"sql_mode='" + apply.SQLMode + ",ANSI_QUOTES'"}
+		}
+		outcome, err := c.stream.writer.Define(st)
+		switch {
+		case mysqlerr.HasCode(err, mysql.ER_PARSE_ERROR) && st.Settings == nil && strings.Contains(st.SQL, `"`):
+			st.Context.SQLMode = eventsql.ANSIQuotes // Only the server reads the names of columns.
+		case mysqlerr.HasCode(err, mysql.ER_SPECIFIC_ACCESS_DENIED_ERROR) && definer.MatchString(st.SQL):
+			st.SQL = definer.ReplaceAllString(st.SQL, "$1")
+			c.stream.options.Notice(fmt.Sprintf("the account may not name another as DEFINER, "+
+				"so it is itself the definer in the statement at %s", st.At))
+		default:
+			return outcome, unplaced(err)
+		}
+	}
+}
+
+// unplaced removes the engine's position from an error, so that the event's own can take its place.
+func unplaced(err error) error {
+	if placed, ok := err.(*apply.PositionError); ok { //nolint:errorlint // only the outermost can be removed
+		return placed.Err
+	}
+	return err
+}

@@ -4,89 +4,117 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
+	"strconv"
+	"unicode/utf8"
 
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/tableroute/tableroute/cmd/internal/apply"
 	"github.com/tableroute/tableroute/cmd/internal/apply/debezium/internal/column"
 	"github.com/tableroute/tableroute/internal/jsonspan"
-	"github.com/tableroute/tableroute/internal/sqltext"
 )
 
-// image is a row before or after a change, as SQL literals.
+// image is a row before or after a change. Its memory serves one event after another.
 type image struct {
-	*layout
-	literals []string // by field; empty where the value was not needed or not available
-	missing  error    // says which was not available
+	data   []column.Datum // by field; absent where the value was not needed or not available
+	values []apply.Value
+	// missing says which value was not available, if any.
+	missing error
 }
 
-// decode reads the fields that are needed: a key finds a row by itself, and generated columns follow from the others.
-func (l *layout) decode(row jsonspan.Value, keyOnly bool) (image, error) {
-	img := image{layout: l, literals: make([]string, len(l.fields))}
+// decode reads the fields that are needed: generated columns follow from the others.
+func (img *image) decode(l *layout, name string, members imageLayout, row jsonspan.Value, keyOnly bool) error {
+	img.data = slices.Grow(img.data[:0], len(l.fields))[:len(l.fields)]
+	clear(img.data)
+	img.missing = nil
 	i := -1
 	for _, value := range row.Members() {
 		i++
-		f, inKey := &l.fields[i], slices.Contains(l.key, i)
-		if !inKey && (f.generated || keyOnly) {
+		m := &members[i]
+		f := &l.fields[m.field]
+		if !f.inKey && (f.generated || keyOnly) {
 			continue
 		}
 		var err error
-		if img.literals[i], err = f.column.Literal(value, f.encoding); err != nil {
-			img.missing = fmt.Errorf("%w: field %s.%s: %w", ErrValue, l.image, f.name, err)
-			if inKey || !errors.Is(err, column.ErrUnavailable) {
-				return img, img.missing
+		img.data[m.field], err = f.column.Decode(value, m.encoding)
+		if err != nil {
+			img.missing = fmt.Errorf("%w: field %s.%s: %w", apply.ErrValue, name, m.name, err)
+			if f.inKey || !errors.Is(err, column.ErrUnavailable) {
+				return img.missing
 			}
 		}
 	}
-	return img, nil
+	return nil
 }
 
-// join lists the available values of the columns that can be written.
-func (img image) join(separator string, format func(c *column.Column, literal string) string) string {
-	parts := make([]string, 0, len(img.fields))
-	for i, f := range img.fields {
-		if !f.generated && img.literals[i] != "" {
-			parts = append(parts, format(f.column, img.literals[i]))
+// row returns the image as the engine takes it.
+func (img *image) row() []apply.Value {
+	img.values = img.values[:0]
+	for _, d := range img.data {
+		img.values = append(img.values, valueOf(d))
+	}
+	return img.values
+}
+
+func valueOf(d column.Datum) apply.Value {
+	switch d.Kind {
+	case column.Null:
+		return apply.Null()
+	case column.Integer:
+		return integerOf(d.Bytes)
+	case column.Decimal:
+		return apply.Decimal(d.Bytes)
+	case column.Float:
+		f, _ := strconv.ParseFloat(string(d.Bytes), 64) // which the column wrote
+		return apply.Float(f)
+	case column.Temporal:
+		return apply.Temporal(d.Bytes)
+	case column.Text:
+		return apply.Text(d.Bytes)
+	case column.Bytes:
+		return apply.Bytes(d.Bytes)
+	case column.InvalidEnum:
+		return apply.InvalidEnum()
+	default:
+		return apply.Value{}
+	}
+}
+
+func integerOf(digits []byte) apply.Value {
+	if n, err := strconv.ParseInt(string(digits), 10, 64); err == nil {
+		return apply.Int(n)
+	}
+	if n, err := strconv.ParseUint(string(digits), 10, 64); err == nil {
+		return apply.Uint(n)
+	}
+	return apply.Decimal(digits) // for the server to refuse
+}
+
+// key returns a digest that is the same for any two keys that a server may hold to be equal. It is stored.
+func (img *image) key(l *layout) uint32 {
+	var sum uint64
+	for _, i := range l.plan.Key() {
+		d := img.data[i]
+		switch d.Kind {
+		case column.Absent:
+			return everyKey
+		case column.Text:
+			sum = mix(sum, looseDigest(d.Bytes))
+		default:
+			sum = mix(sum, xxhash.Sum64(d.Bytes))
 		}
 	}
-	return strings.Join(parts, separator)
+	return max(uint32(sum), everyKey+1)
 }
 
-func (img image) values() string {
-	return img.join(",", func(_ *column.Column, literal string) string { return literal })
-}
-
-func (img image) assignments() string { return img.join(",", equation) }
-
-// where returns the clauses that find the row by its key, or else one of the rows that equal it.
-func (img image) where() (string, error) {
-	if img.key != nil {
-		key := img.rowKey()
-		return " WHERE " + anyOf(key.column, key.text), nil
+// looseDigest is blind to what a collation may be: letter case, accents, spaces and punctuation. It reads
+// only the digits of a text that is not plain ASCII, so such a text is not seen to equal a plain one.
+func looseDigest(text []byte) (sum uint64) {
+	plain := !slices.ContainsFunc(text, func(c byte) bool { return c >= utf8.RuneSelf })
+	for _, c := range text {
+		if lower := c | 0x20; c >= '0' && c <= '9' || plain && lower >= 'a' && lower <= 'z' {
+			sum = sum*1099511628211 + uint64(lower)
+		}
 	}
-	return " WHERE " + img.join(" AND ", (*column.Column).Equals) + " LIMIT 1", img.missing
-}
-
-func equation(c *column.Column, literal string) string {
-	return sqltext.Identifier(c.Name) + "=" + literal
-}
-
-// rowKey finds one row: a value of one column, or for a key of several columns a whole condition.
-type rowKey struct{ column, text string }
-
-func (img image) rowKey() rowKey {
-	if len(img.key) == 1 {
-		return rowKey{img.fields[img.key[0]].column.Name, img.literals[img.key[0]]}
-	}
-	parts := make([]string, len(img.key))
-	for n, i := range img.key {
-		parts[n] = equation(img.fields[i].column, img.literals[i])
-	}
-	return rowKey{text: strings.Join(parts, " AND ")}
-}
-
-// anyOf returns the condition for keys that share a column.
-func anyOf(column string, texts ...string) string {
-	if column == "" {
-		return strings.Join(texts, " OR ")
-	}
-	return sqltext.Identifier(column) + " IN (" + strings.Join(texts, ",") + ")"
+	return sum
 }

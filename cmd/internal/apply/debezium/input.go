@@ -6,33 +6,33 @@ import (
 	"time"
 )
 
-// pause is how long the input may be quiet before waiting changes are committed.
-const pause = 100 * time.Millisecond
+// pause is how long the input may be quiet before a change that waits for the next is applied.
+const pause = 500 * time.Millisecond
 
-// input reads ahead, so that a run can commit or stop while its source is silent.
+// input reads ahead, so that a run can fail or stop while its source is silent.
 type input struct {
 	ctx     context.Context
-	chunks  chan chunk
-	current chunk
-	// tick is called between chunks, and once in each pause.
-	tick func(paused bool) error
+	pieces  chan piece
+	current piece
+	// paused is called once in each pause.
+	paused func() error
 }
 
-type chunk struct {
+type piece struct {
 	data []byte
 	err  error
 }
 
 // newInput starts a goroutine that ends with ctx, once its Read has returned.
-func newInput(ctx context.Context, source io.Reader, tick func(paused bool) error) *input {
-	in := &input{ctx: ctx, chunks: make(chan chunk), tick: tick}
+func newInput(ctx context.Context, source io.Reader, paused func() error) *input {
+	in := &input{ctx: ctx, pieces: make(chan piece), paused: paused}
 	go func() {
 		// One buffer fills while the other is used.
 		buffers := [2][]byte{make([]byte, 256<<10), make([]byte, 256<<10)}
 		for i := 0; ; i = 1 - i {
 			n, err := source.Read(buffers[i])
 			select {
-			case in.chunks <- chunk{buffers[i][:n], err}:
+			case in.pieces <- piece{buffers[i][:n], err}:
 			case <-ctx.Done():
 				return
 			}
@@ -56,17 +56,17 @@ func (in *input) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-func (in *input) next() chunk {
+func (in *input) next() piece {
 	quiet := time.After(pause)
-	for err := in.tick(false); ; {
+	for err := error(nil); ; {
 		if err != nil {
-			return chunk{err: err}
+			return piece{err: err}
 		}
 		select {
-		case c := <-in.chunks:
+		case c := <-in.pieces:
 			return c
 		case <-quiet:
-			err = in.tick(true)
+			err = in.paused()
 		case <-in.ctx.Done():
 			err = context.Cause(in.ctx)
 		}

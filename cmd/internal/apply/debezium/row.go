@@ -1,268 +1,333 @@
 package debezium
 
 import (
+	"bytes"
 	"fmt"
 
+	"github.com/tableroute/tableroute/cmd/internal/apply"
 	"github.com/tableroute/tableroute/internal/changeevent"
-	"github.com/tableroute/tableroute/internal/jsonspan"
+	"github.com/tableroute/tableroute/internal/sqltext"
 )
 
-// rowEvent is a row change on its way into the batch.
-type rowEvent struct {
-	*applier
-	*changeevent.Record
-	table *table
+// rowChange is a row event on its way to the writer. A stream has one, which it uses for each in turn.
+type rowChange struct {
+	stream *Stream
+	event  *Event
+	table  *table
+	stamp  stamp
+
+	layout        *layout // nil until the images are read
+	before, after image
+	change        apply.Change
 }
 
-func (a *applier) rowEvent(record *changeevent.Record) error {
-	source := record.Name()
-	if a.target.foldsCase {
-		source = source.Fold()
-	}
-	if a.Router.Ignores(source, record.Op.Filtered()) {
-		a.summary.Filtered++
-		return nil
-	}
-	s, err := a.stamp(record)
-	if err != nil {
-		return err
-	}
-	t, err := a.table(source)
-	if err != nil {
-		return err
-	}
-	e := rowEvent{a, record, t}
-	v, err := e.judge(s)
-	switch {
-	case err != nil:
-		return err
-	case v == repeat:
-		a.summary.Repeats++
-		return nil
-	case t.changedSince(s):
-		return fmt.Errorf("%w: this change to %s is at %s, before a schema change at %s:%d that is already applied; "+
-			"put the table's rows and schema changes in the order of their positions", ErrPosition, source, s.position, t.changedAt.file, t.changedAt.offset)
-	case record.Op == changeevent.Truncate:
-		return e.truncate()
-	default:
-		return e.write(v, s)
-	}
-}
+// keepWindow is for how many events in order a table's window stays in memory.
+const keepWindow = 4096
 
-func (a *applier) stamp(record *changeevent.Record) (stamp, error) {
-	s, err := readStamp(&record.Event)
-	if a.IgnoreServerID {
-		s.server = 0
+func (s *Stream) rowChange(e *Event) error {
+	source := s.Table(e)
+	if s.router.Ignores(source, e.Op.Filtered()) {
+		s.options.Counts.filtered.Add(1)
+		return s.endHeld()
 	}
-	return s, err
-}
-
-func (e rowEvent) judge(s stamp) (verdict, error) {
-	t := e.table
-	if err := t.admit(s.position); err != nil {
-		return repeat, err
+	if e.err != nil {
+		return e.err
 	}
-	if s.snapshot {
-		return t.judgeSnapshotRow(s, e)
-	}
-	if t.snapshot && s.compare(t.at) >= 0 {
-		if err := t.endReading(); err != nil {
-			return repeat, err
+	c := &s.row
+	c.stream, c.event, c.stamp, c.layout = s, e, s.stampOf(e), nil
+	if !s.held.pairsWith(source, c.stamp) {
+		if err := s.endHeld(); err != nil {
+			return err
 		}
 	}
-	return t.judgeChange(s)
-}
-
-// truncate is recorded only afterwards, since doing it again after a crash loses nothing.
-func (e rowEvent) truncate() error {
-	if err := e.flush(); err != nil {
-		return err
-	}
-	skipped, err := e.target.run("TRUNCATE TABLE " + quoted(e.table.source))
-	switch {
-	case err != nil:
-		return fmt.Errorf("%w: %w", ErrRow, err)
-	case skipped:
-		e.summary.Filtered++
-	default:
-		e.summary.Rows++
-	}
-	return e.store.write(e.store.saving(e.table, e.table.progress))
-}
-
-func (e rowEvent) write(v verdict, s stamp) error {
-	t := e.table
-	if _, _, err := e.target.session.RouteRows(t.source, e.Op.Filtered()); err != nil {
-		return err
-	}
-	c := change{table: t, line: e.Line, progress: t.progress, repeat: v == overwrite}
-	if v == replace {
-		e.Notice(fmt.Sprintf("the snapshot of %s starts again, so the rows of the earlier one are removed from %s", t.source, t.target))
-		c.statement.sql = "DELETE FROM " + quoted(t.target)
-	}
-	var err error
-	switch {
-	case e.unknown[t.source]:
-		c.statement.sql = fmt.Sprintf("/* line %d is not checked: its table would have been changed above */", e.Line)
-	case e.Op == changeevent.Delete:
-		err = e.delete(&c)
-	case e.Op == changeevent.Update:
-		err = e.update(&c)
-	default:
-		err = e.insert(&c, s.incremental)
-	}
+	t, err := s.table(source)
 	if err != nil {
 		return err
 	}
-	return e.enqueue(c)
+	c.table = t
+	progress, reading, previous := t.progress, t.reading, t.previous
+	err = c.apply(progress.at)
+	if err != nil {
+		t.progress, t.reading, t.previous = progress, reading, previous
+	}
+	return err
 }
 
-func (e rowEvent) insert(c *change, incremental bool) error {
-	after, err := e.after()
-	switch {
-	case err != nil:
-		return err
-	case after.missing != nil:
-		return after.missing
-	case after.key == nil && incremental:
-		return fmt.Errorf("%w: an incremental snapshot sends rows that may be there already, and %s has no key to find them by; add one", ErrSnapshot, e.table.target)
+// apply takes the table's position before the event.
+func (c *rowChange) apply(from position) error {
+	s, t := c.stream, c.table
+	if t.Foreign {
+		if err := s.adopt(t); err != nil {
+			return err
+		}
 	}
-	c.put(after)
+	v, err := t.judge(&c.stamp, delivery{s.options.Carrier, c.event.WentBack}, c)
+	if err != nil {
+		return err
+	}
+	if v == repeat {
+		s.options.Counts.repeats.Add(1)
+		return s.endHeld()
+	}
+	entry, err := c.entry()
+	if err != nil {
+		return err
+	}
+	if c.stamp.op == changeevent.Truncate {
+		t.remember(entry, from)
+		return c.truncate()
+	}
+	if err := c.write(v); err != nil {
+		return err
+	}
+	t.remember(entry, from)
+	t.inOrder++
+	if t.inOrder > keepWindow && s.options.DryRun == nil {
+		t.recall = nil
+	}
+	s.record(t, v == overwrite)
 	return nil
 }
 
-// put makes the image the row with its key, whether or not there is one.
-func (c *change) put(row image) {
-	c.layout, c.values = row.layout, row.values()
-	if row.key == nil {
-		return
-	}
-	if c.key = row.rowKey(); row.upsert == "" {
-		c.remove = append(c.remove, c.key)
-	}
-}
-
-func (e rowEvent) update(c *change) error {
-	after, err := e.after()
-	if err != nil {
-		return err
-	}
-	before := after
-	if after.key == nil || !e.Before.Empty() {
-		if before, err = e.before(); err != nil {
-			return err
-		}
-	}
-	if after.key != nil && before.key != nil && after.missing == nil {
-		old := before.rowKey()
-		moved := old != after.rowKey()
-		if after.complete && moved {
-			c.remove = append(c.remove, old)
-		}
-		if after.complete || !moved && after.upsert != "" {
-			c.put(after)
-			return nil
-		}
-	}
-	// The row has no key, or columns that the event does not give and that must stay as they are.
-	where, err := before.where()
-	c.statement = statement{"UPDATE " + e.table.shape.quoted + " SET " + after.assignments() + where, true}
-	return err
-}
-
-func (e rowEvent) delete(c *change) error {
-	before, err := e.before()
-	if err != nil {
-		return err
-	}
-	if before.key != nil {
-		c.remove = append(c.remove, before.rowKey())
-	} else {
-		where, err := before.where()
-		if err != nil {
-			return err
-		}
-		c.statement = statement{"DELETE FROM " + e.table.shape.quoted + where, true}
-	}
-	return e.warnOfCascades(e.table)
-}
-
-func (e rowEvent) before() (image, error) {
-	if err := e.describe(); err != nil {
-		return image{}, err
-	}
-	l, err := e.layout(&e.table.shape.before, "before", e.Before)
-	if err != nil {
-		return image{}, err
-	}
-	return l.decode(e.Before, l.key != nil)
-}
-
-func (e rowEvent) after() (image, error) {
-	if err := e.describe(); err != nil {
-		return image{}, err
-	}
-	l, err := e.layout(&e.table.shape.after, "after", e.After)
-	if err != nil {
-		return image{}, err
-	}
-	return l.decode(e.After, false)
-}
-
-func (e rowEvent) describe() (err error) {
-	if e.table.shape == nil {
-		e.table.shape, err = e.target.describe(e.table.target)
+// truncate is recorded only afterwards, since doing it again after a crash loses nothing.
+func (c *rowChange) truncate() error {
+	s := c.stream
+	outcome, err := s.writer.Define(apply.Statement{
+		SQL: "TRUNCATE TABLE " + quoted(c.table.source), At: c.event.At, Time: c.stamp.time(),
+		Checkpoints: s.store.checkpoint(c.table).appendTo(nil),
+	})
+	switch {
+	case err != nil:
+	case outcome == apply.Filtered:
+		s.options.Counts.filtered.Add(1)
+	default:
+		s.options.Counts.truncates.Add(1)
 	}
 	return err
 }
 
-func (e rowEvent) layout(latest **layout, image string, row jsonspan.Value) (*layout, error) {
-	if (*latest).fits(row, e.Schema) {
+// unchecked reports whether a dry run would have changed the table, so that its definition is out of date.
+func (c *rowChange) unchecked() bool { return c.stream.pretended[c.table.source] }
+
+// read decodes the event's images, once.
+func (c *rowChange) read() error {
+	if c.layout != nil {
+		return nil
+	}
+	l, err := c.findLayout()
+	if err != nil {
+		return err
+	}
+	before, after := images(c.event.Event)
+	keyOnly := l.plan.Keyed() && !c.table.needsBefore
+	if err := c.after.decode(l, "after", l.after, after, false); err != nil {
+		return err
+	}
+	if err := c.before.decode(l, "before", l.before, before, keyOnly); err != nil {
+		return err
+	}
+	c.layout = l
+	return nil
+}
+
+func (c *rowChange) findLayout() (*layout, error) {
+	latest := &c.table.layouts[0]
+	switch c.stamp.op {
+	case changeevent.Update:
+		latest = &c.table.layouts[1]
+	case changeevent.Delete:
+		latest = &c.table.layouts[2]
+	default:
+	}
+	if (*latest).fits(c.event.Event) {
 		return *latest, nil
 	}
-	l, err := e.table.shape.newLayout(image, row, e.Schema, e.Modes)
-	if err == nil && l.key == nil {
-		err = e.requireRollback(e.table)
+	l, err := c.stream.newLayout(c.table, c.event.Event)
+	if err == nil {
+		err = c.checkFields(l)
 	}
-	*latest = l
+	if err == nil {
+		*latest = l
+	}
 	return l, err
 }
 
-func (e rowEvent) keyed() (bool, error) {
-	if e.unknown[e.table.source] {
+// fields is what a table's rows looked like after its latest schema change.
+type fields struct {
+	signature uint64
+	changedAt position
+}
+
+// checkFields notices rows that change their fields without a schema change, or that lack a column.
+func (c *rowChange) checkFields(l *layout) error {
+	t := c.table
+	if l.after == nil {
+		return nil
+	}
+	now := fields{l.signature(), position{file: t.changedAt.file, offset: t.changedAt.offset}}
+	last, known := c.stream.fields[t.source]
+	same := last.signature == now.signature
+	unexplained := known && !same && last.changedAt == now.changedAt || !l.complete && !same
+	if unexplained && c.event.AwaitSchema {
+		return aheadError{fmt.Errorf("%w: the row has other fields than %s or than the rows before it",
+			apply.ErrValue, t.target)}
+	}
+	c.stream.fields[t.source] = now
+	return nil
+}
+
+func (c *rowChange) write(v verdict) error {
+	s, t := c.stream, c.table
+	if c.unchecked() {
+		if err := s.writer.Flush(); err != nil {
+			return err
+		}
+		_, err := fmt.Fprintf(s.options.DryRun, "/* %s is not checked: its table would have been changed above */;\n",
+			c.event.At)
+		return err
+	}
+	if err := c.fill(); err != nil {
+		return err
+	}
+	if v == replace {
+		c.notice(fmt.Sprintf("the snapshot of %s starts again, so the rows of the earlier one are removed from %s",
+			t.source, t.target))
+		if err := s.writer.Clear(t.source); err != nil {
+			return err
+		}
+	}
+	if c.change.Op == apply.Delete {
+		if err := c.warnOfCascades(); err != nil {
+			return err
+		}
+		if c.layout.plan.Keyed() && lacksValue(c.event.Before.Raw()) {
+			s.held = holdDelete(c)
+			return nil
+		}
+	}
+	return s.writer.Add(&c.change)
+}
+
+// fill turns the images into the engine's change.
+func (c *rowChange) fill() error {
+	l, change := c.layout, &c.change
+	*change = apply.Change{Plan: l.plan, At: c.event.At, Time: c.stamp.time(), Idempotent: true}
+	if l.before != nil {
+		change.Before = c.before.row()
+	}
+	if l.after != nil {
+		change.After = c.after.row()
+	}
+	switch {
+	case !l.plan.Keyed() && c.before.missing != nil:
+		return c.before.missing
+	case c.stamp.op == changeevent.Delete:
+		change.Op = apply.Delete
+	case c.stamp.op == changeevent.Update:
+		change.Op = apply.Update
+	case c.stamp.incremental && !l.plan.Keyed():
+		return fmt.Errorf("%w: an incremental snapshot sends rows that may be there already, "+
+			"and %s has no key to find them by; add one", ErrSnapshot, c.table.target)
+	case c.stream.held != nil:
+		return c.stream.joinHeld(c)
+	default:
+		return c.after.missing
+	}
+	return nil
+}
+
+// warnOfCascades speaks up once for a table whose deletes, on the source, change rows that no event tells of.
+func (c *rowChange) warnOfCascades() error {
+	t := c.table
+	if t.checkedDelete {
+		return nil
+	}
+	t.checkedDelete = true
+	rows, err := c.stream.writer.Query("SELECT constraint_schema, table_name " +
+		"FROM information_schema.referential_constraints " +
+		"WHERE (delete_rule IN ('CASCADE', 'SET NULL') OR update_rule IN ('CASCADE', 'SET NULL')) " +
+		"AND unique_constraint_schema=" + sqltext.String(t.target.Schema) +
+		" AND referenced_table_name=" + sqltext.String(t.target.Table))
+	for _, row := range rows {
+		c.notice(fmt.Sprintf("a foreign key of %s.%s cascades from %s; apply changes only the rows that events name, "+
+			"and a source may log no events for cascaded rows", row[0], row[1], t.target))
+	}
+	return err
+}
+
+// The methods below make a rowChange the lookups of its table's judgement.
+
+func (c *rowChange) keyed() (bool, error) {
+	if c.unchecked() {
 		return true, nil
 	}
-	after, err := e.after()
-	return err == nil && after.key != nil, err
+	err := c.read()
+	return err == nil && c.layout.plan.Keyed(), err
 }
 
-func (e rowEvent) empty() (bool, error) {
-	found, err := e.finds(" LIMIT 1")
-	return !found, err
+func (c *rowChange) empty() (bool, error) {
+	if c.unchecked() {
+		return true, nil
+	}
+	return c.stream.writer.Empty(c.table.source)
 }
 
-func (e rowEvent) holdsRow() (bool, error) {
-	if e.unknown[e.table.source] {
+func (c *rowChange) holdsRow() (bool, error) {
+	if c.unchecked() {
 		return false, nil
 	}
-	after, err := e.after()
-	if err != nil {
+	if err := c.read(); err != nil {
 		return false, err
 	}
-	where, err := after.where()
-	if err != nil {
-		return false, err
-	}
-	return e.finds(where)
+	return c.stream.writer.Holds(c.layout.plan, c.after.row())
 }
 
-func (e rowEvent) finds(clauses string) (bool, error) {
-	if e.unknown[e.table.source] {
-		return false, nil
+func (c *rowChange) entry() (entry, error) {
+	e := newEntry(c.stamp)
+	if c.stamp.op == changeevent.Truncate {
+		e.keys = [2]uint32{everyKey, everyKey}
+		return e, nil
 	}
-	if err := e.flush(); err != nil {
-		return false, err
+	if c.unchecked() {
+		return e, nil
 	}
-	rows, err := e.target.Query("SELECT 1 FROM " + quoted(e.table.target) + clauses)
-	return len(rows) > 0, withoutValues(err)
+	if err := c.read(); err != nil {
+		return e, err
+	}
+	switch l := c.layout; {
+	case !l.plan.Keyed() && c.stamp.snapshot:
+		e.keys = [2]uint32{everyKey, everyKey}
+	case !l.plan.Keyed():
+		// Equal rows are interchangeable, and a change that finds none stops the run.
+	case l.after == nil:
+		e.keys[0] = c.before.key(l)
+		e.keys[1] = e.keys[0]
+	case l.before == nil:
+		e.keys[0] = c.after.key(l)
+		e.keys[1] = e.keys[0]
+	default:
+		e.keys = [2]uint32{c.before.key(l), c.after.key(l)}
+	}
+	return e, nil
+}
+
+func (c *rowChange) window() (r *recall, err error) {
+	t := c.table
+	t.inOrder = 0
+	if t.recall == nil {
+		r, err = c.stream.store.readWindow(t)
+		if err != nil {
+			return nil, err
+		}
+		t.recall = r
+	}
+	return t.recall, nil
+}
+
+func (c *rowChange) notice(text string) { c.stream.options.Notice(text) }
+
+// lacksValue reports whether an image may hold the connector's placeholder, as text or in any binary mode.
+func lacksValue(row []byte) bool {
+	return bytes.Contains(row, []byte("__debezium_unavailable")) ||
+		bytes.Contains(row, []byte("X19kZWJleml1bV91bmF2")) || bytes.Contains(row, []byte("5f5f646562657a69756d"))
 }

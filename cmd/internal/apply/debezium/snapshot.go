@@ -31,26 +31,24 @@ const (
 // rewind notes that the next snapshot row need not follow the last.
 func (r *reading) rewind(fromStart bool) { *r = reading{fromStart: fromStart} }
 
-// contents answers questions about a table, with every earlier event applied, and the row at hand.
-type contents interface {
-	keyed() (bool, error)
-	empty() (bool, error)
-	holdsRow() (bool, error)
-}
-
 // judgeSnapshotRow decides about a row of a snapshot, and counts it if it is new.
-func (t *table) judgeSnapshotRow(s stamp, c contents) (v verdict, err error) {
+func (t *table) judgeSnapshotRow(s stamp, d delivery, c lookups) (v verdict, err error) {
 	order := s.compare(t.at)
 	if !t.hasRows() {
 		order = 1 // even for a snapshot at the zero position
 	}
 	switch {
 	case order < 0 || order == 0 && !t.snapshot:
-		return repeat, nil
+		return behind, nil
 	case order > 0 && t.changedSince(s):
 		return fresh, nil // and refused as out of order
 	case order > 0:
 		v, err = t.beginSnapshot(s, c)
+	case d.isFirst(t):
+		finished := t.finished
+		v, err = t.extendSnapshot(s, c)
+		s.closes = s.closes || finished && v == fresh
+		t.Carrier = d.carrier
 	default:
 		v, err = t.continueSnapshot(s, c)
 	}
@@ -64,9 +62,31 @@ func (t *table) judgeSnapshotRow(s stamp, c contents) (v verdict, err error) {
 	return v, err
 }
 
-func (t *table) changedSince(s stamp) bool { return s.compare(t.changedAt) < 0 }
+// extendSnapshot is for a carrier that gives no record twice. Its rows are all new, in whatever order
+// they come, unless the connector has started the snapshot again.
+func (t *table) extendSnapshot(s stamp, c lookups) (verdict, error) {
+	restarts := (s.opens || t.finished) && t.HandledAt != 0 && s.handledAt > t.HandledAt
+	if !restarts {
+		return fresh, nil
+	}
+	keyed, err := c.keyed()
+	switch {
+	case keyed || err != nil:
+		return fresh, err
+	case !t.alone || t.keepsRows:
+		return repeat, t.wouldDouble()
+	}
+	t.moveTo(s)
+	t.alone = true
+	return replace, nil
+}
 
-func (t *table) beginSnapshot(s stamp, c contents) (verdict, error) {
+func (t *table) wouldDouble() error {
+	return fmt.Errorf("%w: a new snapshot of %s begins, but %s has rows and no key, so they would be doubled; "+
+		"add a key, empty it, or include the snapshot's schema changes", ErrSnapshot, t.source, t.target)
+}
+
+func (t *table) beginSnapshot(s stamp, c lookups) (verdict, error) {
 	keyed, err := c.keyed()
 	if err != nil {
 		return repeat, err
@@ -80,8 +100,10 @@ func (t *table) beginSnapshot(s stamp, c contents) (verdict, error) {
 	case t.supersedes(s, keyed) && !t.keepsRows:
 		v = replace
 	case !keyed && t.hasRows():
-		return repeat, fmt.Errorf("%w: a new snapshot of %s begins, but %s has rows and no key, so they would be doubled; "+
-			"add a key, empty it, or include the snapshot's schema changes", ErrSnapshot, t.source, t.target)
+		return repeat, t.wouldDouble()
+	}
+	if s.compare(t.changedAt) != 0 { // Otherwise its statements have told.
+		t.Blocking = s.interrupts && t.hasRows() && !t.snapshot
 	}
 	t.moveTo(s)
 	t.alone = empty || v == replace
@@ -105,10 +127,11 @@ func (t *table) supersedes(s stamp, keyed bool) bool {
 
 func (t *table) beganWith(s stamp) bool { return len(t.trail) > 0 && t.trail[0] == mix(0, s.digest) }
 
-func (t *table) continueSnapshot(s stamp, c contents) (verdict, error) {
+func (t *table) continueSnapshot(s stamp, c lookups) (verdict, error) {
 	isFirstRow := t.beganWith(s)
-	wentBack := s.handledAt != 0 && s.handledAt < t.reading.handledAt // a row that is delivered again keeps its time
-	switch keyed := t.shape.keyed(); {
+	// A row that is delivered again keeps its time.
+	wentBack := s.handledAt != 0 && s.handledAt < t.reading.handledAt
+	switch keyed := t.keyed(); {
 	case s.opens, isFirstRow && (keyed || wentBack): // without a key, a later row may equal the first
 		t.reading.rewind(true)
 	case wentBack && !keyed && t.reading.mode == writing:
@@ -127,12 +150,12 @@ func (t *table) continueSnapshot(s stamp, c contents) (verdict, error) {
 	case counting:
 		return t.recount(s, c)
 	default:
-		return repeat, nil
+		return behind, nil
 	}
 }
 
 // joinMidway decides about a reading that does not begin with the snapshot's first row.
-func (t *table) joinMidway(s stamp, c contents) error {
+func (t *table) joinMidway(s stamp, c lookups) error {
 	if t.changedSince(s) {
 		t.reading.mode = passing
 		return nil
@@ -154,19 +177,21 @@ func (t *table) joinMidway(s stamp, c contents) error {
 	case restarted:
 		return t.differentSnapshot()
 	default:
-		return fmt.Errorf("%w: the input begins in, or goes back to, the middle of the snapshot of %s, which has no key, at a row that is already there, "+
-			"so a repeat cannot be told from an equal row; feed the snapshot from its first row, with each row once", ErrSnapshot, t.source)
+		return fmt.Errorf("%w: the input begins in, or goes back to, the middle of the snapshot of %s, which has no key, "+
+			"at a row that is already there, so a repeat cannot be told from an equal row; "+
+			"feed the snapshot from its first row, with each row once", ErrSnapshot, t.source)
 	}
 	return nil
 }
 
-func (t *table) recount(s stamp, c contents) (v verdict, err error) {
+func (t *table) recount(s stamp, c lookups) (v verdict, err error) {
 	r := &t.reading
 	r.seen++
 	r.running = mix(r.running, s.digest)
 	// A connector that starts its snapshot again may send other rows under the same position.
 	if !t.changedSince(s) {
-		if r.writes, err = c.keyed(); err != nil {
+		r.writes, err = c.keyed()
+		if err != nil {
 			return repeat, err
 		}
 	}
@@ -202,7 +227,8 @@ func (t *table) mismatch() error {
 
 func (t *table) differentSnapshot() error {
 	return fmt.Errorf("%w: the snapshot of %s at %s has other rows, or another order, than the one that was applied; "+
-		"empty %s, delete its apply_status row, and feed one snapshot from its first row", ErrSnapshot, t.source, t.at, t.target)
+		"empty %s, delete its apply_status row, and feed one snapshot from its first row",
+		ErrSnapshot, t.source, t.at, t.target)
 }
 
 // forgetOrder makes this and every later reading write all rows, which a key makes harmless.
@@ -213,7 +239,10 @@ func (t *table) forgetOrder() {
 func (t *table) countRow(s stamp) {
 	t.ordinal++
 	t.running = mix(t.running, s.digest)
-	t.finished = s.closes
+	t.finished, t.HandledAt = s.closes, max(t.HandledAt, s.handledAt)
+	if t.Blocking {
+		t.BlockingUntil = max(t.BlockingUntil, s.millis)
+	}
 	if isMilestone(t.ordinal) && len(t.trail) == bits.Len64(t.ordinal)-1 {
 		t.trail = append(t.trail, t.running)
 	}

@@ -1,47 +1,94 @@
 package debezium
 
 import (
-	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/tableroute/tableroute/internal/sqltext"
 	"github.com/tableroute/tableroute/routing"
 )
 
-// table is what a run knows of one source table.
+// table is what a stream knows of one source table.
 type table struct {
 	source, target routing.Name
-	progress
-	reading reading
+	routed         bool   // a rule sends it there
+	lock           string // what the stream has locked for it
 	// keepsRows is set if the target may hold rows that the source has removed, which no snapshot brings back.
 	keepsRows bool
+	// needsBefore is set if a history or a conflict rule reads more of an old row than its key.
+	needsBefore bool
 
-	shape         *shape // nil until a row needs it, and after a schema change
+	// These name its rows in the status tables.
+	id                      uint64
+	statusKey, statusValues string
+
+	progress
+	reading  reading
+	previous position // of its latest event in the input
+
+	chunk    chunk // the newest of its window
+	chunkKey string
+	recall   *recall // nil unless an event has been behind of late
+	inOrder  int     // how many events have come since one was
+	// unproven is set once an event from before the window has been taken for a repeat.
+	unproven bool
+
+	layouts       [3]*layout // of its latest insert, update and delete
+	advanced      bool       // this stream has moved it on
 	checkedDelete bool
 }
 
-// table locks a table for the rest of the run, and reads its progress. It claims nothing,
+// table locks a table until the stream ends or is released, and reads its progress. It claims nothing,
 // since the events at hand may be repeats about a table that is long gone.
-func (a *applier) table(source routing.Name) (*table, error) {
-	if t := a.tables[source]; t != nil {
+func (s *Stream) table(source routing.Name) (*table, error) {
+	if t := s.tables[source]; t != nil {
 		return t, nil
 	}
-	target, _, err := a.Router.Route(source)
+	target, rule, err := s.router.Route(source)
 	if err != nil {
 		return nil, err
 	}
-	if name := quoted(target); name == a.store.status || name == a.store.journal {
-		return nil, fmt.Errorf("%w: %s would overwrite this run's own %s; filter it out, or choose another --status-schema", ErrStatus, source, target)
-	}
-	if err := a.store.lock(a.ctx, target.String()); err != nil {
+	policy, err := s.router.Policy(source)
+	if err != nil {
 		return nil, err
 	}
-	t := &table{source: source, target: target, keepsRows: filtersRemovals(a.Router, source)}
-	if err := a.store.load(t); err != nil {
+	t := &table{
+		source: source, target: target, routed: rule >= 0, lock: target.String(),
+		keepsRows: filtersRemovals(s.router, source), needsBefore: policy != routing.Policy{},
+	}
+	if policy.Merge || policy.Sharing() == routing.ByKey {
+		t.lock += " for " + source.String() + " of origin " + strconv.Quote(s.router.Origin())
+	}
+	if err := s.writer.Lock(t.lock); err != nil {
 		return nil, err
 	}
-	a.tables[source] = t
-	return t, nil
+	s.tables[source] = t
+	if err := s.store.load(t); err != nil {
+		return nil, err
+	}
+	if s.options.DryRun != nil {
+		// It writes no window, so it must not forget what it adds.
+		t.recall, err = s.store.readWindow(t)
+	}
+	return t, err
+}
+
+// keyed reports whether its latest insert had a key. It is false if there was none.
+func (t *table) keyed() bool { return t.layouts[0] != nil && t.layouts[0].plan.Keyed() }
+
+func (t *table) setChunk(c chunk) {
+	t.chunk, t.chunkKey = c, t.statusKey+" "+strconv.FormatUint(c.number, 10)
+}
+
+// remember adds an applied event to the window. floor is the table's position before it.
+func (t *table) remember(e entry, floor position) {
+	if len(t.chunk.entries) == chunkSize {
+		t.setChunk(chunk{t.chunk.number + 1, floor, make([]entry, 0, chunkSize)})
+	}
+	t.chunk.entries = append(t.chunk.entries, e)
+	if t.recall != nil {
+		t.recall.extend(t.chunk)
+	}
 }
 
 var removals = []routing.Event{
@@ -52,36 +99,8 @@ var removals = []routing.Event{
 // filtersRemovals reports whether a filter ignores any of the ways in which a table loses rows.
 func filtersRemovals(router *routing.Router, source routing.Name) bool {
 	return slices.ContainsFunc(removals, func(e routing.Event) bool { return router.Ignores(source, e) }) ||
-		router.IgnoresSQL(source, []byte("TRUNCATE TABLE "+quoted(source))) || router.IgnoresSQL(source, []byte("DROP TABLE "+quoted(source)))
+		router.IgnoresSQL(source, []byte("TRUNCATE TABLE "+quoted(source))) ||
+		router.IgnoresSQL(source, []byte("DROP TABLE "+quoted(source)))
 }
 
-// requireRollback refuses a table in which a row that is written again after a failure would be doubled.
-func (a *applier) requireRollback(t *table) error {
-	rows, err := a.target.Query("SELECT engine FROM information_schema.tables JOIN information_schema.engines USING (engine) " +
-		"WHERE transactions <> 'YES' AND " + catalogMatch("table_schema", "table_name", t.target))
-	if len(rows) > 0 {
-		return fmt.Errorf("%w: %s has no key and its engine %s has no transactions, so a row could be applied twice; run ALTER TABLE %s ENGINE=InnoDB",
-			ErrRow, t.target, rows[0][0], quoted(t.target))
-	}
-	return err
-}
-
-// warnOfCascades speaks up once for a table whose deletes, on the source, change rows that no event tells of.
-func (a *applier) warnOfCascades(t *table) error {
-	if t.checkedDelete {
-		return nil
-	}
-	t.checkedDelete = true
-	rows, err := a.target.Query("SELECT constraint_schema, table_name FROM information_schema.referential_constraints " +
-		"WHERE (delete_rule IN ('CASCADE', 'SET NULL') OR update_rule IN ('CASCADE', 'SET NULL')) AND " +
-		catalogMatch("unique_constraint_schema", "referenced_table_name", t.target))
-	for _, row := range rows {
-		a.Notice(fmt.Sprintf("a foreign key of %s.%s cascades from %s; apply changes only the rows that events name, "+
-			"and a source may log no events for cascaded rows", row[0], row[1], t.target))
-	}
-	return err
-}
-
-func catalogMatch(schemaColumn, tableColumn string, name routing.Name) string {
-	return schemaColumn + "=" + sqltext.String(name.Schema) + " AND " + tableColumn + "=" + sqltext.String(name.Table)
-}
+func quoted(name routing.Name) string { return sqltext.Qualified(name.Schema, name.Table) }

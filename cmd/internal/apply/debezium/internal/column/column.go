@@ -1,6 +1,6 @@
-// Package column turns the values of Debezium's events into SQL literals.
+// Package column turns the values of Debezium's events into what a server stores.
 //
-// The target column's type decides the literal. How the value was encoded is told by the
+// The target column's type decides the result. How the value was encoded is told by the
 // event's schema, or without one by that type and the connector's modes. Errors never quote a value.
 package column
 
@@ -11,29 +11,30 @@ import (
 	"strings"
 
 	"github.com/tableroute/tableroute/internal/jsonspan"
-	"github.com/tableroute/tableroute/internal/sqltext"
 )
 
 // Column is a column of a target table.
 type Column struct {
-	Name string
-
 	declared    string // as SHOW COLUMNS prints it
 	base        string // declared, without length and attributes
 	size, scale int    // the numbers in its parentheses
 	unsigned    bool
 	nullable    bool
+	labels      []string // of an ENUM
 	decode      decoder
 }
 
-type decoder func(c *Column, v jsonspan.Value, e Encoding) (literal string, err error)
+type decoder func(c *Column, v jsonspan.Value, e Encoding) (Datum, error)
 
 // New describes a column by the type that SHOW COLUMNS prints, such as "decimal(10,2) unsigned".
-func New(name, declared string, nullable bool) *Column {
-	c := &Column{Name: name, declared: declared, base: declared, nullable: nullable}
+func New(declared string, nullable bool) *Column {
+	c := &Column{declared: declared, base: declared, nullable: nullable}
 	if end := strings.IndexAny(declared, "( "); end >= 0 {
 		c.base = declared[:end]
 		_, _ = fmt.Sscanf(declared[end:], "(%d,%d)", &c.size, &c.scale) // either may be absent
+	}
+	if c.base == "enum" {
+		c.labels = parseLabels(declared)
 	}
 	if c.base == "enum" || c.base == "set" {
 		c.declared = c.base
@@ -61,66 +62,68 @@ func decoderFor(base string) decoder {
 		return duration
 	case "datetime", "timestamp":
 		return instant
-	case "char", "varchar", "tinytext", "text", "mediumtext", "longtext", "enum", "set", "json", "uuid", "inet4", "inet6":
+	case "char", "varchar", "tinytext", "text", "mediumtext", "longtext", "set", "json", "uuid", "inet4", "inet6":
 		return text
+	case "enum":
+		return enum
 	case "binary", "varbinary", "tinyblob", "blob", "mediumblob", "longblob":
 		return blob
-	case "geometry", "point", "linestring", "polygon", "multipoint", "multilinestring", "multipolygon", "geometrycollection", "geomcollection":
+	case "geometry", "point", "linestring", "polygon", "multipoint", "multilinestring", "multipolygon",
+		"geometrycollection", "geomcollection":
 		return geometry
 	case "vector":
 		return vector
 	}
-	return func(*Column, jsonspan.Value, Encoding) (string, error) {
-		return "", errors.New("this type is not supported")
+	return func(*Column, jsonspan.Value, Encoding) (Datum, error) {
+		return Datum{}, errors.New("this type is not supported")
 	}
 }
 
-// Null is the literal of a missing value.
-const Null = "NULL"
+// Kind says how to read a Datum's bytes.
+type Kind uint8
+
+// The kinds of Datum.
+const (
+	Absent      Kind = iota
+	Null             // no bytes
+	Integer          // digits, which may be too many for any column
+	Decimal          // digits, with the column's scale
+	Float            // the shortest form that reads as the same double
+	Temporal         // as a server prints it, in UTC
+	Text             // UTF-8
+	Bytes            // as a server stores them
+	InvalidEnum      // no bytes: what a lax server stored for a label that its ENUM lacks
+)
+
+// Datum is a column's value. Equal values have equal bytes, which may be borrowed from the event.
+type Datum struct {
+	Kind  Kind
+	Bytes []byte
+}
 
 // ErrUnavailable is Debezium's placeholder for a value that the binary log left out.
 var ErrUnavailable = errors.New("the connector did not have the value; set binlog_row_image=FULL on the source")
 
 const unavailable = "__debezium_unavailable_value"
 
-// Literal returns the value as SQL that reads the same in every SQL mode, given a session in UTC.
-func (c *Column) Literal(v jsonspan.Value, e Encoding) (literal string, err error) {
+// Decode returns the value that the column is to hold.
+func (c *Column) Decode(v jsonspan.Value, e Encoding) (d Datum, err error) {
 	switch {
 	case v.Empty() && c.nullable:
-		return Null, nil
+		return Datum{Kind: Null}, nil
 	case v.Empty():
 		// The server would quietly put the time or the next number in some columns.
 		err = errors.New("the value is null and the column is NOT NULL")
 	default:
-		literal, err = c.decode(c, v, e)
+		d, err = c.decode(c, v, e)
 	}
-	if (err != nil || literal == unavailableText) && string(v.Text()) == unavailable {
+	if (err != nil || string(d.Bytes) == unavailable) && string(v.Text()) == unavailable {
 		err = ErrUnavailable
 	}
 	if err != nil {
-		return "", fmt.Errorf("for a column of type %s, %w", c.declared, err)
+		return Datum{}, fmt.Errorf("for a column of type %s, %w", c.declared, err)
 	}
-	return literal, nil
-}
-
-var unavailableText = sqltext.String(unavailable)
-
-// Equals returns a condition that holds where the column has exactly the literal's
-// value, whatever its collation thinks of letter case, accents and trailing spaces.
-func (c *Column) Equals(literal string) string {
-	name := sqltext.Identifier(c.Name)
-	switch {
-	case literal == Null:
-		return name + " IS NULL"
-	case c.base == "json":
-		return name + "=CAST(" + literal + " AS JSON)"
-	case strings.HasSuffix(c.base, "char") || strings.HasSuffix(c.base, "text"):
-		// The first half lets the server use an index.
-		return name + "=" + literal + " AND CAST(CONVERT(" + name + " USING utf8mb4) AS BINARY)=CAST(" + literal + " AS BINARY)"
-	case strings.HasPrefix(literal, "X'") && !strings.HasSuffix(c.base, "binary"):
-		return "CAST(" + name + " AS BINARY)=" + literal
-	}
-	return name + "=" + literal
+	return d, nil
 }
 
 func expected(what string, found jsonspan.Value) error {

@@ -1,11 +1,13 @@
 package column
 
 import (
+	"fmt"
 	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/tableroute/tableroute/internal/jsonspan"
+	"github.com/tableroute/tableroute/internal/sqltext"
 )
 
 func parse(input string) jsonspan.Value {
@@ -71,13 +73,35 @@ var cases = []struct {
 	{declared: "varchar(3)", value: `"abc "`, want: "too long"},
 	{declared: "text", value: `"\ud83d"`, want: "save the input as UTF-8"},
 	{declared: "enum('1','2')", value: `2`, want: "expected a string and found a number"},
+	{declared: "enum('a, b','c')", value: `"a\\, b"`, want: sqltext.String("a, b")},
+	{declared: `enum('a,b','a\\,b')`, value: `"a\\,b"`, want: sqltext.String(`a\,b`)},
+	{declared: "enum('it''s')", value: `""`, want: "0"},
+	{declared: "enum('a','')", value: `""`, want: sqltext.String("")},
 	{declared: "vector(2)", value: `[1,-2]`, want: "X'0000803f000000c0'"},
 	{declared: "xmltype", value: `"x"`, want: "not supported"},
 }
 
+// literal shows a datum as SQL. Numbers and times go in as they are, so they must hold nothing else.
+func literal(d Datum, err error) (string, error) {
+	switch d.Kind {
+	case Null:
+		return "NULL", err
+	case InvalidEnum:
+		return "0", err
+	case Temporal:
+		return "'" + string(d.Bytes) + "'", err
+	case Text:
+		return sqltext.String(string(d.Bytes)), err
+	case Bytes:
+		return fmt.Sprintf("X'%x'", d.Bytes), err
+	default:
+		return string(d.Bytes), err
+	}
+}
+
 func TestLiteral(t *testing.T) {
 	for _, c := range cases {
-		got, err := New("c", c.declared, false).Literal(parse(c.value), c.modes.Encoding(parse(c.schema)))
+		got, err := literal(New(c.declared, false).Decode(parse(c.value), c.modes.Encoding(parse(c.schema))))
 		if err == nil && got != c.want || err != nil && !strings.HasSuffix(err.Error(), c.want) {
 			t.Errorf("%s from %s: got %q, %v; want %s", c.declared, c.value, got, err, c.want)
 		}
@@ -94,8 +118,8 @@ func FuzzValuesStayValues(f *testing.F) {
 	f.Fuzz(func(t *testing.T, value, schema string) {
 		v, encoding := parse(value), Modes{}.Encoding(parse(schema))
 		for _, declared := range types {
-			if literal, err := New("c", declared, true).Literal(v, encoding); err == nil && !oneLiteral.MatchString(literal) {
-				t.Errorf("%s: %q is not one literal", declared, literal)
+			if got, err := literal(New(declared, true).Decode(v, encoding)); err == nil && !oneLiteral.MatchString(got) {
+				t.Errorf("%s: %q is not one literal", declared, got)
 			}
 		}
 	})

@@ -29,7 +29,8 @@ type Encoding struct {
 // Encoding returns the encoding of a field from its entry in the event's schema, which may be missing.
 func (m Modes) Encoding(field jsonspan.Value) Encoding {
 	e := Encoding{modes: m, kind: string(field.Get("type").Text()), logical: string(field.Get("name").Text())}
-	if scale, err := strconv.ParseInt(strings.Trim(string(field.Get("parameters").Get("scale").Raw()), `"`), 10, 8); err == nil {
+	scale, err := strconv.ParseInt(strings.Trim(string(field.Get("parameters").Get("scale").Raw()), `"`), 10, 8)
+	if err == nil {
 		e.scale, e.scaled = int(scale), true
 	}
 	return e
@@ -46,7 +47,8 @@ func (e Encoding) packedDecimal(withoutSchema bool) bool {
 // unit returns what a number counts in a time or datetime field, given the default mode's unit.
 func (e Encoding) unit(adaptive time.Duration) time.Duration {
 	switch e.logical {
-	case "io.debezium.time.Time", "io.debezium.time.Timestamp", "org.apache.kafka.connect.data.Time", "org.apache.kafka.connect.data.Timestamp":
+	case "io.debezium.time.Time", "io.debezium.time.Timestamp",
+		"org.apache.kafka.connect.data.Time", "org.apache.kafka.connect.data.Timestamp":
 		return time.Millisecond
 	case "io.debezium.time.MicroTime", "io.debezium.time.MicroTimestamp":
 		return time.Microsecond

@@ -1,6 +1,7 @@
 package column
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math/big"
@@ -13,62 +14,65 @@ import (
 )
 
 // integer leaves the column's range to the server, which is strict.
-func integer(c *Column, v jsonspan.Value, e Encoding) (string, error) {
+func integer(c *Column, v jsonspan.Value, e Encoding) (Datum, error) {
 	wide := c.base == "bigint" && c.unsigned
 	switch {
 	case e.temporal():
-		return "", otherType(e)
+		return Datum{}, otherType(e)
 	case v.Kind() == jsonspan.Bool:
 		return boolean(v), nil
 	case v.Kind() == jsonspan.String && e.packedDecimal(wide && e.modes.BigintUnsigned == "precise"):
-		return unpackDecimal(v, e.scale, 0)
+		digits, err := unpackDecimal(v, e.scale, 0)
+		return Datum{Integer, []byte(digits)}, err
 	case v.Kind() == jsonspan.String && wide:
-		return "", errors.New("expected a whole number and found a string; check --bigint-unsigned-mode")
+		return Datum{}, errors.New("expected a whole number and found a string; check --bigint-unsigned-mode")
 	case v.Kind() != jsonspan.Number:
-		return "", expected("a whole number", v)
+		return Datum{}, expected("a whole number", v)
 	}
-	digits := string(v.Raw())
-	if strings.ContainsAny(digits, ".eE") {
-		return "", errFraction
+	digits := v.Raw()
+	if bytes.ContainsAny(digits, ".eE") {
+		return Datum{}, errFraction
 	}
 	if wide && digits[0] == '-' {
 		n, err := wholeNumber(v)
-		return strconv.FormatUint(uint64(n), 10), err // the connector's long wraps at 2^63
+		return Datum{Integer, strconv.AppendUint(nil, uint64(n), 10)}, err // the connector's long wraps at 2^63
 	}
-	return digits, nil
+	return Datum{Integer, digits}, nil
 }
 
 func otherType(e Encoding) error {
 	return fmt.Errorf("the event's schema says that the value is %s", e.logical)
 }
 
-func boolean(v jsonspan.Value) string {
+func boolean(v jsonspan.Value) Datum {
 	if v.Raw()[0] == 't' {
-		return "1"
+		return Datum{Integer, []byte("1")}
 	}
-	return "0"
+	return Datum{Integer, []byte("0")}
 }
 
-func decimal(c *Column, v jsonspan.Value, e Encoding) (literal string, err error) {
+func decimal(c *Column, v jsonspan.Value, e Encoding) (_ Datum, err error) {
+	var digits string
 	switch {
 	case v.Kind() == jsonspan.Number:
-		literal, err = parseDecimal(v.Raw(), c.scale)
+		digits, err = parseDecimal(v.Raw(), c.scale)
 	case v.Kind() != jsonspan.String:
-		return "", expected("a string or a number", v)
+		return Datum{}, expected("a string or a number", v)
 	case !e.packedDecimal(e.modes.Decimal == "" || e.modes.Decimal == "precise"):
-		literal, err = parseDecimal(v.Text(), c.scale)
+		digits, err = parseDecimal(v.Text(), c.scale)
 	case e.scaled:
-		literal, err = unpackDecimal(v, e.scale, c.scale)
+		digits, err = unpackDecimal(v, e.scale, c.scale)
 	default:
-		literal, err = unpackDecimal(v, c.scale, c.scale)
+		digits, err = unpackDecimal(v, c.scale, c.scale)
 	}
-	if whole, _, _ := strings.Cut(strings.TrimLeft(literal, "-0"), "."); err == nil && len(whole) > c.size-c.scale {
+	whole, _, _ := strings.Cut(strings.TrimLeft(digits, "-0"), ".")
+	if err == nil && len(whole) > c.size-c.scale {
 		err = errRange
 	}
 	if err != nil && e.kind == "" && v.Kind() == jsonspan.String {
 		err = fmt.Errorf("%w; check --decimal-mode", err)
 	}
-	return literal, err
+	return Datum{Decimal, []byte(digits)}, err
 }
 
 // The bounds keep arithmetic on a hostile number cheap.
@@ -127,13 +131,13 @@ func placePoint(unscaled *big.Int, scale int) string {
 }
 
 // float writes the double that the column will hold, so that it also compares equal.
-func float(c *Column, v jsonspan.Value, _ Encoding) (string, error) {
+func float(c *Column, v jsonspan.Value, _ Encoding) (Datum, error) {
 	size := 64
 	if c.base == "float" {
 		size = 32
 	}
 	f, err := parseFloat(v, size)
-	return strconv.FormatFloat(f, 'e', -1, 64), err
+	return Datum{Float, strconv.AppendFloat(nil, f, 'e', -1, 64)}, err
 }
 
 func parseFloat(v jsonspan.Value, size int) (float64, error) {
@@ -147,7 +151,7 @@ func parseFloat(v jsonspan.Value, size int) (float64, error) {
 	return f, nil
 }
 
-func bits(c *Column, v jsonspan.Value, _ Encoding) (string, error) {
+func bits(c *Column, v jsonspan.Value, _ Encoding) (Datum, error) {
 	n := new(big.Int)
 	switch v.Kind() {
 	case jsonspan.Bool:
@@ -155,19 +159,19 @@ func bits(c *Column, v jsonspan.Value, _ Encoding) (string, error) {
 	case jsonspan.Number:
 		small, err := strconv.ParseUint(string(v.Raw()), 10, 64)
 		if err != nil {
-			return "", errRange
+			return Datum{}, errRange
 		}
 		n.SetUint64(small)
 	default:
 		littleEndian, err := fromBase64(v)
 		if err != nil {
-			return "", err
+			return Datum{}, err
 		}
 		slices.Reverse(littleEndian)
 		n.SetBytes(littleEndian)
 	}
 	if n.BitLen() > c.size {
-		return "", errRange
+		return Datum{}, errRange
 	}
-	return n.String(), nil
+	return Datum{Integer, n.Append(nil, 10)}, nil
 }

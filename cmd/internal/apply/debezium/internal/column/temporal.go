@@ -16,7 +16,7 @@ const (
 )
 
 // year refuses two-digit years, to which the server would add a century.
-func year(_ *Column, v jsonspan.Value, _ Encoding) (string, error) {
+func year(_ *Column, v jsonspan.Value, _ Encoding) (Datum, error) {
 	n, err := wholeNumber(v)
 	if n == 1900 { // no YEAR holds it: the connector adds 1900 to the binary log's byte, also for 0000
 		n = 0
@@ -24,43 +24,43 @@ func year(_ *Column, v jsonspan.Value, _ Encoding) (string, error) {
 	if err == nil && n != 0 && (n < 1901 || n > 2155) {
 		err = errRange
 	}
-	return strconv.FormatInt(n, 10), err
+	return Datum{Integer, strconv.AppendInt(nil, n, 10)}, err
 }
 
-func date(_ *Column, v jsonspan.Value, e Encoding) (string, error) {
+func date(_ *Column, v jsonspan.Value, e Encoding) (Datum, error) {
 	if e.temporal() && !e.encodedAs("Date") {
-		return "", otherType(e)
+		return Datum{}, otherType(e)
 	}
 	if v.Kind() == jsonspan.String {
 		day, err := parseISO(v, time.DateOnly+"Z", time.DateOnly)
 		if err != nil {
-			return "", err
+			return Datum{}, err
 		}
 		return calendar(day, time.DateOnly)
 	}
 	days, err := wholeNumber(v)
 	if err != nil {
-		return "", err
+		return Datum{}, err
 	}
 	if days != int64(int32(days)) {
-		return "", errRange
+		return Datum{}, errRange
 	}
 	return calendar(time.Unix(days*secondsPerDay, 0), time.DateOnly)
 }
 
-func instant(c *Column, v jsonspan.Value, e Encoding) (string, error) {
+func instant(c *Column, v jsonspan.Value, e Encoding) (Datum, error) {
 	if e.temporal() && !e.encodedAs("Timestamp") {
-		return "", otherType(e)
+		return Datum{}, otherType(e)
 	}
 	t, err := parseInstant(c, v, e)
 	switch {
 	case err != nil:
-		return "", err
+		return Datum{}, err
 	case !c.keeps(time.Duration(t.Nanosecond())):
-		return "", errRounded
+		return Datum{}, errRounded
 	case c.base == "timestamp" && t.Equal(time.Unix(0, 0)):
 		// The epoch is how both the server and the connector hold the zero timestamp.
-		return "'0000-00-00 00:00:00'", nil
+		return Datum{Temporal, []byte("0000-00-00 00:00:00")}, nil
 	}
 	return calendar(t, "2006-01-02 15:04:05.999999")
 }
@@ -82,22 +82,23 @@ func parseInstant(c *Column, v jsonspan.Value, e Encoding) (time.Time, error) {
 	return time.Unix(n/perSecond, n%perSecond*int64(unit)), err
 }
 
-func duration(c *Column, v jsonspan.Value, e Encoding) (string, error) {
+func duration(c *Column, v jsonspan.Value, e Encoding) (Datum, error) {
 	if e.temporal() && !e.encodedAs("Time") {
-		return "", otherType(e)
+		return Datum{}, otherType(e)
 	}
 	d, err := parseDuration(c, v, e)
 	if err != nil {
-		return "", err
+		return Datum{}, err
 	}
 	if !c.keeps(d) {
-		return "", errRounded
+		return Datum{}, errRounded
 	}
 	sign := ""
 	if d < 0 {
 		sign, d = "-", -d
 	}
-	return fmt.Sprintf("'%s%02d:%02d:%02d.%06d'", sign, d/time.Hour, d/time.Minute%60, d/time.Second%60, d%time.Second/time.Microsecond), nil
+	return Datum{Temporal, fmt.Appendf(nil, "%s%02d:%02d:%02d.%06d",
+		sign, d/time.Hour, d/time.Minute%60, d/time.Second%60, d%time.Second/time.Microsecond)}, nil
 }
 
 func parseDuration(c *Column, v jsonspan.Value, e Encoding) (time.Duration, error) {
@@ -142,9 +143,10 @@ func parseISO(v jsonspan.Value, layouts ...string) (time.Time, error) {
 	return time.Time{}, errors.New("the string is not in the ISO 8601 form " + strings.TrimSuffix(layouts[0], "07:00"))
 }
 
-func calendar(t time.Time, layout string) (string, error) {
-	if t = t.UTC(); t.Year() < 0 || t.Year() > 9999 {
-		return "", errRange
+func calendar(t time.Time, layout string) (Datum, error) {
+	t = t.UTC()
+	if t.Year() < 0 || t.Year() > 9999 {
+		return Datum{}, errRange
 	}
-	return "'" + t.Format(layout) + "'", nil
+	return Datum{Temporal, t.AppendFormat(make([]byte, 0, len(layout)), layout)}, nil
 }
