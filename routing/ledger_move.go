@@ -116,6 +116,7 @@ func (b *book) moving(moves []Move) (records []record, err error) {
 			if !other.intent.isAbandoned() || other.intent.handsOver {
 				return nil, &busyError{other.intent, "changing " + other.Target.String()}
 			}
+			records = append(records, other.intent.ending()) // The move has had the locks that it waited for.
 		}
 		taken[m.To.slot()] = true
 	}

@@ -82,7 +82,7 @@ func (l *Ledger) misplaced(router *Router) (entries []Entry) {
 	}
 	for _, in := range l.book.intents {
 		for i := range in.Claim {
-			if l.book.claimOf(&in.Claim[i]) == nil && (!in.isAbandoned() || in.handsOver) {
+			if l.book.claimOf(&in.Claim[i]) == nil {
 				check(&in.Claim[i])
 			}
 		}

@@ -79,6 +79,7 @@ type client struct {
 	id      uint32
 	session *rewrite.Session
 	rules   *rewrite.Rewriter
+	work    chan statement
 
 	// Guarded by the simulation's lock.
 	current  *statement
@@ -131,16 +132,20 @@ func (c *client) start(s statement) {
 		c.session.SetRewriter(rules)
 		c.rules = rules
 	}
-	go func() {
+	c.work <- s
+}
+
+func (c *client) run() {
+	for s := range c.work {
 		step, err := c.session.Query([]byte(s.sql), false)
 		if err == nil {
 			_, err = c.Query(step.SQL.String())
 			_ = step.Done(err) // A failure of the store is the ledger's to make good.
 		}
 		c.world.mu.Lock()
-		defer c.world.mu.Unlock()
 		c.world.ended(c, err)
-	}()
+		c.world.mu.Unlock()
+	}
 }
 
 func (c *client) deliver() {
@@ -150,6 +155,9 @@ func (c *client) deliver() {
 
 // lose breaks the connection, wherever its request is.
 func (c *client) lose() {
+	if !c.lost {
+		close(c.work)
+	}
 	c.lost = true
 	c.world.server.disconnect(c.id)
 	for _, r := range []*request{c.unsent, c.awaited} {

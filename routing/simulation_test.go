@@ -61,6 +61,7 @@ func TestSimulation(t *testing.T) {
 
 const (
 	simulatedLease = time.Second
+	simulatedCache = 64 << 10
 	stepsEach      = 70
 )
 
@@ -148,13 +149,14 @@ func (s *simulation) startProxy() *proxy {
 	var err error
 	p.ledger, err = routing.OpenOn(p.link, s.lease)
 	must(s.t, err)
-	p.rewriter = rewrite.New(s.current, rewrite.Options{Ledger: p.ledger})
+	p.rewriter = rewrite.New(s.current, rewrite.Options{Ledger: p.ledger, CacheBytes: simulatedCache})
 	return p
 }
 
 func (s *simulation) connect(p *proxy) *client {
-	c := &client{world: s, proxy: p, id: s.server.connect(), rules: p.rewriter}
+	c := &client{world: s, proxy: p, id: s.server.connect(), rules: p.rewriter, work: make(chan statement, 1)}
 	c.session = p.rewriter.NewSession("8.4.2", c)
+	go c.run()
 	return c
 }
 
@@ -323,7 +325,7 @@ func (s *simulation) reload(p *proxy) {
 	next := s.rules[1-slices.Index(s.rules, s.current)]
 	if p.ledger.Enforce(next) == nil {
 		s.happens("reload", next.Rules()[0].Matcher)
-		s.current, p.rewriter = next, rewrite.New(next, rewrite.Options{Ledger: p.ledger})
+		s.current, p.rewriter = next, rewrite.New(next, rewrite.Options{Ledger: p.ledger, CacheBytes: simulatedCache})
 	}
 }
 
