@@ -109,7 +109,7 @@ func (f *Field) Members(number uint64) (apply.Value, error) {
 	case isEnum && number == 0:
 		return apply.InvalidEnum(), nil
 	case f.labels == nil:
-		return apply.Uint(number), nil
+		return apply.Int(int64(number)), nil // A server compares a SET with a 64th member as a negative number.
 	case isEnum && number <= uint64(len(f.labels)):
 		return apply.Text([]byte(f.labels[number-1])), nil
 	case isEnum, number>>len(f.labels) != 0:
