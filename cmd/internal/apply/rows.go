@@ -111,8 +111,7 @@ func (w *rowWriter) statement(r *row) error {
 		w.writeUpdate(r, false)
 		s.text = b.appendMatch(s.text, r)
 	}
-	expected.warnings = r.invalid
-	return s.add(expected)
+	return s.addRow(expected)
 }
 
 func (w *rowWriter) updateOrInsert(r *row) error {
@@ -140,9 +139,7 @@ func (w *rowWriter) insertAlone(r *row) error {
 	}
 	s.write(r.plan.insert)
 	s.text = append(s.text, w.batch.bytes(r.values)...)
-	expected := oneRow(r)
-	expected.warnings = r.invalid
-	return s.add(expected)
+	return s.addRow(oneRow(r))
 }
 
 // writeUpdate writes an UPDATE up to its condition. With anew, absent values are defaults, as in an INSERT.

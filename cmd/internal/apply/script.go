@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/tableroute/tableroute/internal/mysqlerr"
@@ -30,7 +31,6 @@ type expectation struct {
 	row         *row // the first change that it is for, if any
 	least, most uint64
 	existing    uint64 // how many rows of an upsert must have been there
-	warnings    uint16 // the most that it may have, if not 0
 	fence       Fence
 }
 
@@ -137,6 +137,22 @@ func (s *script) send() error {
 
 var errAdjusted = errors.New("the target had to adjust a value to make it fit; change the column on the target")
 
+// aboutSyntax lists MySQL's warnings about how a value is written: a deprecated charset, and bytes in a _binary string.
+var aboutSyntax = []string{"1287", "1300", "3719", "4079"}
+
+// addRow is add for one change. Outside strict mode only its invalid ENUM values may have been adjusted.
+func (s *script) addRow(e expectation) error {
+	if err := s.add(e); err != nil || e.row.invalid == 0 || s.target.dryRun != nil {
+		return err
+	}
+	warnings, err := s.query(e.row, "SHOW WARNINGS")
+	warnings = slices.DeleteFunc(warnings, func(w []string) bool { return slices.Contains(aboutSyntax, w[1]) })
+	if len(warnings) > int(e.row.invalid) {
+		return blame(e.row, errAdjusted)
+	}
+	return err
+}
+
 func (e *expectation) check(result sqlconn.Result) error {
 	matched := result.AffectedRows >= e.least && result.AffectedRows <= e.most
 	switch {
@@ -144,8 +160,6 @@ func (e *expectation) check(result sqlconn.Result) error {
 		return e.fence.Lost()
 	case !matched, e.existing > 0 && duplicates(result.Info) < e.existing:
 		return blame(e.row, errNoRow)
-	case e.warnings > 0 && result.Warnings > e.warnings:
-		return blame(e.row, errAdjusted)
 	}
 	return nil
 }

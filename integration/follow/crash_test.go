@@ -1,0 +1,137 @@
+package follow
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/tableroute/tableroute/integration/internal/harness"
+)
+
+// durable makes a server keep its commits when it is killed.
+const durable = "--innodb-flush-log-at-trx-commit=2"
+
+func TestThreeOriginsSurviveKills(t *testing.T) {
+	t.Parallel()
+	names := []string{"eu", "us", "asia"}
+	sources := []*harness.Server{
+		startSource(t, harness.MySQL, durable),
+		harness.Start(t, harness.MySQL, harness.Options{Binlog: true, Args: []string{durable, "--default-time-zone=-05:00"}}),
+		startSource(t, harness.MariaDB, durable),
+	}
+	target := harness.Start(t, harness.MySQL, harness.Options{Args: []string{durable}})
+	config := fmt.Sprintf("target = %q\nroute = ['shop.*=shop_{origin}']\n", target.URL())
+	for i, source := range sources {
+		createShop(t, source.Endpoint, harness.Scale(25_000, 300_000))
+		config += fmt.Sprintf("[[origins]]\nname = %q\nsource = %q\n", names[i], source.URL())
+	}
+	admin := harness.FreeAddr(t)
+	args := []string{
+		"follow", "--config", harness.File(t, "follow.toml", config), "--state-dir", harness.Dir(t),
+		"--admin", admin, "--log-format", "text",
+	}
+	stopLoad := runWorkloads(t, sources)
+	process := harness.Tableroute(t, args...).Start()
+
+	// origins fails the test if any has stopped for good.
+	origins := func() []originStatus {
+		status := readStatus(admin)
+		if !process.Running() {
+			t.Fatalf("follow has ended:\n%s", process.Logs())
+		}
+		if logs := process.Logs(); strings.Contains(logs, "this origin has stopped") {
+			t.Fatalf("an origin has stopped:\n%s", logs)
+		}
+		return status
+	}
+	// working waits until rows are being written in a state, or if that is "copying" until all copies are done.
+	working := func(state string) {
+		before := map[string]int{}
+		harness.Eventually(t, "rows while "+state, func() bool {
+			status := origins()
+			following := 0
+			for _, origin := range status {
+				rows, seen := before[origin.Origin]
+				before[origin.Origin] = origin.Rows
+				if origin.State == state && seen && origin.Rows > rows {
+					return true
+				}
+				if origin.State == "following" {
+					following++
+				}
+			}
+			return state == "copying" && following == len(sources)
+		})
+	}
+	random := rand.New(rand.NewPCG(firstSeed(), 2))
+	kill := func(n int) {
+		time.Sleep(time.Duration(random.IntN(300)) * time.Millisecond)
+		switch n % 4 {
+		case 1:
+			target.Restart(t)
+		case 2:
+			sources[(2+n/4)%len(sources)].Restart(t)
+		default:
+			process.Kill()
+			process = harness.Tableroute(t, args...).Start()
+		}
+	}
+
+	kills := harness.Scale(6, 40)
+	for n := range kills / 2 {
+		working("copying")
+		kill(n)
+	}
+	for _, name := range names {
+		harness.Eventually(t, "the copy of "+name, func() bool {
+			return slices.ContainsFunc(origins(), func(o originStatus) bool { return o.Origin == name && o.State == "following" })
+		})
+		watchBalance(t, target.Endpoint, "shop_"+name)
+	}
+	for n := range kills / 2 {
+		working("following")
+		kill(n)
+	}
+	stopLoad()
+	origins()
+	process.Kill()
+
+	result := harness.Tableroute(t, append(args, "--until-caught-up")...).Run()
+	if result.Code != 0 {
+		t.Fatalf("follow exited with %d:\n%s", result.Code, result.Stderr)
+	}
+	for i, source := range sources {
+		harness.Contains(t, result.Stdout, names[i]+": caught up at ")
+		wantEqual(t, source.Endpoint, "shop", target.Endpoint, "shop_"+names[i])
+	}
+}
+
+// runWorkloads changes each source until stop is called.
+func runWorkloads(t *testing.T, sources []*harness.Server) (stop func()) {
+	done := make(chan struct{})
+	var running sync.WaitGroup
+	for i, source := range sources {
+		running.Go(func() {
+			load := newWorkload(t, source.Endpoint, firstSeed()+uint64(i))
+			defer load.finish()
+			for {
+				select {
+				case <-done:
+					return
+				case <-time.After(50 * time.Millisecond):
+					load.step()
+				}
+			}
+		})
+	}
+	stop = sync.OnceFunc(func() {
+		close(done)
+		running.Wait()
+	})
+	t.Cleanup(stop)
+	return stop
+}
