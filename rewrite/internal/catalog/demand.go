@@ -63,7 +63,10 @@ func like(column, pattern string) string {
 }
 
 // demand is what a query asks of the source names in a table. Nothing else need be looked up or shown.
-type demand struct{ schemas, names patterns }
+type demand struct {
+	schemas, names patterns
+	statements     [][]byte // that it looks for by their text
+}
 
 // patternsFor returns what a search finds for the first of some columns that it restricts.
 func (q *Query) patternsFor(search find.Search, table string, columns ...string) patterns {

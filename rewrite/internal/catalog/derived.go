@@ -56,8 +56,9 @@ type derived struct {
 	columns []string
 	dialect lex.Dialect
 
-	shown   branches
-	changed map[string]*branches // by column
+	shown     branches
+	condition string               // if set, it picks the rows in place of shown
+	changed   map[string]*branches // by column
 	// copies is how often a row may have to appear, numbered by copyColumn: a target schema stands for all its sources.
 	copies int
 	// union holds more queries, whose rows follow.
@@ -104,12 +105,14 @@ func (d *derived) String() string {
 	return sql
 }
 
+func (d *derived) from() string { return layouts[d.table].ownSchema() + "." + spelled(d.table) }
+
 func (d *derived) query() string {
 	items := make([]string, len(d.columns))
 	for i, column := range d.columns {
 		items[i] = d.item(column)
 	}
-	sql := "SELECT " + strings.Join(items, ", ") + " FROM information_schema." + d.table
+	sql := "SELECT " + strings.Join(items, ", ") + " FROM " + d.from()
 	if d.copies > 0 {
 		sql += " JOIN " + numbers(d.copies) + " AS copies"
 	}
@@ -143,6 +146,9 @@ func (d *derived) ignoresCase() bool {
 // filter picks the rows to show. Comparisons of bytes use no index, so plain ones go with them.
 func (d *derived) filter() string {
 	keys := d.shown.keys
+	if d.condition != "" {
+		return d.condition
+	}
 	if len(d.shown.list) > mostBranches {
 		return d.shown.membership()
 	}

@@ -33,9 +33,19 @@ type layout struct {
 	otherKind              routing.Kind // of something that the subject refers to
 	otherSchema, otherName string
 
+	// activity is set for a table whose rows come and go, and are not all about tables.
+	activity bool
+	// statement holds the DDL that a row is about.
+	statement string
+	// in is the table's own schema. Empty means information_schema.
+	in string
 	// listedIn is a cheaper table in which to look up the names. Empty means this one.
 	listedIn string
 }
+
+const performanceSchema = "performance_schema"
+
+func (l layout) ownSchema() string { return cmp.Or(l.in, "information_schema") }
 
 var ofTable = layout{schema: "TABLE_SCHEMA", name: "TABLE_NAME", listedIn: "TABLES"}
 
@@ -80,6 +90,9 @@ var layouts = map[string]layout{
 		schema: "TABLE_SCHEMA", name: "TABLE_NAME",
 		otherKind: routing.KindFunction, otherSchema: "SPECIFIC_SCHEMA", otherName: "SPECIFIC_NAME",
 	},
+
+	"DDL_JOBS":       {schema: "DB_NAME", name: "TABLE_NAME", activity: true, statement: "QUERY"},
+	"METADATA_LOCKS": {schema: "OBJECT_SCHEMA", name: "OBJECT_NAME", activity: true, in: performanceSchema},
 
 	"TRIGGERS": {
 		schema: "EVENT_OBJECT_SCHEMA", name: "EVENT_OBJECT_TABLE", sameSchema: []string{"TRIGGER_SCHEMA"},

@@ -166,7 +166,7 @@ func (m *message) targetSchemas() (schemas []string) {
 
 // qualified returns the source of a name of unknown kind.
 func (m *message) qualified(target routing.Name) routing.Name {
-	for _, kind := range []routing.Kind{routing.KindTable, routing.KindProcedure, routing.KindFunction, routing.KindEvent, routing.KindTrigger} {
+	for _, kind := range objectKinds {
 		if source, ok := m.recorded(kind, target); ok {
 			return source
 		}

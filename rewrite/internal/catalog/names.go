@@ -65,6 +65,26 @@ func (n *Names) Table(target routing.Name) (source routing.Name, visible bool) {
 	return target, err == nil && routed == folded
 }
 
+// Object is Table for the name of anything, which may be a schema's.
+func (n *Names) Object(target routing.Name) (source routing.Name, visible bool) {
+	switch {
+	case target.Schema == "":
+		return target, true
+	case target.Table == "":
+		return routing.Name{Schema: n.schema(target.Schema)}, true
+	}
+	for _, kind := range objectKinds {
+		if source, ok := n.recorded(kind, n.fold(target)); ok && source != n.fold(target) {
+			return source, true
+		}
+	}
+	return n.Table(target)
+}
+
+var objectKinds = []routing.Kind{
+	routing.KindTable, routing.KindProcedure, routing.KindFunction, routing.KindEvent, routing.KindTrigger,
+}
+
 // isForeign reports whether no source name of this origin stands for an object: it is another origin's, or a history.
 func (n *Names) isForeign(kind routing.Kind, target routing.Name) bool {
 	entry, owned := n.Ledger.Owner(kind, target)

@@ -26,6 +26,16 @@ type Query struct {
 	// LookUp selects columns, with the client's grants.
 	LookUp  func(from string, columns ...string) ([][]string, error)
 	Columns *ColumnCache
+	// Route returns what would be sent for a statement under a source default schema, or "".
+	Route func(sql []byte, schema string) string
+}
+
+// spelled returns a table's name as its schema has it.
+func spelled(table string) string {
+	if layouts[table].in == performanceSchema {
+		return strings.ToLower(table)
+	}
+	return table
 }
 
 // ColumnCache remembers the columns of information_schema's tables, which change only with a server's version.
@@ -38,8 +48,8 @@ func (q *Query) columnsOf(table string) ([]string, error) {
 		columns, _ := cached.([]string)
 		return columns, nil
 	}
-	rows, err := q.LookUp("FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = 'information_schema' AND "+
-		isOneOf("TABLE_NAME", []string{table})+" ORDER BY ORDINAL_POSITION", "COLUMN_NAME")
+	rows, err := q.LookUp("FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = '"+layouts[table].ownSchema()+"' AND "+
+		isOneOf("TABLE_NAME", []string{spelled(table)})+" ORDER BY ORDINAL_POSITION", "COLUMN_NAME")
 	if err != nil {
 		return nil, err
 	}
@@ -52,6 +62,7 @@ func (q *Query) columnsOf(table string) ([]string, error) {
 func (q *Query) Replacement(read find.CatalogRead, words map[string]bool) (string, error) {
 	table := strings.ToUpper(read.Table.Name.Table)
 	l, holdsNames := layouts[table]
+	holdsNames = holdsNames && strings.EqualFold(read.Table.Name.Schema, l.ownSchema())
 	if !holdsNames || !read.Keyword.Empty() && q.Dialect.Flavor == lex.MariaDB { // which has no TABLE statement
 		return "", nil
 	}
@@ -59,6 +70,11 @@ func (q *Query) Replacement(read find.CatalogRead, words map[string]bool) (strin
 	d := demand{
 		schemas: q.patternsFor(search, read.Name, append([]string{l.schema}, l.sameSchema...)...),
 		names:   q.patternsFor(search, read.Name, l.name),
+	}
+	if l.statement != "" {
+		for _, value := range search.Values(read.Name, l.statement) {
+			d.statements = append(d.statements, q.texts(value.Token)...)
+		}
 	}
 	if l.patterns { // a pattern is not spelled as the name that it stands for
 		d = demand{}
@@ -93,6 +109,8 @@ func (q *Query) derive(table string, d demand, words map[string]bool) (string, e
 	}
 	switch {
 	case q.Unbound:
+	case l.activity:
+		err = q.fillActivity(t, l, d)
 	case l.subject == aSchema:
 		err = q.fillSchemas(t, l, d)
 	case !slices.Contains(all, l.name): // MySQL's CHECK_CONSTRAINTS does not say which table

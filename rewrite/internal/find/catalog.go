@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/tableroute/tableroute/rewrite/internal/lex"
+	"github.com/tableroute/tableroute/routing"
 )
 
 // CatalogRead is a table of information_schema that a statement reads.
@@ -32,7 +33,7 @@ func (p *parser) catalog() {
 	var tokens []lex.Token
 	definesView := slices.ContainsFunc(p.found.Objects, func(o *Object) bool { return o.View && !o.Deferred })
 	for _, s := range p.sources {
-		if s.Table == nil || !strings.EqualFold(s.Table.Name.Schema, "information_schema") {
+		if s.Table == nil || !isCatalog(s.Table.Name) {
 			continue
 		}
 		if isJoined := p.found.Verb == "UPDATE" && len(p.sources) > 1; s.Table.Role != Read && !isJoined { // there any table may look written
@@ -51,6 +52,11 @@ func (p *parser) catalog() {
 			p.found.Catalog.Reads = append(p.found.Catalog.Reads, read)
 		}
 	}
+}
+
+func isCatalog(table routing.Name) bool {
+	return strings.EqualFold(table.Schema, "information_schema") ||
+		table == routing.Name{Schema: "performance_schema", Table: "metadata_locks"}
 }
 
 func (p *parser) columnWords(tokens []lex.Token) map[string]bool {

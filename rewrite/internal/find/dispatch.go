@@ -25,12 +25,27 @@ func (p *parser) statement() {
 	if !p.inBody {
 		p.found.Verb = p.token.Text
 	}
+	if production := p.dialectProduction(); production != nil {
+		production()
+		return
+	}
 	production := productions[p.token.Text]
 	if production == nil {
 		p.unexpected()
 		return
 	}
 	production(p)
+}
+
+// dialectProduction returns the function that reads a statement of TiDB's or OceanBase's own, or nil.
+func (p *parser) dialectProduction() func() {
+	if p.inBody {
+		return nil
+	}
+	if production := p.tidbProduction(); production != nil {
+		return production
+	}
+	return p.oceanBaseProduction()
 }
 
 // productions maps a statement's first token to the function that reads it.
@@ -58,8 +73,6 @@ func init() {
 		"CACHE": (*parser).cacheIndex, "IMPORT": (*parser).importTable,
 		"ANALYZE": (*parser).analyze, "OPTIMIZE": (*parser).maintain, "REPAIR": (*parser).maintain,
 		"CHECK": (*parser).maintain, "CHECKSUM": (*parser).maintain,
-
-		"RECOVER": (*parser).recoverTable, "FLASHBACK": (*parser).recoverTable, "SPLIT": (*parser).splitTable,
 
 		"GRANT": (*parser).grant, "REVOKE": (*parser).grant,
 		"SHOW": (*parser).show, "START": (*parser).start, "BEGIN": (*parser).begin, "KILL": (*parser).kill,
@@ -108,7 +121,8 @@ func (p *parser) create() {
 	replace := p.accept("OR", "REPLACE")
 	p.found.Replace = p.found.Replace || replace && !p.inBody
 	p.definerClauses()
-	p.acceptAny("ONLINE", "OFFLINE", "GLOBAL", "AGGREGATE")
+	p.accept("GLOBAL", "TEMPORARY") // only its rows are temporary
+	p.acceptAny("ONLINE", "OFFLINE", "AGGREGATE", "EXTERNAL")
 	p.acceptAll("JSON", "RELATIONAL", "DUALITY")
 	temporary := p.accept("TEMPORARY")
 	switch p.token.Text {
@@ -159,7 +173,8 @@ func (p *parser) alter() {
 
 func (p *parser) drop() {
 	p.next()
-	p.acceptAny("ONLINE", "OFFLINE", "GLOBAL")
+	p.accept("GLOBAL", "TEMPORARY")
+	p.acceptAny("ONLINE", "OFFLINE")
 	temporary := p.accept("TEMPORARY")
 	switch p.token.Text {
 	case "TABLE", "TABLES", "SEQUENCE", "VIEW":

@@ -13,7 +13,12 @@ func (p *parser) insert() {
 	target := p.openBlock()
 	p.next()
 	p.acceptAll("LOW_PRIORITY", "DELAYED", "HIGH_PRIORITY", "IGNORE", "INTO")
-	table := p.table(Write, routing.EventInsert)
+	events := []routing.Event{routing.EventInsert}
+	if next := p.from(p.peek(1)); p.at("OVERWRITE") && (next.at("INTO") || next.atName() && !next.at("VALUE")) { // OceanBase
+		p.acceptAll("OVERWRITE", "INTO")
+		events = append(events, routing.EventTruncateTable)
+	}
+	table := p.table(Write, events...)
 	p.expose(table, alias{})
 	p.partitions()
 	if p.at("(") && !p.atParenthesizedQuery() {

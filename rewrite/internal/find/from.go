@@ -1,7 +1,5 @@
 package find
 
-import "github.com/tableroute/tableroute/rewrite/internal/lex"
-
 // tableReferences reads a FROM clause into the current block. What follows it
 // must be a known clause: anything else could be hiding more tables.
 func (p *parser) tableReferences() {
@@ -38,7 +36,7 @@ func (p *parser) joinedTable() *scope {
 func (p *parser) atJoin() bool {
 	return p.atAny("JOIN", "STRAIGHT_JOIN", "NATURAL", "INNER", "CROSS") ||
 		p.atAny("LEFT", "RIGHT") && p.peek(1).Text != "(" ||
-		p.dialect.Flavor == lex.OceanBase && (p.at("FULL", "JOIN") || p.at("FULL", "OUTER"))
+		p.atFullJoin()
 }
 
 // atJoinEnd reports whether a joined table, or the condition after its ON, ends here.
@@ -105,7 +103,10 @@ func (p *parser) derivedTableAlias() bool {
 func (p *parser) singleTable(table *Object) {
 	p.partitions()
 	p.systemTime()
+	p.sample()
+	p.snapshot() // OceanBase has it before the alias, and TiDB after
 	p.sources = append(p.sources, p.expose(table, p.alias()))
+	p.snapshot()
 	for p.atAny("USE", "IGNORE", "FORCE") {
 		p.next()
 		p.acceptAll("INDEX", "KEY", "FOR", "JOIN", "ORDER", "GROUP", "BY")
@@ -113,6 +114,24 @@ func (p *parser) singleTable(table *Object) {
 	}
 	if p.accept("TABLESAMPLE") {
 		p.next()
+		p.group()
+		if p.accept("REPEATABLE") {
+			p.group()
+		}
+	}
+}
+
+// snapshot reads AS OF TIMESTAMP and AS OF SNAPSHOT.
+func (p *parser) snapshot() {
+	if p.accept("AS", "OF", "TIMESTAMP") || p.accept("AS", "OF", "SNAPSHOT") {
+		p.innerExpression()
+	}
+}
+
+// sample reads OceanBase's SAMPLE.
+func (p *parser) sample() {
+	for p.at("SAMPLE", "(") || p.at("SAMPLE", "BLOCK") || p.at("SEED", "(") {
+		p.acceptAll("SAMPLE", "BLOCK", "SEED")
 		p.group()
 	}
 }

@@ -34,7 +34,7 @@ func (p *parser) maintain() {
 		role = Read
 	}
 	p.next()
-	p.acceptAny("LOCAL", "NO_WRITE_TO_BINLOG")
+	p.acceptAll("LOCAL", "NO_WRITE_TO_BINLOG", "INCREMENTAL")
 	if !p.acceptAny("TABLE", "TABLES", "VIEW") {
 		p.unexpected()
 	}

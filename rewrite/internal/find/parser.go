@@ -29,6 +29,7 @@ type parser struct {
 	token   lex.Token
 	last    lex.Token // the one before it
 	depth   int
+	stopAt  int // if not 0, where the text ends for now
 	err     error
 
 	bareSchema string // the default schema
@@ -39,6 +40,8 @@ type parser struct {
 	blocks     int     // open compound statements
 	inBody     bool    // in a program or an anonymous block
 	inTable    bool    // in a table's definition, where no stored function can be called
+
+	fullIsAlias bool // see atFullJoin
 
 	sources    []*Source
 	exposed    map[string]int // how many sources have each name
@@ -59,6 +62,7 @@ func Parse(text []byte, dialect *lex.Dialect, schema string) (*Statement, error)
 		found:   &Statement{written: map[routing.Name]bool{}, Aliases: map[string]bool{}},
 		exposed: map[string]int{}, mentioned: map[string]*Object{},
 	}
+	p.fullIsAlias = p.usesFullAsAlias(len(text))
 	p.next()
 	p.anyStatement()
 	if !p.atEnd() {
@@ -79,13 +83,17 @@ func (p *parser) next() {
 	for p.token = p.lexer.At(p.token.End); p.token.Kind == lex.Hint; p.token = p.lexer.At(p.token.End) {
 		p.hints = append(p.hints, hint{p.token.Span, p.scope})
 	}
+	if p.stopAt != 0 && p.token.Start >= p.stopAt {
+		p.token = lex.Token{Span: lex.Span{Start: p.stopAt, End: p.stopAt}}
+	}
 }
 
 // peek returns the token n places ahead.
 func (p *parser) peek(n int) lex.Token {
 	token := p.token
 	for n > 0 && token.Kind != lex.EOF {
-		if token = p.lexer.At(token.End); token.Kind != lex.Hint {
+		token = p.lexer.At(token.End)
+		if token.Kind != lex.Hint {
 			n--
 		}
 	}
@@ -94,7 +102,7 @@ func (p *parser) peek(n int) lex.Token {
 
 // from returns a parser that stands at another token, to ask what comes there.
 func (p *parser) from(token lex.Token) *parser {
-	return &parser{lexer: p.lexer, dialect: p.dialect, token: token}
+	return &parser{lexer: p.lexer, dialect: p.dialect, token: token, fullIsAlias: p.fullIsAlias}
 }
 
 // at reports whether these keywords or punctuation marks come next, in order.
@@ -160,7 +168,8 @@ func (p *parser) spanFrom(start int) lex.Span {
 
 // enter counts one level of nesting until leave.
 func (p *parser) enter() {
-	if p.depth++; p.depth > MaxDepth+statementDepth {
+	p.depth++
+	if p.depth > MaxDepth+statementDepth {
 		p.fail(ErrTooDeep)
 	}
 }

@@ -50,7 +50,7 @@ func (p *parser) atParenthesizedQuery() bool {
 }
 
 func (p *parser) atSetOperator() bool {
-	hasMinus := p.inOracleMode() || p.dialect.Flavor == lex.OceanBase
+	hasMinus := p.inOracleMode() || p.dialect.Flavor == lex.OceanBase || p.dialect.Flavor == lex.MySQL // it may be OceanBase
 	if !p.atAny("UNION", "EXCEPT", "INTERSECT") && (!hasMinus || !p.at("MINUS")) {
 		return false
 	}

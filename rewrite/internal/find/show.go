@@ -22,6 +22,7 @@ const (
 	ShowColumns
 	ShowCreate
 	ShowWarnings
+	ShowPerTable // one of TiDB's, with a schema and a table in each row
 )
 
 // Show is a SHOW statement whose answer holds names.
@@ -37,11 +38,22 @@ type Show struct {
 	Where Condition
 	// End is where its last token ends.
 	End int
+	// Columns is for ShowPerTable.
+	Columns TableColumns
+}
+
+// TableColumns says where a row holds a schema, which its table follows, and what a WHERE calls the two.
+type TableColumns struct {
+	At            int
+	Schema, Table string
 }
 
 func (p *parser) show() {
 	start := p.token.Start
 	p.next()
+	if !p.inBody && p.tidbShow() {
+		return
+	}
 	p.accept("EXTENDED")
 	show := &Show{Full: p.accept("FULL")}
 	show.Topic, show.Object = p.showTopic()
@@ -96,7 +108,7 @@ func (p *parser) showTopic() (Topic, *Object) {
 		p.next()
 		p.next()
 		p.object(kind, Read)
-	case p.at("TABLE"): // TiDB's SHOW TABLE t …
+	case p.at("TABLE"):
 		p.unexpected()
 	default:
 		for !p.atEnd() && !p.at("WHERE") {
@@ -171,7 +183,12 @@ func (p *parser) explain() {
 		p.program = p.schema(Read)
 		p.explainedStatement()
 		p.program = outer
-	case explainable[p.token.Text] || p.at("("):
+	case p.at("EXPLORE", "SELECT"), p.at("EXPLORE", "ANALYZE", "SELECT"): // TiDB
+		p.acceptAll("EXPLORE", "ANALYZE")
+		p.explainedStatement()
+	case p.token.Kind == lex.String: // a plan's digest
+		p.next()
+	case p.atExplainable():
 		p.explainedStatement()
 	default:
 		p.object(routing.KindTable, Read)
@@ -188,8 +205,12 @@ func (p *parser) explainFormat() {
 	}
 }
 
+func (p *parser) atExplainable() bool {
+	return explainable[p.token.Text] || p.at("(") || p.at("IMPORT", "INTO")
+}
+
 func (p *parser) explainableStatement() {
-	if !explainable[p.token.Text] && !p.at("(") {
+	if !p.atExplainable() {
 		p.unexpected()
 	}
 	p.statement()

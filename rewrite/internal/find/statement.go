@@ -132,7 +132,9 @@ type Object struct {
 	// AliasAt is where an alias must keep the source name if the table is renamed, or 0.
 	AliasAt int
 
-	Invalid     bool // the server will refuse it, so it has no schema and must stay as it is
+	NoSchema    bool // its name cannot take a schema, and so must stay in that of Within
+	Whole       bool // a schema, of which the statement takes all that the target has
+	Invalid     bool // the server will refuse it, or made it up, so it has no schema and must stay as it is
 	Deferred    bool // in a program's body, so not run now
 	Conditional bool // IF EXISTS or IF NOT EXISTS
 	Temporary   bool

@@ -12,6 +12,7 @@ import (
 	"github.com/tableroute/tableroute/rewrite/internal/catalog"
 	"github.com/tableroute/tableroute/rewrite/internal/find"
 	"github.com/tableroute/tableroute/rewrite/internal/lex"
+	"github.com/tableroute/tableroute/rewrite/internal/lookup"
 	"github.com/tableroute/tableroute/rewrite/internal/refusal"
 )
 
@@ -25,6 +26,9 @@ func (rs *resolver) listings() {
 	switch {
 	case show != nil && show.Topic == find.ShowWarnings: // a look-up would clear them
 		rs.routes.Reply = &Reply{Kind: Warnings}
+	case show != nil && show.Topic == find.ShowPerTable:
+		rs.routes.Reply = &Reply{Kind: PerTable, Column: show.Columns.At}
+		rs.routeWhere(show)
 	case show != nil && show.Topic == find.ShowColumns && reads == nil:
 		if rs.conn.Dialect.Flavor == lex.MariaDB {
 			rs.routes.Reply = &Reply{Kind: Columns}
@@ -45,8 +49,24 @@ func (rs *resolver) catalogQuery() *catalog.Query {
 	return &catalog.Query{
 		Names: *Names(rs.conn, rs.routes), Dialect: rs.conn.Dialect, Shape: &rs.st.Shape, Schema: rs.conn.Schema,
 		Parameters: rs.st.Arguments.Values, Unbound: rs.st.Arguments.Unbound,
-		LookUp: rs.server.Select, Columns: rs.columns,
+		LookUp: rs.server.Select, Columns: &rs.cache.catalogColumns, Route: rs.routeText,
 	}
+}
+
+// routeText returns what would be sent for another statement, under a default schema. It is empty after a refusal.
+func (rs *resolver) routeText(sql []byte, schema string) string {
+	var unused []string
+	var st Statement
+	conn := rs.conn.Clone()
+	server := lookup.NewServer(lookup.Offline(&unused), conn)
+	home, _ := server.DefaultSchema(schema) // without one, bare names are refused below
+	conn.SetSchema(schema, home)
+	planner := NewPlanner(rs.cache, conn, server)
+	if planner.Read(&st, sql) != nil || planner.Resolve(&st) != nil {
+		return ""
+	}
+	text, _ := conn.Decode(slices.Concat(append(st.Splice(nil, st.Routes.Edits), st.Tail())...))
+	return text
 }
 
 // catalogReads puts a derived table in place of each table of information_schema that holds names.

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/tableroute/tableroute/internal/sqltext"
-	"github.com/tableroute/tableroute/rewrite/internal/catalog"
 	"github.com/tableroute/tableroute/rewrite/internal/find"
 	"github.com/tableroute/tableroute/rewrite/internal/lex"
 	"github.com/tableroute/tableroute/rewrite/internal/lookup"
@@ -20,11 +19,11 @@ var errUnstable = errors.New("the routes depend on more than the shape")
 
 // resolver works out the routes of one statement. It keeps its first error.
 type resolver struct {
-	conn    *state.Conn
-	server  *lookup.Server
-	columns *catalog.ColumnCache
-	st      *Statement
-	found   *find.Statement
+	conn   *state.Conn
+	server *lookup.Server
+	cache  *Cache
+	st     *Statement
+	found  *find.Statement
 
 	routes *Routes
 	bound  map[*find.Object]*Binding
@@ -37,7 +36,7 @@ type resolver struct {
 
 func (p *Planner) resolve(st *Statement, stable bool) (*Routes, error) {
 	rs := &resolver{
-		conn: p.conn, server: p.server, columns: &p.Cache.catalogColumns, st: st, found: st.Plan.Found,
+		conn: p.conn, server: p.server, cache: p.Cache, st: st, found: st.Plan.Found,
 		routes: &Routes{}, bound: map[*find.Object]*Binding{}, stable: stable,
 	}
 	rs.filter()
@@ -162,6 +161,12 @@ func (rs *resolver) rename(b *Binding) {
 	switch {
 	case b.IsSchema() && b.SchemaSpan.Empty():
 	case b.Role == find.Mention && !rs.needsSchema(b):
+	case b.NoSchema && target.Schema != rs.realBase(b.Within):
+		rs.fail(fmt.Errorf("%w: %s routes to another schema than %s, and the statement cannot move a table; "+
+			"use a name that routes to %s, and rename the table afterwards",
+			routing.ErrTableRoutingFailed, source, b.Within.Name, rs.realBase(b.Within)))
+	case b.NoSchema:
+		rs.replaceName(b.NameSpan, source.Table, target.Table)
 	case isRoutedTable && !b.SchemaSpan.Empty() && !b.IsSchema():
 		rs.replace(b.SchemaSpan, sqltext.Identifier(target.Schema))
 		rs.replace(b.NameSpan, sqltext.Identifier(target.Table))

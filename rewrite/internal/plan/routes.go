@@ -59,6 +59,8 @@ type Reply struct {
 	Kind ReplyKind
 	// About is the object that is shown. For OpenTables only its source schema is set, if the statement names one.
 	About catalog.Pair
+	// Column is where a row of PerTable has its schema, which its table follows.
+	Column int
 	// Defaults is the charset clause for CreateDatabase.
 	Defaults string
 	// Matches is the LIKE of OpenTables.
@@ -75,6 +77,7 @@ const (
 	Warnings
 	Index
 	Columns
+	PerTable
 	OpenTables
 	CreateObject
 	CreateDatabase

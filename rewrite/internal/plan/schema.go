@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -19,6 +20,8 @@ func (rs *resolver) schemaTarget(o *find.Object) (string, error) {
 		return rs.grantTarget(o)
 	case err != nil:
 		return "", err
+	case o.Whole:
+		return rs.wholeTarget(source, route)
 	case o.Role != find.Read && o.Deferred:
 		targets := placement.Targets(source, route)
 		if len(targets) != 1 || rs.conn.Rules().MayBeShared(source, targets[0]) || o.Role == find.Drop && placement.IsRouted(route) {
@@ -38,6 +41,16 @@ func (rs *resolver) schemaTarget(o *find.Object) (string, error) {
 		}
 	}
 	return rs.server.DefaultSchema(source)
+}
+
+// wholeTarget returns the schema that holds all of a source and nothing else.
+func (rs *resolver) wholeTarget(source string, route routing.SchemaRoute) (string, error) {
+	targets := placement.Targets(source, route)
+	if rs.mayConsult() && (len(targets) != 1 || route.PerTable || rs.conn.Rules().MayBeShared(source, targets[0])) {
+		return "", fmt.Errorf("%w: no schema of the target holds all of %s and nothing else; "+
+			"name its tables, or run the statement directly on the target", routing.ErrTableRoutingFailed, source)
+	}
+	return cmp.Or(append(targets, source)...), nil
 }
 
 // grantTarget routes the schema of GRANT or REVOKE, which must cover the same tables afterwards.

@@ -52,6 +52,20 @@ func (rs *resolver) storedReads() {
 	}
 }
 
+// routeWhere does the same for a SHOW whose WHERE the target applies to rows with target names.
+func (rs *resolver) routeWhere(show *find.Show) {
+	if len(show.Where) == 0 || !rs.mayConsult() {
+		return
+	}
+	lexer := lex.NewLexer(rs.st.Shape.Text(), &rs.conn.Dialect)
+	sr := &storedRead{rs: rs, search: find.Search{Lexer: lexer, Conditions: []find.Condition{show.Where}}}
+	schema, table := sr.operand(show.Columns.Schema), sr.operand(show.Columns.Table)
+	if len(schema.comparisons) == 0 {
+		schema.Operand = constant(rs.conn.Schema)
+	}
+	sr.routePair(schema, table, true)
+}
+
 func (sr *storedRead) route(columns catalog.NameColumns) {
 	schema, table := sr.operand(columns.Schemas...), sr.operand(columns.Table)
 	if rules := sr.rs.conn.Rules(); schema.Known != "" && rules.IsVerbatim(schema.Known) && sr.keepsNames(schema.Known) {
@@ -191,7 +205,7 @@ func (sr *storedRead) value(tokens find.Condition) (routing.Operand, bool) {
 	isSchemaCall := len(tokens) == 3 && (first.Text == "DATABASE" || first.Text == "SCHEMA")
 	switch {
 	case isSchemaCall: // in a view it is the reader's, which is a target already
-		return constant(sr.ownSchema()), sr.read.Table.Deferred && sr.ownSchema() != ""
+		return constant(sr.ownSchema()), !sr.isInView() && sr.ownSchema() != ""
 	case len(tokens) == 1 && first.Kind == lex.String:
 		name, ok := rs.conn.Dialect.Charset.Decode(rs.conn.Dialect.Unquote(rs.st.Shape.Source(first.Span)))
 		return constant(rs.conn.Fold(routing.Name{Table: name}).Table), ok && name != ""
@@ -209,13 +223,15 @@ func (sr *storedRead) text(tokens find.Condition) (string, bool) {
 	return sr.rs.conn.Dialect.Charset.Decode(slices.Concat(pieces...))
 }
 
+func (sr *storedRead) isInView() bool { return sr.read.Table != nil && !sr.read.Table.Deferred }
+
 // ownSchema returns the source schema of the view or program.
 func (sr *storedRead) ownSchema() string {
 	switch table := sr.read.Table; {
-	case table.Within != nil:
-		return table.Within.Name.Schema
-	case !table.Deferred:
+	case sr.isInView():
 		return sr.rs.found.Objects[0].Name.Schema
+	case table != nil && table.Within != nil:
+		return table.Within.Name.Schema
 	}
 	return sr.rs.conn.Schema
 }

@@ -43,7 +43,7 @@ func (rr *Restorer) origin(schema, alias, table []byte) routing.Name {
 	for _, r := range rr.statements {
 		for _, read := range r.Derived {
 			if rr.spells(alias, read.Name) {
-				return routing.Name{Schema: informationSchema, Table: strings.ToUpper(read.Table.Name.Table)}
+				return catalogName(read.Table.Name)
 			}
 		}
 	}
@@ -60,6 +60,14 @@ func (rr *Restorer) origin(schema, alias, table []byte) routing.Name {
 }
 
 const informationSchema = "information_schema"
+
+// catalogName returns a table of the server's own as the server spells it.
+func catalogName(table routing.Name) routing.Name {
+	if !strings.EqualFold(table.Schema, informationSchema) {
+		return table
+	}
+	return routing.Name{Schema: informationSchema, Table: strings.ToUpper(table.Table)}
+}
 
 // bindingOf finds a table among the step's, or the procedure that stands for one
 // in its OUT parameters. The server leaves out the schema of what it has copied.

@@ -34,6 +34,8 @@ func (rr *Restorer) Row(cells [][]byte) (keep bool) {
 		rr.index(cells, reply.About)
 	case plan.Columns:
 		rr.columnDefault(cells)
+	case plan.PerTable:
+		rr.perTable(cells, reply.Column)
 	case plan.OpenTables:
 		return rr.openTable(cells, reply)
 	case plan.CreateObject:
@@ -118,6 +120,15 @@ func (rr *Restorer) index(cells [][]byte, table catalog.Pair) {
 	rr.setCell(cells, 0, table.Source.Table)
 	if rr.cell(cells, comment) == catalog.ImplicitIndex {
 		cells[comment] = []byte{}
+	}
+}
+
+// perTable is for a row with a schema, and a table after it.
+func (rr *Restorer) perTable(cells [][]byte, at int) {
+	target := routing.Name{Schema: rr.cell(cells, at), Table: rr.cell(cells, at+1)}
+	if source, _ := rr.names().Object(target); source != target {
+		rr.setCell(cells, at, source.Schema)
+		rr.setCell(cells, at+1, source.Table)
 	}
 }
 

@@ -35,6 +35,13 @@ type Conn struct {
 	encodedSchema []byte
 }
 
+// Clone returns a Conn whose context can change by itself. The two share their maps.
+func (c *Conn) Clone() *Conn {
+	clone := *c
+	clone.key = slices.Clone(c.key)
+	return &clone
+}
+
 // SetRules takes the rules for a target that tells names apart by case, and for one that does not.
 func (c *Conn) SetRules(exact, folded *placement.Rules) { c.exact, c.folded = exact, folded }
 
