@@ -27,6 +27,8 @@ type responder struct {
 	sentAt     time.Duration   // on the activity's clock
 	column     rewrite.Column
 	types      []byte // of the current result's columns
+
+	explainedDenial bool // once for a connection is enough
 }
 
 // begin makes step the one in flight.
@@ -147,6 +149,9 @@ func (r *responder) restoreFailure(end *result) {
 		restored.Message = string(r.step.RestoreMessage(restored.Code, []byte(restored.Message)))
 	} else {
 		restored.Message = string(r.names.RestoreMessage(restored.Code, []byte(restored.Message)))
+	}
+	if !r.explainedDenial {
+		r.explainedDenial = explainDenial(r.reporter.log(), r.step, end.failure, restored.Message)
 	}
 	end.failure = &restored
 }

@@ -27,6 +27,8 @@ var scenarios = []scenario{
 	{"result", largeResult},
 	{"tables", manyTables},
 	{"catalog", catalogLookUps},
+	{"sources", manySources},
+	{"statements", longStatements},
 	{"mirror", mirror},
 	{"memory", memory},
 	{"debezium", debezium},
