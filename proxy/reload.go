@@ -64,7 +64,10 @@ func (p *Proxy) checkSettings(settings Settings) error {
 
 // adopt puts settings in force. It cannot fail, so a reload that is refused has changed nothing.
 func (p *Proxy) adopt(settings Settings) {
-	rewriter := rewrite.New(settings.Router, rewrite.Options{Ledger: p.options.Ledger, CacheBytes: settings.CacheBytes})
+	rewriter := rewrite.New(settings.Router, rewrite.Options{
+		Ledger: p.options.Ledger, CacheBytes: settings.CacheBytes,
+		KeepHistories: true,
+	})
 	settings.Session.Rewriter, settings.Session.Logger, settings.Session.Observer = rewriter, p.log, p.metrics
 	if settings.OnAdopt != nil {
 		settings.OnAdopt()

@@ -84,8 +84,13 @@ func (s *Session) routeEvents(encoded []byte) (routed []byte, changed bool, err 
 	var writes []*plan.Binding
 	translator := rowevents.Translator{
 		Router: s.conn.Router(), FoldCase: s.conn.Dialect.FoldCase,
-		Write: func(source routing.Name, _ routing.Event) (routing.Name, error) { return s.addWrite(&writes, source) },
-		Skip:  func(source routing.Name, _ routing.Event) { s.noteFiltered([]routing.Name{source}) },
+		Write: func(source routing.Name, event routing.Event) (routing.Name, error) {
+			if err := s.keeper.CheckEvent(source, event); err != nil {
+				return routing.Name{}, err
+			}
+			return s.addWrite(&writes, source)
+		},
+		Skip: func(source routing.Name, _ routing.Event) { s.noteFiltered([]routing.Name{source}) },
 	}
 	before, after, err := translateEvents(&translator, encoded)
 	if errors.Is(err, event.ErrMalformed) {

@@ -3,6 +3,7 @@ package rewrite
 import (
 	"errors"
 
+	"github.com/tableroute/tableroute/rewrite/internal/keeper"
 	"github.com/tableroute/tableroute/rewrite/internal/lookup"
 	"github.com/tableroute/tableroute/rewrite/internal/ownership"
 	"github.com/tableroute/tableroute/rewrite/internal/plan"
@@ -17,6 +18,7 @@ type ddl struct {
 	conn      *state.Conn
 	server    *lookup.Server
 	owners    *ownership.Ownership
+	keeper    *keeper.Keeper
 	step      *Step
 }
 
@@ -28,11 +30,11 @@ var (
 	// beforeClaim holds the steps that clear the way, and so run before the owners are checked.
 	beforeClaim = []ddlStep{guardUnowned}
 	// afterClaim holds the steps that run once only the target can refuse the statement.
-	afterClaim = []ddlStep{fixIndexes}
+	afterClaim = []ddlStep{fixIndexes, keepHistories}
 )
 
 func (s *Session) routeDDL(st *plan.Statement) (Text, error) {
-	d := ddl{statement: st, conn: s.conn, server: s.server, owners: s.owners, step: &s.step}
+	d := ddl{statement: st, conn: s.conn, server: s.server, owners: s.owners, keeper: s.keeper, step: &s.step}
 	if err := d.run(beforeClaim); err != nil {
 		return nil, err
 	}
@@ -70,8 +72,18 @@ func (d ddl) run(steps []ddlStep) error {
 
 // routeSchemaDDL runs all but the last of the statements that stand for database DDL, and returns that one.
 func (s *Session) routeSchemaDDL(st *plan.Statement) (Text, error) {
+	histories, err := s.keeper.ForSchema(st)
+	if err != nil {
+		return nil, err
+	}
 	result, err := schemaddl.Translate(st, s.conn, s.server, s.owners)
 	if err != nil {
+		return nil, err
+	}
+	if len(result.Statements) > 1 || len(result.Vacated) > 0 {
+		histories.Unlocked()
+	}
+	if err := s.step.around(histories); err != nil {
 		return nil, err
 	}
 	s.step.Notices = append(s.step.Notices, result.Notices...)

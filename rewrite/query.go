@@ -75,7 +75,9 @@ func (s *Session) addToBatch(st *plan.Statement, multi bool) bool {
 }
 
 // cleared reports whether a plan with routes needs no check beyond those made earlier.
-func (s *Session) cleared(p *plan.Plan) bool { return s.rewriter.guard == nil && s.owners.Cleared(p) }
+func (s *Session) cleared(p *plan.Plan) bool {
+	return s.rewriter.guard == nil && s.owners.Cleared(p) && s.keeper.Ready(p.Routes)
+}
 
 // addAlone makes a step of one statement.
 func (s *Session) addAlone(st *plan.Statement, multi bool) error {

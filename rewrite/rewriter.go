@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tableroute/tableroute/internal/profile"
+	"github.com/tableroute/tableroute/rewrite/internal/keeper"
 	"github.com/tableroute/tableroute/rewrite/internal/placement"
 	"github.com/tableroute/tableroute/rewrite/internal/plan"
 	"github.com/tableroute/tableroute/rewrite/internal/refusal"
@@ -43,15 +44,18 @@ type Options struct {
 	CacheBytes int
 	// Guard serves the proxy's mirror, which keeps its copy of the traffic off the primary's tables.
 	Guard profile.Guard
+	// KeepHistories makes each Session with a Target honour the rules' history-table, with triggers on the target.
+	KeepHistories bool
 }
 
 // Rewriter applies one set of rules. It is safe for concurrent use.
 type Rewriter struct {
-	rules  *placement.Rules
-	folded *placement.Rules // for a target with lower_case_table_names
-	ledger *routing.Ledger
-	cache  *plan.Cache
-	guard  profile.Guard
+	rules     *placement.Rules
+	folded    *placement.Rules // for a target with lower_case_table_names
+	ledger    *routing.Ledger
+	cache     *plan.Cache
+	guard     profile.Guard
+	histories *keeper.Shared // nil unless they are kept
 
 	skipped  atomic.Uint64
 	ruleHits []atomic.Uint64
@@ -64,13 +68,18 @@ func New(router *routing.Router, options Options) *Rewriter {
 		options.Ledger = routing.NewLedger()
 	}
 	ledger := options.Ledger.For(router)
+	var histories *keeper.Shared
+	if options.KeepHistories && router.HasPolicies() {
+		histories = &keeper.Shared{}
+	}
 	return &Rewriter{
-		rules:    placement.New(router, ledger),
-		folded:   placement.New(router.Folded(), ledger),
-		ledger:   ledger,
-		cache:    plan.NewCache(cmp.Or(options.CacheBytes, defaultCacheBytes)),
-		guard:    options.Guard,
-		ruleHits: make([]atomic.Uint64, len(router.Rules())),
+		histories: histories,
+		rules:     placement.New(router, ledger),
+		folded:    placement.New(router.Folded(), ledger),
+		ledger:    ledger,
+		cache:     plan.NewCache(cmp.Or(options.CacheBytes, defaultCacheBytes)),
+		guard:     options.Guard,
+		ruleHits:  make([]atomic.Uint64, len(router.Rules())),
 	}
 }
 

@@ -18,6 +18,9 @@ func (s *Session) route(st *plan.Statement) (Text, error) {
 	if st.Routes.Skip {
 		return s.skip(st)
 	}
+	if err := s.keeper.Before(st); err != nil {
+		return nil, err
+	}
 	switch st.Plan.Found.Kind {
 	case find.CreateSchema, find.AlterSchema, find.DropSchema:
 		return s.routeSchemaDDL(st)

@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"github.com/tableroute/tableroute/rewrite/internal/keeper"
 	"github.com/tableroute/tableroute/rewrite/internal/lex"
 	"github.com/tableroute/tableroute/rewrite/internal/lookup"
 	"github.com/tableroute/tableroute/rewrite/internal/ownership"
@@ -33,6 +34,7 @@ type Session struct {
 	planner  *plan.Planner
 	owners   *ownership.Ownership
 	restorer *restore.Restorer
+	keeper   *keeper.Keeper // nil unless it keeps histories
 
 	loginSchema     string // waits for LoggedIn
 	schemaMoved     bool   // new rules may give the default schema another home
@@ -59,6 +61,7 @@ func (r *Rewriter) NewSession(serverVersion string, target Target) *Session {
 	s.server = lookup.NewServer(way, conn)
 	s.planner = plan.NewPlanner(r.cache, conn, s.server)
 	s.owners = ownership.New(r.ledger, conn, s.server)
+	s.startKeeper()
 	return s
 }
 
@@ -67,6 +70,7 @@ func (s *Session) SetRewriter(r *Rewriter) {
 	s.rewriter, s.planner.Cache = r, r.cache
 	s.conn.SetRules(r.rules, r.folded)
 	s.owners.SetLedger(r.ledger)
+	s.startKeeper()
 	s.schemaMoved = s.conn.Schema != ""
 }
 

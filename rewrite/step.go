@@ -7,6 +7,7 @@ import (
 
 	"github.com/tableroute/tableroute/internal/profile"
 	"github.com/tableroute/tableroute/rewrite/internal/find"
+	"github.com/tableroute/tableroute/rewrite/internal/keeper"
 	"github.com/tableroute/tableroute/rewrite/internal/plan"
 	"github.com/tableroute/tableroute/routing"
 )
@@ -56,6 +57,7 @@ type Step struct {
 	sent      []sent
 	onSuccess []func() error
 	onFailure func()
+	histories *keeper.Change
 }
 
 // Route is a source name in a statement, and where it went.
@@ -107,6 +109,9 @@ func (st *Step) Pieces(list []profile.Piece, sql []byte) []profile.Piece {
 // target refused, and any other error if it is not known.
 func (st *Step) Done(outcome error) error {
 	err := st.session.owners.Done(outcome)
+	if st.histories != nil {
+		err = errors.Join(err, st.histories.End(outcome))
+	}
 	if outcome == nil {
 		for _, effect := range st.onSuccess {
 			err = errors.Join(err, effect())
@@ -119,6 +124,9 @@ func (st *Step) Done(outcome error) error {
 // Discard ends a step that was not sent, in place of Done.
 func (st *Step) Discard() error {
 	err := st.session.owners.Discard()
+	if st.histories != nil {
+		err = errors.Join(err, st.histories.End(routing.ErrTableRoutingFailed)) // as if it had been refused
+	}
 	st.end(false)
 	return err
 }
@@ -127,7 +135,7 @@ func (st *Step) end(succeeded bool) {
 	if !succeeded && st.onFailure != nil {
 		st.onFailure()
 	}
-	st.onSuccess, st.onFailure = nil, nil
+	st.onSuccess, st.onFailure, st.histories = nil, nil, nil
 	st.session.statement.Release()
 }
 

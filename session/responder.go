@@ -34,7 +34,11 @@ type responder struct {
 // begin makes step the one in flight.
 func (r *responder) begin(step *rewrite.Step) {
 	r.step, r.sentAt = step, r.activity.age()
-	for _, notice := range step.Notices {
+	r.logNotices(step.Notices)
+}
+
+func (r *responder) logNotices(notices []string) {
+	for _, notice := range notices {
 		r.reporter.log().Warn("notice", zap.String("text", notice))
 	}
 }
@@ -126,9 +130,11 @@ func (r *responder) settle(outcome error) {
 	r.activity.running.Store(nil)
 	clear(r.statements)
 	r.statements = trimmed(r.statements[:0])
+	logged := len(step.Notices)
 	if err := step.Done(outcome); err != nil {
 		r.reporter.log().Error("cannot record the outcome of a statement", zap.Error(err))
 	}
+	r.logNotices(step.Notices[logged:])
 }
 
 // refuse answers a command with an error from package rewrite. The connection and its transaction stay usable.

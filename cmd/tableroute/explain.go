@@ -9,7 +9,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/tableroute/tableroute/internal/merged"
 	"github.com/tableroute/tableroute/rewrite"
+	"github.com/tableroute/tableroute/routing"
 )
 
 func explainCommand() *cli.Command {
@@ -38,10 +40,12 @@ func runExplain(in invocation) error {
 	session := rewrite.New(in.router, rewrite.Options{}).NewSession(options.ServerVersion, nil)
 	session.Assume(rewrite.Context{Schema: options.Database})
 
+	explained := map[routing.Name]bool{}
 	routed, refusal := session.Script(script, func(step *rewrite.Step) {
 		for _, notice := range step.Notices {
 			in.log.Warn(notice)
 		}
+		printPolicies(in.App.ErrWriter, in.router, step.Routes(), explained)
 		if options.Verbose {
 			printRoutes(in.App.ErrWriter, step.Routes())
 		}
@@ -79,5 +83,32 @@ func printRoutes(w io.Writer, routes []rewrite.Route) {
 			why = "follows its schema or table"
 		}
 		_, _ = fmt.Fprintf(w, "%s -> %s (%s)\n", route.Source, route.Target, why)
+	}
+}
+
+// printPolicies says once for each table what its rule does besides renaming it, which the SQL does not show.
+func printPolicies(w io.Writer, router *routing.Router, routes []rewrite.Route, explained map[routing.Name]bool) {
+	for _, route := range routes {
+		policy, err := router.Policy(route.Source)
+		if route.Rule == 0 || explained[route.Source] || err != nil {
+			continue
+		}
+		explained[route.Source] = true
+		say := func(format string, args ...any) {
+			_, _ = fmt.Fprintf(w, "%s: %s\n", route.Source, fmt.Sprintf(format, args...))
+		}
+		if policy.Merge {
+			say("follow and apply merge its rows into %s, with %s = %q",
+				route.Target, merged.Column, merged.Tag(router.Origin(), route.Source))
+		}
+		if policy.Sharing() == routing.ByKey {
+			say("follow and apply settle conflicts in %s by %s", route.Target, policy.Conflict)
+		}
+		switch {
+		case policy.HistoryUpdates:
+			say("rows that leave it, and the old versions of updated rows, are kept in the history %s", policy.History)
+		case policy.HasHistory():
+			say("rows that leave it are kept in the history %s", policy.History)
+		}
 	}
 }

@@ -173,3 +173,15 @@ func listedNames(words []string) (names []string) {
 }
 
 func partitionClause(names ...string) string { return " PARTITION (" + strings.Join(names, ",") + ")" }
+
+// JoinPartitions makes one clause of several.
+func JoinPartitions(clauses []string) string {
+	if len(clauses) == 1 {
+		return clauses[0]
+	}
+	var names []string
+	for _, clause := range clauses {
+		names = append(names, sqltext.Items(strings.TrimPrefix(clause, " PARTITION "))...)
+	}
+	return partitionClause(names...)
+}

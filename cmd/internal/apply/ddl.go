@@ -79,10 +79,7 @@ func (c *schemaChange) runOnce(known journalEntry, targets []routing.Name) (Outc
 			return Unchanged, err
 		}
 	}
-	removals, err := c.removals()
-	if err != nil {
-		return Unchanged, err
-	}
+	removals := c.removals()
 	if !known.begun {
 		copies, err := c.copies(removals)
 		if err == nil {

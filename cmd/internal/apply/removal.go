@@ -2,7 +2,6 @@ package apply
 
 import (
 	"errors"
-	"slices"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
@@ -12,38 +11,20 @@ import (
 )
 
 // removals lists the rows that the statement takes from tables with a history.
-func (c *schemaChange) removals() ([]history.Removal, error) {
+func (c *schemaChange) removals() []history.Removal {
 	router := c.writer.router
 	switch {
 	case c.statement.Restores || !router.HasPolicies():
-		return nil, nil
+		return nil
 	case !c.dropsSchema():
-		return c.text.Removals(router), nil
+		return c.text.Removals(router)
 	}
-	sources, err := c.tablesOfSchema()
-	var removals []history.Removal
-	for _, source := range sources {
-		if policy, _ := router.Policy(source); policy.HasHistory() && !router.Ignores(source, routing.EventDropTable) {
-			removals = append(removals, history.Removal{Source: source, Event: history.Drop})
-		}
-	}
-	return removals, err
+	ledger, schema := c.writer.session.ledger, c.analysis.Names[0].Schema
+	return history.SchemaRemovals(router, append(ledger.OwnedBy(schema), ledger.SharedBy(schema)...))
 }
 
 func (c *schemaChange) dropsSchema() bool {
 	return onSchema(c.analysis.Outline) && c.analysis.Verb == "DROP"
-}
-
-// tablesOfSchema lists the source tables that DROP DATABASE removes.
-func (c *schemaChange) tablesOfSchema() ([]routing.Name, error) {
-	w, schema := c.writer, c.analysis.Names[0].Schema
-	sources, err := history.TablesOf(schema, w.router, w.session.ledger, w.target.Query)
-	for _, entry := range w.session.ledger.SharedBy(schema) {
-		if entry.Kind == routing.KindTable && !entry.History && !slices.Contains(sources, entry.Source) {
-			sources = append(sources, entry.Source)
-		}
-	}
-	return sources, err
 }
 
 // withHistory returns a source table with its history ready, or nil if the target has no such table.

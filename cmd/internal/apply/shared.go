@@ -55,7 +55,7 @@ func (c *schemaChange) participants() (list []*participant, err error) {
 	if c.dropsSchema() {
 		names = nil
 		for _, entry := range w.session.ledger.SharedBy(c.analysis.Names[0].Schema) {
-			if !entry.History && !w.router.Ignores(entry.Source, routing.EventDropTable) {
+			if !entry.History && w.router.InScope(entry.Source) {
 				names = append(names, entry.Source)
 			}
 		}
@@ -199,10 +199,7 @@ func (c *sharedChange) change() error {
 			return err
 		}
 	}
-	removals, err := c.removals()
-	if err != nil {
-		return err
-	}
+	removals := c.removals()
 	if c.removesAll() {
 		for _, p := range c.participants {
 			if c.analysis.Verb != "TRUNCATE" {
@@ -210,6 +207,7 @@ func (c *sharedChange) change() error {
 			}
 		}
 	} else {
+		var err error
 		if c.scratch, err = openScratch(c.writer, c.schemas()); err != nil {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/tableroute/tableroute/internal/history"
 	"github.com/tableroute/tableroute/internal/sqltext"
 	"github.com/tableroute/tableroute/rewrite/internal/lex"
 )
@@ -65,6 +66,8 @@ type derived struct {
 	union []*derived
 	// isPlain reports whether all rows of a schema are shown as they are.
 	isPlain func(schema string) bool
+	// hidesTriggers leaves out those that keep histories.
+	hidesTriggers bool
 }
 
 const copyColumn = "tableroute_copy"
@@ -88,7 +91,10 @@ func (d *derived) change(r row, column, value string, keys ...string) {
 
 // sibling returns an empty query on the same table and columns.
 func (d *derived) sibling() *derived {
-	return &derived{table: d.table, columns: d.columns, dialect: d.dialect, changed: map[string]*branches{}, isPlain: d.isPlain}
+	return &derived{
+		table: d.table, columns: d.columns, dialect: d.dialect, changed: map[string]*branches{}, isPlain: d.isPlain,
+		hidesTriggers: d.hidesTriggers,
+	}
 }
 
 func (d *derived) String() string {
@@ -115,6 +121,10 @@ func (d *derived) query() string {
 	sql := "SELECT " + strings.Join(items, ", ") + " FROM " + d.from()
 	if d.copies > 0 {
 		sql += " JOIN " + numbers(d.copies) + " AS copies"
+	}
+	if d.hidesTriggers {
+		return fmt.Sprintf("%s WHERE (%s) AND LEFT(TRIGGER_NAME, %d) <> '%s'",
+			sql, d.filter(), len(history.TriggerPrefix), history.TriggerPrefix)
 	}
 	return sql + " WHERE " + d.filter()
 }

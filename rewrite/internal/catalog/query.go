@@ -105,7 +105,8 @@ func (q *Query) derive(table string, d demand, words map[string]bool) (string, e
 	reads := func(column string) bool { return words == nil || words[strings.ToUpper(column)] || column == l.schema }
 	t := &derived{
 		table: table, dialect: q.Dialect, changed: map[string]*branches{}, isPlain: q.Untouched,
-		columns: slices.DeleteFunc(slices.Clone(all), func(column string) bool { return !reads(column) }),
+		hidesTriggers: l.trigger != "" && q.Router.HasPolicies(),
+		columns:       slices.DeleteFunc(slices.Clone(all), func(column string) bool { return !reads(column) }),
 	}
 	switch {
 	case q.Unbound:

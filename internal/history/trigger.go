@@ -1,0 +1,71 @@
+package history
+
+import (
+	"crypto/rand"
+	"fmt"
+	"strings"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/tableroute/tableroute/internal/inspect"
+	"github.com/tableroute/tableroute/internal/sqltext"
+)
+
+// TriggerPrefix starts the name of every trigger with which the proxy keeps a history.
+const TriggerPrefix = "tableroute_history_"
+
+// IsTrigger reports whether a trigger is one of the proxy's.
+func IsTrigger(name string) bool { return strings.HasPrefix(strings.ToLower(name), TriggerPrefix) }
+
+// Trigger copies rows to a history as they leave its table.
+type Trigger struct {
+	schema, definition string
+}
+
+// Triggers returns those that keep the table's deleted rows and, with updates, the old versions of the others.
+func (t Table) Triggers(updates bool) []Trigger { return t.triggers(updates, "TRUE") }
+
+// TriggersAfterRename is Triggers for a table that is about to get the name to which the history belongs.
+// They do nothing until its present name is gone, so that no moment has too few triggers or too many.
+func (t Table) TriggersAfterRename(updates bool) []Trigger {
+	return t.triggers(updates, "NOT EXISTS (SELECT 1 FROM information_schema.tables WHERE table_schema = "+
+		sqltext.String(t.Name.Schema)+" AND table_name = "+sqltext.String(t.Name.Table)+")")
+}
+
+func (t Table) triggers(updates bool, condition string) []Trigger {
+	trigger := func(event Event, condition string) Trigger {
+		return Trigger{t.Name.Schema, fmt.Sprintf("AFTER %s ON %s FOR EACH ROW IF %s THEN %sVALUES (%s'%s',%s); END IF",
+			strings.ToUpper(string(event)), quoted(t.Name), condition, t.insert(), t.names("OLD."), event, Now)}
+	}
+	if !updates {
+		return []Trigger{trigger(Delete, condition)}
+	}
+	return []Trigger{trigger(Delete, condition), trigger(Update, condition+" AND NOT ("+t.unchanged()+")")}
+}
+
+// unchanged is the condition for an update that a binary log would not have.
+func (t Table) unchanged() string {
+	var same []string
+	for _, c := range t.Columns {
+		format := "OLD.%[1]s <=> NEW.%[1]s"
+		if c.Class() == inspect.ClassText || c.Spatial() {
+			format = "CAST(OLD.%[1]s AS BINARY) <=> CAST(NEW.%[1]s AS BINARY)"
+		}
+		same = append(same, fmt.Sprintf(format, sqltext.Identifier(c.Name)))
+	}
+	return strings.Join(same, " AND ")
+}
+
+// stem holds a digest of the definition, so that a trigger's name tells whether it is up to date.
+func (t Trigger) stem() string {
+	return fmt.Sprintf("%s%016x_", TriggerPrefix, xxhash.Sum64String(t.definition))
+}
+
+// Is reports whether a trigger of the target is this one.
+func (t Trigger) Is(name string) bool { return strings.HasPrefix(name, t.stem()) }
+
+// Create returns the statement that makes it, under a new name: a renamed table may still have the last one.
+func (t Trigger) Create() string {
+	name := t.stem() + strings.ToLower(rand.Text()[:8])
+	return "CREATE TRIGGER " + sqltext.Qualified(t.schema, name) + " " + t.definition
+}

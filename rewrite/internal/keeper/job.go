@@ -1,0 +1,155 @@
+package keeper
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/cespare/xxhash/v2"
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/tableroute/tableroute/internal/history"
+	"github.com/tableroute/tableroute/internal/mysqlerr"
+	"github.com/tableroute/tableroute/internal/sqltext"
+	"github.com/tableroute/tableroute/rewrite/internal/lookup"
+	"github.com/tableroute/tableroute/routing"
+)
+
+// job is a series of the keeper's statements on the client's connection, and the locks that they hold.
+type job struct {
+	keeper       *Keeper
+	names        []string // of the user-level locks
+	holdsTables  bool
+	wasIdle      bool
+	savedSession string // the statement that puts the client's settings back
+}
+
+// A trigger keeps the SQL mode that it was made in. This one stores whatever the table could hold.
+const plainSession = "SET sql_mode = 'ALLOW_INVALID_DATES', sql_select_limit = 18446744073709551615, " +
+	"sql_big_selects = 1, sql_safe_updates = 0, sql_quote_show_create = 1, character_set_results = utf8mb4"
+
+// working runs work as one job.
+func (k *Keeper) working(work func(*job) error) error {
+	j := &job{keeper: k}
+	if err := j.enter(); err != nil {
+		return err
+	}
+	err := work(j)
+	return cmp.Or(err, j.release(), j.leave())
+}
+
+// enter sets aside the client's settings, which could cut a look-up short or change what a trigger stores.
+func (j *job) enter() error {
+	server := j.keeper.server
+	j.wasIdle = !server.InTransaction()
+	saved, err := server.Values("@@session.sql_mode", "@@session.character_set_results", "@@session.sql_select_limit",
+		"@@session.sql_big_selects + 0", "@@session.sql_safe_updates + 0", "@@session.sql_quote_show_create + 0")
+	if err != nil {
+		return err
+	}
+	j.savedSession = fmt.Sprintf("SET sql_mode = '%s', character_set_results = %s, sql_select_limit = %s, "+
+		"sql_big_selects = %s, sql_safe_updates = %s, sql_quote_show_create = %s",
+		saved[0], cmp.Or(saved[1], "NULL"), saved[2], saved[3], saved[4], saved[5])
+	return server.Run(plainSession)
+}
+
+func (j *job) leave() error {
+	k := j.keeper
+	if j.wasIdle && k.server.InTransaction() && !k.conn.GTIDMayBeSet { // autocommit is off
+		if err := k.server.Run(lookup.Commit); err != nil {
+			return err
+		}
+	}
+	return k.server.Run(j.savedSession)
+}
+
+func (j *job) query(sql string) ([][]string, error) { return j.keeper.server.Query(sql) }
+
+// change runs and commits statements. The first uses up a GTID that the client has assigned.
+func (j *job) change(statements ...string) error {
+	server := j.keeper.server
+	for _, statement := range statements {
+		if err := j.leaveUsedGTID(); err != nil {
+			return err
+		}
+		if _, err := server.Query(statement); err != nil {
+			return err
+		}
+		if server.InTransaction() {
+			if err := server.Run(lookup.Commit); err != nil {
+				return err
+			}
+		}
+	}
+	return j.leaveUsedGTID()
+}
+
+func (j *job) leaveUsedGTID() error {
+	if _, used, err := j.keeper.server.GTID(); err != nil || !used {
+		return err
+	}
+	return j.keeper.server.LeaveGTID()
+}
+
+func lockName(t table) string {
+	return fmt.Sprintf("'tableroute.history.%016x'", xxhash.Sum64String(quoted(t.policy.History)))
+}
+
+// lockHistory keeps every other connection's keeper, in any proxy, away from a history. It waits as DDL would.
+func (j *job) lockHistory(t table) error {
+	name := lockName(t)
+	if slices.Contains(j.names, name) {
+		return nil
+	}
+	rows, err := j.query("SELECT GET_LOCK(" + name + ", @@lock_wait_timeout)")
+	switch {
+	case err != nil:
+		return err
+	case len(rows) != 1 || rows[0][0] != "1":
+		return fmt.Errorf("%w: another statement is changing %s; try again", history.ErrHistory, t.source)
+	}
+	j.names = append(j.names, name)
+	return nil
+}
+
+// lockTables keeps writers out of some tables, unless the client holds table locks, which that would end.
+// One that is missing leaves all unlocked, since under locks the target would give the client another error.
+func (j *job) lockTables(names ...routing.Name) error {
+	if j.holdsTables {
+		return nil
+	}
+	_, err := j.query("SELECT 1 FROM " + sqltext.Qualified(names[0].Schema, "tableroute: is any table locked"))
+	if mysqlerr.HasCode(err, mysql.ER_TABLE_NOT_LOCKED) || !mysqlerr.IsRefusal(err) {
+		return lostOnly(err)
+	}
+	var parts []string
+	for _, name := range names {
+		parts = append(parts, quoted(name)+" WRITE")
+	}
+	slices.Sort(parts)
+	_, err = j.query("LOCK TABLES " + strings.Join(slices.Compact(parts), ", "))
+	if j.holdsTables = err == nil; mysqlerr.IsNoTable(err) {
+		return nil
+	}
+	return err
+}
+
+func (j *job) unlockTables() error {
+	if !j.holdsTables {
+		return nil
+	}
+	j.holdsTables = false
+	return j.keeper.server.Run("UNLOCK TABLES")
+}
+
+func (j *job) release() error {
+	err := j.unlockTables()
+	for _, name := range j.names {
+		err = cmp.Or(err, j.keeper.server.Run("DO RELEASE_LOCK("+name+")"))
+	}
+	j.names = nil
+	return err
+}
+
+func quoted(name routing.Name) string { return sqltext.Qualified(name.Schema, name.Table) }

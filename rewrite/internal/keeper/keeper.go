@@ -1,0 +1,235 @@
+// Package keeper keeps the histories of a proxy's tables.
+//
+// Triggers on the target copy the rows that a client deletes, in the client's own transaction. The keeper makes
+// and renews them, lets no write reach a table whose triggers are not in order, and copies the rows that DDL
+// removes. All of it runs on the client's connection and with its grants.
+package keeper
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/tableroute/tableroute/internal/history"
+	"github.com/tableroute/tableroute/internal/mysqlerr"
+	"github.com/tableroute/tableroute/rewrite/internal/find"
+	"github.com/tableroute/tableroute/rewrite/internal/lookup"
+	"github.com/tableroute/tableroute/rewrite/internal/ownership"
+	"github.com/tableroute/tableroute/rewrite/internal/plan"
+	"github.com/tableroute/tableroute/rewrite/internal/state"
+	"github.com/tableroute/tableroute/routing"
+)
+
+// Shared is what the connections under one set of rules have found out. The zero value is ready to use.
+type Shared struct {
+	mu    sync.RWMutex
+	ready map[routing.Name]bool // source tables with no history, or with one in order
+
+	sweeping sync.Mutex
+	swept    map[string]bool // by account
+}
+
+// maxReady bounds the memory for names, which clients choose.
+const maxReady = 1 << 18
+
+func (s *Shared) isReady(source routing.Name) bool {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.ready[source]
+}
+
+func (s *Shared) setReady(source routing.Name, ready bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ready == nil || len(s.ready) >= maxReady {
+		s.ready = map[routing.Name]bool{}
+	}
+	if ready {
+		s.ready[source] = true
+	} else {
+		delete(s.ready, source)
+	}
+}
+
+// Keeper serves one connection. A nil Keeper keeps nothing.
+type Keeper struct {
+	shared *Shared
+	conn   *state.Conn
+	server *lookup.Server
+	owners *ownership.Ownership
+	notice func(string)
+	swept  bool
+}
+
+// New returns a Keeper, or nil if shared is nil.
+func New(shared *Shared, conn *state.Conn, server *lookup.Server, owners *ownership.Ownership, notice func(string)) *Keeper {
+	if shared == nil || server.Offline() {
+		return nil
+	}
+	return &Keeper{shared: shared, conn: conn, server: server, owners: owners, notice: notice}
+}
+
+func writes(b *plan.Binding) bool {
+	return b.Kind == routing.KindTable && !b.IsSchema() && !b.Deferred && (b.Role == find.Write || b.Role == find.Lock)
+}
+
+// Ready reports whether a statement needs nothing of the keeper. It never waits for the target.
+func (k *Keeper) Ready(routes *plan.Routes) bool {
+	return k == nil || k.swept && !slices.ContainsFunc(routes.Bindings, func(b *plan.Binding) bool {
+		return writes(b) && !k.shared.isReady(b.Name)
+	})
+}
+
+// Before makes sure that the rows which a statement removes one by one will be kept, or refuses it.
+func (k *Keeper) Before(st *plan.Statement) error {
+	if k == nil {
+		return nil
+	}
+	if !k.swept && !k.server.InTransaction() {
+		k.swept = true
+		if err := k.sweep(); err != nil && !mysqlerr.IsRefusal(err) {
+			return err
+		}
+	}
+	if st.Plan.Found.Kind == find.Definition {
+		return nil // It must be able to mend a table whose history cannot be kept.
+	}
+	for _, b := range st.Routes.Bindings {
+		if !writes(b) || k.shared.isReady(b.Name) || k.conn.Temporaries.Has(b.Kind, b.Target) {
+			continue
+		}
+		t, err := k.tableOf(b.Name)
+		if err != nil {
+			return err
+		}
+		if !t.policy.HasHistory() {
+			k.shared.setReady(b.Name, true)
+			continue
+		}
+		// LOCK TABLES is about to commit anyway.
+		mayCommit := !k.server.InTransaction() || st.Plan.Found.Verb == "LOCK"
+		if err := k.working(func(j *job) error { return j.verify(t, mayCommit) }); err != nil {
+			return explain(t, err)
+		}
+	}
+	return nil
+}
+
+// CheckEvent refuses a row event of a BINLOG statement that would remove a row unseen, since it fires no trigger.
+func (k *Keeper) CheckEvent(source routing.Name, event routing.Event) error {
+	if k == nil {
+		return nil
+	}
+	policy, err := k.conn.Router().Policy(source)
+	if policy.HasHistory() && (event == routing.EventDelete || event == routing.EventUpdate && policy.HistoryUpdates) {
+		return fmt.Errorf("%w: a BINLOG statement fires no trigger, so the old rows of %s would be lost; "+
+			"read the log with tableroute follow", history.ErrHistory, source)
+	}
+	return err
+}
+
+// sweep puts in order the tables that were there before the rule, or that a crash left behind. It does so before
+// an account's first transaction, in which that could not be done, and for writes that no statement shows.
+func (k *Keeper) sweep() error {
+	account, err := k.server.Values("CURRENT_USER()")
+	if err != nil {
+		return err
+	}
+	k.shared.sweeping.Lock()
+	swept := k.shared.swept[account[0]]
+	k.shared.sweeping.Unlock()
+	if swept {
+		return nil
+	}
+	err = k.working(func(j *job) error {
+		rows, err := j.query(history.TablesQuery)
+		for _, row := range rows {
+			if err := j.sweepTable(k.conn.Fold(routing.Name{Schema: row[0], Table: row[1]})); err != nil {
+				return err
+			}
+		}
+		return err
+	})
+	k.shared.setSwept(account[0], err == nil)
+	return err
+}
+
+func (s *Shared) setSwept(account string, swept bool) {
+	s.sweeping.Lock()
+	defer s.sweeping.Unlock()
+	if s.swept == nil {
+		s.swept = map[string]bool{}
+	}
+	s.swept[account] = swept
+}
+
+func (s *Shared) sweepAgain() {
+	s.sweeping.Lock()
+	defer s.sweeping.Unlock()
+	clear(s.swept)
+}
+
+// sweepTable fails only if the connection is lost.
+func (j *job) sweepTable(target routing.Name) error {
+	k := j.keeper
+	sources := k.conn.Router().Sources(target)
+	if entry, owned := k.conn.Rules().Owners.Owner(routing.KindTable, target); owned {
+		if !k.conn.Rules().Owners.IsPrivate(entry) {
+			return nil
+		}
+		sources = []routing.Name{entry.Source}
+	}
+	if len(sources) != 1 || k.shared.isReady(sources[0]) || !k.conn.Router().InScope(sources[0]) {
+		return nil
+	}
+	t, err := k.tableOf(sources[0])
+	if err != nil || !t.policy.HasHistory() || t.target != target {
+		return nil //nolint:nilerr // The rules refuse the table, and so every write to it.
+	}
+	// Without its ledger, a history would look like a table that needs one.
+	if isHistory, err := j.looksLikeHistory(target); isHistory || err != nil {
+		return lostOnly(err)
+	}
+	return k.report(t, j.verify(t, true))
+}
+
+// table is a source table, with where it and its history are.
+type table struct {
+	source, target routing.Name
+	policy         routing.Policy
+}
+
+func (k *Keeper) tableOf(source routing.Name) (t table, err error) {
+	t.source = source
+	if t.target, _, err = k.conn.Router().Route(source); err == nil {
+		t.policy, err = k.conn.Router().Policy(source)
+	}
+	return t, err
+}
+
+// explain makes the target's refusal of one of the keeper's statements the proxy's own.
+func explain(t table, err error) error {
+	if !mysqlerr.IsRefusal(err) {
+		return err
+	}
+	return fmt.Errorf("%w: the history of %s cannot be kept in %s: %s; the account needs the privileges SELECT, INSERT, "+
+		"DELETE, CREATE, ALTER, TRIGGER and LOCK TABLES there", history.ErrHistory, t.source, t.policy.History, err.Error())
+}
+
+// report turns a failure that no client's statement is waiting for into a notice, unless the connection is lost.
+func (k *Keeper) report(t table, err error) error {
+	if err == nil || lostOnly(err) != nil {
+		return err
+	}
+	k.shared.setReady(t.source, false)
+	k.notice(explain(t, err).Error() + "; writes to the table are refused until then")
+	return nil
+}
+
+func lostOnly(err error) error {
+	if _, ours := errors.AsType[routing.Cause](err); ours || mysqlerr.IsRefusal(err) {
+		return nil
+	}
+	return err
+}
