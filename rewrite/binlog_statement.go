@@ -23,6 +23,7 @@ var fragments = regexp.MustCompile(`^(@\w+)\s*,\s*(@\w+)$`)
 func (s *Session) routeBinlog(st *plan.Statement) (Text, error) {
 	found, sql := st.Plan.Found, st.Text()
 	original := Text{sql}
+	s.conn.RowsByPosition = true // mysqlbinlog begins with such a statement
 	if s.conn.Rules().ChangesNothing() {
 		return original, nil
 	}

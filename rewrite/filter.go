@@ -35,7 +35,7 @@ func (s *Session) skip(st *plan.Statement) (Text, error) {
 		err = s.server.Run("BEGIN")
 	case found.Verb == "LOCK":
 		err = cmp.Or(s.server.Run("UNLOCK TABLES"), s.server.Run(lookup.Commit))
-	case found.Kind != find.Plain || found.Objects[0].Role == find.Lock: // it commits, and so uses up its GTID
+	case found.Kind != find.Plain || found.Account || found.Objects[0].Role == find.Lock: // it commits, and so uses up its GTID
 		err = s.server.Run(lookup.Commit)
 	case s.conn.GTIDMayBeSet && !s.server.InTransaction():
 		var row []string

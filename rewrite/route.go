@@ -15,6 +15,9 @@ func (s *Session) route(st *plan.Statement) (Text, error) {
 		return nil, err
 	}
 	s.record(st)
+	if err := s.tendKept(st); err != nil {
+		return nil, err
+	}
 	if st.Routes.Skip {
 		return s.skip(st)
 	}

@@ -125,6 +125,7 @@ func (s *Session) LoggedIn() error {
 
 // Reset forgets what COM_RESET_CONNECTION makes the target forget.
 func (s *Session) Reset() {
+	s.conn.RowsByPosition = false
 	s.conn.Temporaries, s.named, s.conn.Functions = state.Temporaries{}, nil, nil
 	s.conn.ModeKnown, s.conn.GTIDMayBeSet = s.server.Offline(), false
 }
@@ -137,6 +138,9 @@ type Context struct {
 	FoldCase  bool   // the server's lower_case_table_names is not 0
 	// SQLModeNames is the mode as @@sql_mode spells it. If it is set, SQLMode is not read.
 	SQLModeNames string
+	// RowsByPosition is set if the target also gets row events, whose values go to columns in their order.
+	// A filter may then not skip a change of columns.
+	RowsByPosition bool
 }
 
 // Assume sets the context of an offline Session's next statements.
@@ -146,7 +150,7 @@ func (s *Session) Assume(c Context) {
 		s.conn.Dialect.SetMode(c.SQLModeNames)
 	}
 	s.conn.Dialect.Charset = lex.CharsetOfCollation(c.Collation)
-	s.conn.Dialect.FoldCase = c.FoldCase
+	s.conn.Dialect.FoldCase, s.conn.RowsByPosition = c.FoldCase, c.RowsByPosition
 	source := s.conn.Fold(routing.Name{Schema: c.Schema}).Schema
 	home, err := s.server.DefaultSchema(source)
 	if err != nil { // it has no valid target, and neither has any bare name in it

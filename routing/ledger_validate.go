@@ -94,6 +94,7 @@ func (l *Ledger) misplaced(router *Router) (entries []Entry) {
 // and the programs of a routed schema that has no home are found through the ledger.
 func (r *Router) placeOf(e *Entry) (target Name, err error) {
 	switch target = e.Target; {
+	case e.Kept: // no source looks for it
 	case e.History:
 		var policy Policy
 		if policy, err = r.Policy(e.Source); policy.HasHistory() { // Otherwise it stays where it is, and is kept.

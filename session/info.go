@@ -23,6 +23,8 @@ type Info struct {
 	BusySince time.Time `json:"busy_since,omitzero"`
 	// Shape is the statement that the target is running, with ? for each value.
 	Shape string `json:"shape,omitempty"`
+	// Stream is set while a relay's session is sending a binary log.
+	Stream *StreamInfo `json:"stream,omitempty"`
 }
 
 // Info may be called from any goroutine.
@@ -36,6 +38,7 @@ func (s *Session) Info() Info {
 		State: stateNames[state], Started: s.activity.started,
 		Commands: s.activity.commands.Load(), BytesReceived: received, BytesSent: sent,
 		ClientCompression: string(who.clientCompression), TargetCompression: string(who.targetCompression),
+		Stream: s.options.Relay.streamOf(&s.activity),
 	}
 	if state == busy || state == held {
 		info.BusySince = s.activity.started.Add(time.Duration(s.activity.busySince.Load()))

@@ -23,7 +23,8 @@ type Options struct {
 
 	// Relay, if set, makes sessions hand out Target's binary log instead of routing SQL.
 	Relay *Relay
-	// AllowFilePosition lets a relay serve readers that take positions from event headers.
+	// AllowFilePosition makes a relay keep the source's positions in a dump by file and position.
+	// That suits readers that take positions from event headers, and no replica.
 	AllowFilePosition bool
 
 	Logger   *zap.Logger // may be nil

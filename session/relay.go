@@ -15,8 +15,8 @@ import (
 const (
 	// ErrRelayOnly is a statement or command at a relay that replication does not need.
 	ErrRelayOnly routing.Cause = "ErrRelayOnly"
-	// ErrFilePosition is a dump by file and position where [Options.AllowFilePosition] is not set.
-	ErrFilePosition routing.Cause = "ErrFilePosition"
+	// ErrFilePosition is a file and position from which a relay cannot resume exactly.
+	ErrFilePosition = binlog.ErrFilePosition
 )
 
 // Relay is what the sessions of a relay share. Their clients are replicas, and their target is the source.
@@ -24,7 +24,7 @@ type Relay struct {
 	// Journal must be the one whose ledger the sessions' Rewriters have.
 	Journal *binlog.Journal
 
-	streams                  atomic.Int64
+	streams                  streamSet
 	events, acknowledgements atomic.Uint64
 }
 
@@ -37,7 +37,9 @@ type RelayStats struct {
 
 // Stats may be called from any goroutine.
 func (r *Relay) Stats() RelayStats {
-	return RelayStats{Streams: r.streams.Load(), Events: r.events.Load(), Acknowledgements: r.acknowledgements.Load()}
+	return RelayStats{
+		Streams: int64(len(r.Streams())), Events: r.events.Load(), Acknowledgements: r.acknowledgements.Load(),
+	}
 }
 
 // relayer is the service that hands out a routed binary log, and nothing else.
@@ -48,6 +50,8 @@ type relayer struct {
 	target   *targetLeg
 	activity *activity
 	reporter *reporter
+
+	registered bool // the client has said that it is a replica
 }
 
 func newRelayer(s *Session) *relayer {
@@ -66,14 +70,19 @@ func (r *relayer) handle(command []byte) error {
 	switch command[0] {
 	case mysql.COM_QUERY:
 		return r.query(command)
-	case mysql.COM_PING, mysql.COM_REGISTER_SLAVE, mysql.COM_PROCESS_KILL, mysql.COM_RESET_CONNECTION:
+	case mysql.COM_REGISTER_SLAVE:
+		r.registered = true
 		return r.forward(command)
-	case mysql.COM_BINLOG_DUMP_GTID:
-		return r.dump(command, false)
-	case mysql.COM_BINLOG_DUMP:
-		return r.plainDump(command)
+	case mysql.COM_PING, mysql.COM_PROCESS_KILL, mysql.COM_RESET_CONNECTION:
+		return r.forward(command)
+	case mysql.COM_BINLOG_DUMP_GTID, mysql.COM_BINLOG_DUMP:
+		return r.dump(command)
+	case mysql.COM_INIT_DB:
+		return r.refuseKind("USE statement")
+	case mysql.COM_STMT_PREPARE:
+		return r.refuseKind("prepared " + replicasql.Kind(command[1:]) + " statement")
 	}
-	return r.refuse(fmt.Errorf("%w: replication does not need protocol command %d; send it to the source itself", ErrRelayOnly, command[0]))
+	return r.refuseKind(fmt.Sprint("protocol command ", command[0]))
 }
 
 func (r *relayer) query(command []byte) error {
@@ -82,8 +91,7 @@ func (r *relayer) query(command []byte) error {
 		return r.client.conn.Blame(err)
 	}
 	if !replicasql.Allowed(sql) {
-		return r.refuse(fmt.Errorf("%w: a relay takes only the statements that set up replication, since it would not route others; "+
-			"send this one to the source itself, or through tableroute serve", ErrRelayOnly))
+		return r.refuseKind(replicasql.Kind(sql) + " statement")
 	}
 	return r.forward(command)
 }
@@ -105,30 +113,9 @@ func (r *relayer) forward(command []byte) error {
 	return nil
 }
 
-// plainDump handles the command that asks for a file and position, unless a MariaDB replica has set its GTID state first.
-func (r *relayer) plainDump(command []byte) error {
-	byGTID, err := r.hasGTIDState()
-	switch {
-	case err != nil:
-		return err
-	case byGTID:
-		// The replica's own count is off, and a semi-synchronous source could take it as an acknowledgement.
-		if command, err = wire.DumpWithoutPosition(command); err != nil {
-			return r.client.conn.Blame(err)
-		}
-	case !r.options.AllowFilePosition:
-		return r.refuse(fmt.Errorf("%w: renaming changes the lengths of events, so a replica that adds them up would resume in the wrong place; "+
-			"use SOURCE_AUTO_POSITION=1 or MASTER_USE_GTID=slave_pos, or start the relay with --allow-file-position "+
-			"for a reader that takes positions from event headers", ErrFilePosition))
-	}
-	return r.dump(command, !byGTID)
-}
-
-func (r *relayer) hasGTIDState() (bool, error) {
-	if !r.target.isMariaDB() {
-		return false, nil
-	}
-	return r.holds("@slave_connect_state IS NOT NULL")
-}
-
 func (r *relayer) refuse(why error) error { return r.client.writeError(r.reporter.replicaRefusal(why)) }
+
+func (r *relayer) refuseKind(kind string) error {
+	return r.refuse(fmt.Errorf("%w: this %s is not one that sets up replication, and a relay would not "+
+		"route it; send it to the source itself, or through tableroute serve", ErrRelayOnly, kind))
+}

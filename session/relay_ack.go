@@ -61,6 +61,18 @@ func (a *acknowledger) expect(file string, position uint64) error {
 	return nil
 }
 
+// acknowledge answers for the replica, which has had an event since before this dump. Nothing else may be waiting.
+func (a *acknowledger) acknowledge(file string, position uint64) error {
+	source := a.relayer.target.conn.Twin()
+	defer source.Trim()
+	source.StartCommand()
+	if err := source.WritePacket(wire.AppendAck(nil, file, position)); err != nil {
+		return err
+	}
+	a.relayer.options.Relay.acknowledgements.Add(1)
+	return source.Flush()
+}
+
 // oldest returns nil if nothing was requested.
 func (a *acknowledger) oldest() (ack []byte) {
 	a.mu.Lock()

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"syscall"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -17,31 +18,34 @@ const largeEvent = 1 << 20
 
 // dump is a binary log on its way from the source to one replica.
 type dump struct {
-	relayer *relayer
-	client  *clientLeg
-	target  *targetLeg
-	stream  *binlog.Stream
-	acks    *acknowledger // nil unless the dump is semi-synchronous
+	relayer   *relayer
+	client    *clientLeg
+	target    *targetLeg
+	stream    *binlog.Stream
+	acks      *acknowledger // nil unless the dump is semi-synchronous
+	status    streamStatus
+	keepalive keepalive
 }
 
 // dump relays events until either side stops. As on a server, the connection ends with the dump.
-func (r *relayer) dump(command []byte, byPosition bool) error {
-	foldCase, err := r.holds("@@lower_case_table_names <> 0")
-	if err != nil {
-		return err
-	}
-	// A MariaDB replica sets this with its GTID state. mariadb-binlog sets only the state.
-	resumesByCount, err := r.holds("@slave_connect_state IS NOT NULL AND @slave_gtid_ignore_duplicates IS NOT NULL")
+func (r *relayer) dump(command []byte) error {
+	request, err := r.readDumpRequest(command)
 	if err != nil {
 		return err
 	}
 	log := r.reporter.log()
-	d := dump{relayer: r, client: r.client, target: r.target, stream: binlog.NewStream(binlog.Options{
+	d := &dump{relayer: r, client: r.client, target: r.target, stream: binlog.NewStream(binlog.Options{
 		Rewriter: func() *rewrite.Rewriter { return r.current().Rewriter },
 		Journal:  r.options.Relay.Journal, ServerVersion: r.target.greeting.ServerVersion,
-		FoldCase: foldCase, ByPosition: byPosition, ResumesByCount: resumesByCount,
-		Notice: func(text string) { log.Warn(text) },
+		FoldCase: request.foldCase, ResumesByCount: request.resumesByCount,
+		ByPosition: !request.byGTID && r.options.AllowFilePosition,
+		Notice:     func(text string) { log.Warn(text) },
 	})}
+	d.keepalive = keepalive{period: request.keepalive, last: time.Now()}
+	d.status.connectionID, d.status.serverID = r.activity.identity.Load().connectionID, request.serverID
+	if command, err = request.forSource(d.stream); err != nil {
+		return r.refuse(err)
+	}
 	if !r.activity.becomeStreaming() {
 		r.target.quit()
 		return errDrained
@@ -49,28 +53,19 @@ func (r *relayer) dump(command []byte, byPosition bool) error {
 	if err := r.target.send(command); err != nil {
 		return err
 	}
-	r.options.Relay.streams.Add(1)
-	defer r.options.Relay.streams.Add(-1)
-	log.Info("dump started", zap.Bool("by_gtid", !byPosition))
+	r.options.Relay.streams.add(r.activity, &d.status)
+	defer r.options.Relay.streams.remove(r.activity)
+	log.Info("dump started", zap.Bool("by_gtid", request.byGTID))
 
 	if err = d.run(); err == nil {
 		err = r.client.conn.Flush()
 	}
 	file, position := d.stream.Position()
-	log.Info("dump ended", zap.String("file", file), zap.Uint64("position", position))
+	log.Info("dump ended", zap.String("file", file), zap.Uint64("position", position), zap.Error(d.stream.Close()))
 	if err == nil || replicaLeft(err) {
 		return errQuit
 	}
 	return err
-}
-
-// holds asks the source whether a condition is true on this connection.
-func (r *relayer) holds(condition string) (bool, error) {
-	rows, err := r.target.Query("SELECT 1 FROM DUAL WHERE " + condition)
-	if err != nil && r.target.lost == nil {
-		err = r.target.conn.Blame(err)
-	}
-	return len(rows) > 0, err
 }
 
 // replicaLeft recognises a hang-up, which is the only way for a replica to stop a dump.
@@ -105,6 +100,9 @@ func (d *dump) run() error {
 
 // next waits without a limit, since a source without heartbeats is silent while nobody writes.
 func (d *dump) next() ([]byte, error) {
+	if d.target.conn.Buffered() == 0 {
+		d.status.waitForSource()
+	}
 	if err := d.target.conn.Await(); err != nil {
 		return nil, err
 	}
@@ -117,26 +115,65 @@ func (d *dump) relayEvent(payload []byte) (refusal, err error) {
 		return nil, d.target.conn.Blame(err)
 	}
 	d.relayer.options.Relay.events.Add(1)
+	replicaHasIt := d.stream.Rereading()
 	events, refusal := d.stream.Translate(received.Event)
 	if refusal != nil {
 		return refusal, nil
 	}
+	d.status.update(d.stream.Progress())
 	if received.WantsAck {
 		d.target.conn.SetSequence(1)
 	}
+	if len(events) == 0 && received.WantsAck && replicaHasIt { // its acknowledgement was lost with the last connection
+		return nil, d.acks.acknowledge(d.stream.Position())
+	}
+	if len(events) == 0 {
+		return nil, d.keepAlive()
+	}
 	for i, event := range events {
-		sent := wire.BinlogPacket{SemiSync: received.SemiSync, WantsAck: received.WantsAck && i == len(events)-1}
-		if sent.WantsAck {
-			if err := d.acks.expect(d.stream.Position()); err != nil {
-				return nil, err
-			}
-		}
-		if err := d.client.conn.WritePacket(sent.Header(), event); err != nil {
+		if err := d.send(event, received.WantsAck && i == len(events)-1); err != nil {
 			return nil, err
 		}
-		if sent.WantsAck {
-			d.client.conn.SetSequence(1)
+	}
+	d.keepalive.sent = true
+	return nil, nil
+}
+
+func (d *dump) send(event []byte, wantsAck bool) error {
+	if wantsAck {
+		if err := d.acks.expect(d.stream.Position()); err != nil {
+			return err
 		}
 	}
-	return nil, nil
+	packet := wire.BinlogPacket{SemiSync: d.acks != nil, WantsAck: wantsAck}
+	if err := d.client.conn.WritePacket(packet.Header(), event); err != nil {
+		return err
+	}
+	if wantsAck {
+		d.client.conn.SetSequence(1)
+	}
+	return nil
+}
+
+// keepalive times the heartbeats that the relay sends by itself. A source sends none while it has events,
+// so a replica would give up on a long run of those that are filtered or read again.
+type keepalive struct {
+	period time.Duration // 0 for a client that may not know heartbeats
+	last   time.Time
+	sent   bool // an event has been written since then
+}
+
+// keepAlive sees to it that something reaches the replica in each period.
+func (d *dump) keepAlive() error {
+	k := &d.keepalive
+	if k.period == 0 || time.Since(k.last) < k.period {
+		return nil
+	}
+	if beat := d.stream.Heartbeat(); !k.sent && beat != nil {
+		if err := d.send(beat, false); err != nil {
+			return err
+		}
+	}
+	k.last, k.sent = time.Now(), false
+	return d.client.conn.Flush()
 }

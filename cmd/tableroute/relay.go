@@ -17,13 +17,16 @@ import (
 func relayCommand() *cli.Command {
 	flags := listenerFlags(
 		setting("source", "read the binary log of the server at `ADDR`: host:port, or a mysql:// URL with TLS options"),
-		setting("allow-file-position", "serve readers that take positions from event headers; a replica without GTIDs would then lose rows"),
+		setting("allow-file-position",
+			"keep the source's positions for readers that take them from event headers; "+
+				"a replica without GTIDs would then lose rows"),
 	)
 	sharesLedger := func(flag cli.Flag) bool { return flag.Names()[0] == "state-url" || flag.Names()[0] == "state-lease" }
 	return &cli.Command{
 		Name:  "relay",
 		Usage: "give replicas a routed binary log",
-		Description: "Replicas log in with the source's own accounts, and must use GTIDs. SIGHUP reloads; SIGTERM stops.\n\nExample:\n" +
+		Description: "Replicas log in with the source's own accounts, by GTID or by file and position. " +
+			"SIGHUP reloads; SIGTERM stops.\n\nExample:\n" +
 			"   tableroute relay --route 'sales.*=archive.{table}' --source 127.0.0.1:3306 --state-dir relay-state",
 		Flags:  slices.DeleteFunc(flags, sharesLedger),
 		Action: action(runRelay),

@@ -1,8 +1,6 @@
 package relay
 
 import (
-	"regexp"
-	"strings"
 	"testing"
 
 	"github.com/tableroute/tableroute/integration/internal/harness"
@@ -17,17 +15,6 @@ func relayAwaitFailure(t *testing.T, replica harness.Replica) (failure string) {
 	return failure
 }
 
-// relaySkip makes the replica pass over the transaction that a refusal names, as docs/binlog.md says to.
-func relaySkip(t *testing.T, replica harness.Replica, failure string) {
-	t.Helper()
-	gtid := regexp.MustCompile(`GTID ([\w:-]+),`).FindStringSubmatch(failure)[1]
-	if replica.Flavor == harness.MariaDB {
-		replica.Exec(t, "STOP REPLICA", "SET GLOBAL gtid_slave_pos = '"+gtid+"'", "START REPLICA")
-		return
-	}
-	replica.Exec(t, "STOP REPLICA", "SET gtid_next = '"+gtid+"'", "BEGIN", "COMMIT", "SET gtid_next = AUTOMATIC", "START REPLICA")
-}
-
 const relaySharedRules = `"sales.*=archive.{table}", "crm.*=archive.{table}"`
 
 // TestRelayRefusals takes one replica through each refusal and its way out.
@@ -40,31 +27,20 @@ func TestRelayRefusals(t *testing.T) {
 		relay := harness.Relay(t, source.Endpoint, "route = ["+relaySharedRules+"]")
 		source.Exec(t, "CREATE DATABASE sales", "CREATE DATABASE crm", "CREATE TABLE sales.orders (n INT)", "INSERT INTO sales.orders VALUES (1)")
 		relayRefusesStatements(t, source, relay)
-		relayRefusesFilePosition(t, source, relay, replica)
+		replica.Follow(t, relay.Endpoint)
+		replica.CatchUp(t, source)
 		relayRefusesConflict(t, source, relay, replica)
-		relayNamesManualStep(t, source, relay, replica)
+		relayDropsASchemaWithAView(t, source, replica)
+		relayRefusesToShiftColumns(t, source, relay, replica)
 	})
 }
 
 func relayRefusesStatements(t *testing.T, source *harness.Server, relay *harness.Proxy) {
 	conn := relay.Connect(t, "")
-	harness.WantError(t, conn.Try("DELETE FROM sales.orders"), 1236, "ErrRelayOnly")
-	harness.WantError(t, conn.Try("SELECT n FROM sales.orders WHERE n = ?", 1), 1236, "ErrRelayOnly")
+	harness.WantError(t, conn.Try("DELETE FROM sales.orders"), 1236, "ErrRelayOnly", "this DELETE statement")
+	harness.WantError(t, conn.Try("SELECT n FROM sales.orders WHERE n = ?", 1), 1236, "ErrRelayOnly", "prepared SELECT")
 	harness.Equal(t, conn.Value("SELECT @@server_id"), source.Value(t, "SELECT @@server_id"))
 	harness.Equal(t, source.Value(t, "SELECT COUNT(*) FROM sales.orders"), "1")
-}
-
-func relayRefusesFilePosition(t *testing.T, source *harness.Server, relay *harness.Proxy, replica harness.Replica) {
-	replica.Follow(t, relay.Endpoint)
-	change := "CHANGE REPLICATION SOURCE TO SOURCE_AUTO_POSITION=0, SOURCE_LOG_FILE='binlog.000001', SOURCE_LOG_POS=4"
-	if replica.Flavor == harness.MariaDB {
-		change = "CHANGE MASTER TO MASTER_USE_GTID=no, MASTER_LOG_FILE='binlog.000001', MASTER_LOG_POS=4"
-	}
-	replica.Exec(t, "STOP REPLICA", change, "START REPLICA")
-	harness.Contains(t, relayAwaitFailure(t, replica), "1236", "ErrFilePosition", "--allow-file-position")
-	replica.Forget(t)
-	replica.Follow(t, relay.Endpoint)
-	replica.CatchUp(t, source)
 }
 
 func relayRefusesConflict(t *testing.T, source *harness.Server, relay *harness.Proxy, replica harness.Replica) {
@@ -84,18 +60,33 @@ func relayRefusesConflict(t *testing.T, source *harness.Server, relay *harness.P
 	harness.Equal(t, replica.Rows(t, "SELECT * FROM archive.orders, archive.crm_orders"), [][]string{{"1", "2"}})
 }
 
-func relayNamesManualStep(t *testing.T, source *harness.Server, relay *harness.Proxy, replica harness.Replica) {
-	source.Exec(t, "CREATE VIEW crm.recent AS SELECT * FROM crm.orders")
-	replica.CatchUp(t, source)
-	source.Exec(t, "DROP DATABASE crm", "CREATE TABLE sales.recent (n INT)")
-	failure := relayAwaitFailure(t, replica)
-	harness.Contains(t, failure, "1236", "ErrManualStep")
-	statements := regexp.MustCompile(`then skip it: ([^"]+)"`).FindStringSubmatch(relay.Logs())[1]
-	replica.Exec(t, strings.Split(statements, "; ")...)
-	harness.Equal(t, replica.Tables(t), []string{"archive.orders"})
-	relaySkip(t, replica, failure)
+func relayDropsASchemaWithAView(t *testing.T, source *harness.Server, replica harness.Replica) {
+	source.Exec(t, "CREATE VIEW crm.recent AS SELECT * FROM crm.orders", "DROP DATABASE crm", "CREATE TABLE sales.recent (n INT)")
 	replica.CatchUp(t, source)
 	harness.Equal(t, replica.Tables(t), []string{"archive.orders", "archive.recent"})
+}
+
+func relayRefusesToShiftColumns(t *testing.T, source *harness.Server, relay *harness.Proxy, replica harness.Replica) {
+	source.Exec(t, "CREATE TABLE sales.wide (id INT PRIMARY KEY, a INT, b INT)", "INSERT INTO sales.wide VALUES (1, 10, 100)")
+	replica.CatchUp(t, source)
+	ignoring := func(event string) {
+		relay.WriteConfig(t, "route = ["+relaySharedRules+"]\n[[filter.event-filters]]\n"+
+			"matcher = ['sales.wide']\nignore-event = ['"+event+"']")
+		replica.Exec(t, "STOP REPLICA")
+		relay.Restart(t)
+		replica.Exec(t, "START REPLICA")
+	}
+	ignoring("drop column")
+	source.Exec(t, "ALTER TABLE sales.wide DROP a", "UPDATE sales.wide SET b = 101")
+	harness.Contains(t, relayAwaitFailure(t, replica), "ErrCannotFilter", "sales.wide", "all ddl")
+	harness.Equal(t, replica.Rows(t, "SELECT a, b FROM archive.wide"), [][]string{{"10", "100"}})
+
+	// The way out that keeps the column: it goes last, where no value reaches it.
+	replica.Exec(t, "ALTER TABLE archive.wide MODIFY a INT AFTER b")
+	ignoring("all ddl")
+	replica.CatchUp(t, source)
+	harness.Equal(t, replica.Rows(t, "SELECT a, b FROM archive.wide"), [][]string{{"10", "101"}})
+	relay.WaitForLog(t, "keep the target's table in step")
 }
 
 func TestRelayReloadsAndDrainsUnderAReplica(t *testing.T) {

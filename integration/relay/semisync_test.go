@@ -25,7 +25,8 @@ func TestRelaySemiSyncAcknowledgesOnlyWhatArrived(t *testing.T) {
 		}
 		replica := relayReplica(t, flavor, replicaArgs...)
 		rules := binlogRules + "[[filter.event-filters]]\nmatcher = ['sales.*']\nignore-event = ['delete', 'truncate table']\n"
-		cutter := harness.NewCutter(t, harness.Relay(t, source.Endpoint, rules).Endpoint)
+		relay := harness.Relay(t, source.Endpoint, rules)
+		cutter := harness.NewCutter(t, relay.Endpoint)
 		replica.Follow(t, cutter.Endpoint)
 		harness.Eventually(t, "a semi-sync replica", func() bool { return status("clients") == "1" })
 
@@ -34,28 +35,40 @@ func TestRelaySemiSyncAcknowledgesOnlyWhatArrived(t *testing.T) {
 		source.Exec(t, "CREATE DATABASE customer_relations", "CREATE TABLE customer_relations.t (n INT)", "INSERT INTO customer_relations.t VALUES (1)",
 			"CREATE DATABASE sales", "CREATE TABLE sales.t (n INT, note LONGTEXT)", "TRUNCATE sales.t",
 			"INSERT INTO sales.t VALUES (0, REPEAT('large', 4 << 20))", "FLUSH BINARY LOGS")
-		// Longer events put it ahead, where its own would cover commits that it has not seen.
-		for n := range 100 {
-			writer.Exec(fmt.Sprintf("INSERT INTO sales.t (n) VALUES (%d)", n))
-		}
-
-		acknowledged := status("yes_tx")
-		cutter.Freeze(true)
-		committed := make(chan error, 1)
-		go func() { committed <- writer.Try("INSERT INTO sales.t (n) VALUES (-1)") }()
-		harness.Eventually(t, "the commit to wait", func() bool {
-			if len(committed) > 0 {
-				t.Fatal("the commit was acknowledged although the replica is cut off")
+		waitsForTheReplica := func() {
+			// Longer events put it ahead, where its own would cover commits that it has not seen.
+			for n := range 100 {
+				writer.Exec(fmt.Sprintf("INSERT INTO sales.t (n) VALUES (%d)", n))
 			}
-			states := source.Column(t, "SELECT state FROM information_schema.processlist")
-			return strings.Contains(strings.Join(states, "\n"), "semi-sync ACK")
-		})
-		harness.Equal(t, status("yes_tx"), acknowledged)
-		cutter.Freeze(false)
-		harness.Check(t, <-committed)
+			acknowledged := status("yes_tx")
+			cutter.Freeze(true)
+			committed := make(chan error, 1)
+			go func() { committed <- writer.Try("INSERT INTO sales.t (n) VALUES (-1)") }()
+			harness.Eventually(t, "the commit to wait", func() bool {
+				if len(committed) > 0 {
+					t.Fatal("the commit was acknowledged although the replica is cut off")
+				}
+				states := source.Column(t, "SELECT state FROM information_schema.processlist")
+				return strings.Contains(strings.Join(states, "\n"), "semi-sync ACK")
+			})
+			harness.Equal(t, status("yes_tx"), acknowledged)
+			cutter.Freeze(false)
+			harness.Check(t, <-committed)
+		}
+		waitsForTheReplica()
+		replica.CatchUp(t, source)
+
+		replica.Exec(t, "STOP REPLICA")
+		followFrom(t, replica, cutter.Endpoint, endOfLog(t, source))
+		waitsForTheReplica()
+		// The replica gets a commit, and its acknowledgement is lost. The next connection has to make up for that.
+		lost := cutter.LoseRequest("binlog_routed")
+		writer.Exec("INSERT INTO sales.t (n) VALUES (-2)")
+		<-lost
+		waitsForTheReplica()
 
 		harness.Equal(t, status("no_tx"), "0")
-		replica.CatchUp(t, source)
+		awaitMark(t, source, replica)
 		binlogSameTables(t, source.Endpoint, replica.Endpoint)
 	})
 }

@@ -57,11 +57,34 @@ func AppendAck(b []byte, file string, position uint64) []byte {
 	return append(binary.LittleEndian.AppendUint64(append(b, semiSyncMagic), position), file...)
 }
 
-// DumpWithoutPosition returns a COM_BINLOG_DUMP like payload, but from no file in particular.
-func DumpWithoutPosition(payload []byte) ([]byte, error) {
-	const flagsAt, fileAt, firstEvent = 5, 11, 4
-	if len(payload) < fileAt {
-		return nil, fmt.Errorf("%w: COM_BINLOG_DUMP is cut short", ErrMalformed)
-	}
-	return append(binary.LittleEndian.AppendUint32([]byte{payload[0]}, firstEvent), payload[flagsAt:fileAt]...), nil
+// DumpAnnotations is the flag that asks MariaDB for its Annotate_rows events.
+const DumpAnnotations = 2
+
+// Dump is a COM_BINLOG_DUMP.
+type Dump struct {
+	Position uint32
+	Flags    uint16
+	ServerID uint32
+	File     string
+}
+
+// ParseDump decodes a COM_BINLOG_DUMP.
+func ParseDump(payload []byte) (Dump, error) {
+	c := cursor{rest: payload}
+	c.expect(mysql.COM_BINLOG_DUMP)
+	d := Dump{Position: c.uint32(), Flags: c.uint16(), ServerID: c.uint32(), File: string(c.takeRest())}
+	return d, c.err("COM_BINLOG_DUMP is cut short")
+}
+
+// Append encodes the command.
+func (d Dump) Append(b []byte) []byte {
+	b = appendUint32(append(b, mysql.COM_BINLOG_DUMP), d.Position)
+	return append(appendUint32(appendUint16(b, d.Flags), d.ServerID), d.File...)
+}
+
+// GTIDDumpServerID returns the replica's server_id in a COM_BINLOG_DUMP_GTID, or 0 if that is cut short.
+func GTIDDumpServerID(payload []byte) uint32 {
+	c := cursor{rest: payload}
+	c.take(1 + 2) // command, flags
+	return c.uint32()
 }

@@ -18,9 +18,13 @@ type position struct {
 	number uint64
 
 	source uint64
-	// replica is at least what a replica makes of the events sent. MySQL adds up
-	// their lengths; MariaDB does too, but catches up with any end position beyond the sum.
+	// replica is what a GTID replica makes of the events sent. MySQL adds up their
+	// lengths; MariaDB does too, but catches up with any end position beyond the sum.
 	replica uint64
+	// reader is the last end position sent.
+	reader uint64
+
+	isFromFirstEvent bool // the file is the source's first, and is read from its start
 }
 
 func (p *position) received(e event.Event) {
@@ -38,30 +42,35 @@ func (p *position) received(e event.Event) {
 	}
 }
 
-func (p *position) sent(e event.Event) {
+func (p *position) sent(e event.Event, mariaDB bool) {
 	if class := e.Type().Class(); class == event.ClassRotate || class == event.ClassHeartbeat {
 		return
 	}
 	if isInLog(e) {
 		p.replica += uint64(len(e.Bytes()))
 	}
-	p.replica = max(p.replica, uint64(e.End()))
+	p.reader = max(p.reader, uint64(e.End()))
+	if mariaDB {
+		p.replica = max(p.replica, p.reader)
+	}
 }
 
 // isInLog reports whether an event takes up room at this point of the log.
 func isInLog(e event.Event) bool {
-	repeatedFormat := e.Type() == event.TypeFormatDescription && e.End() == 0
-	return !e.Artificial() && !repeatedFormat
+	startsFile := e.Type() == event.TypeFormatDescription || e.Type() == event.TypeStartEncryption
+	isRepeated := startsFile && e.End() == 0
+	return !e.Artificial() && !isRepeated
 }
 
 func (p *position) rotate(e event.Event) error {
 	next, err := e.Rotate()
-	*p = position{file: next.File, series: next.File, source: next.Position, replica: next.Position}
+	*p = position{file: next.File, series: next.File, source: next.Position, replica: next.Position, reader: next.Position}
 	if dot := strings.LastIndexByte(next.File, '.'); dot >= 0 {
 		if number, err := strconv.ParseUint(next.File[dot+1:], 10, 32); err == nil {
 			p.series, p.number = next.File[:dot], number
 		}
 	}
+	p.isFromFirstEvent = p.number <= 1 && next.Position <= firstEvent
 	p.log = fmt.Sprint(e.Server(), "/", p.series)
 	return err
 }

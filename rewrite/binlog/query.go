@@ -2,44 +2,52 @@ package binlog
 
 import (
 	"bytes"
-	"fmt"
-	"strings"
 
 	"github.com/tableroute/tableroute/rewrite"
 	"github.com/tableroute/tableroute/rewrite/internal/event"
-	"github.com/tableroute/tableroute/routing"
 )
-
-// errManualStep is a statement that becomes several, for which one GTID has no room.
-const errManualStep routing.Cause = "ErrManualStep"
 
 func (s *Stream) query(out []event.Event, e event.Event) ([]event.Event, error) {
 	q, err := e.Query()
 	if err != nil {
 		return nil, err
 	}
-	st := statement{sql: q.SQL, context: rewrite.Context{
+	st := statement{sql: q.SQL, timestamp: e.Timestamp(), context: rewrite.Context{
 		Schema: string(q.Schema), SQLMode: q.SQLMode, Collation: q.Collation, FoldCase: s.options.FoldCase,
 	}}
 	s.follow(st)
-	routed, err := s.routeStatement(st, connection{e.Server(), q.Thread}, e.Timestamp())
-	switch {
-	case err != nil:
+	routed, err := s.routeStatement(st, connection{e.Server(), q.Thread})
+	if err != nil {
 		return nil, err
-	case len(routed.Before) > 0:
-		return nil, s.manualStep(routed)
-	case len(routed.SQL) == 0:
+	}
+	if !bytes.Equal(routed.sql, q.SQL) && routed.skipsForeignKeyChecks() {
+		if q, err = q.WithoutForeignKeyChecks(); err != nil {
+			return nil, err
+		}
+	}
+	if out, err = s.addStatementsBefore(out, q, routed); err != nil {
+		return nil, err
+	}
+	switch {
+	case len(routed.sql) == 0:
 		s.context = nil
 		return append(out, e.Replaced(s.standIn()...)...), nil
-	case routed.Schema != st.context.Schema || !bytes.Equal(routed.SQL, q.SQL):
-		e, err = q.With(routed.Schema, routed.SQL)
+	case routed.schema != st.context.Schema || !bytes.Equal(routed.sql, q.SQL):
+		if e, err = q.With(routed.schema, routed.sql); err != nil {
+			return nil, err
+		}
 	}
-	return append(s.releaseContext(out), e), err
+	if s.transaction.needsCommit {
+		return append(s.releaseContext(out), e.At(e.Start()), e.Replaced("COMMIT")[0]), nil
+	}
+	return append(s.releaseContext(out), e), nil
 }
 
 // standIn returns what takes the place of a skipped statement so that its GTID is still used up.
 func (s *Stream) standIn() []string {
 	switch {
+	case s.transaction.needsCommit:
+		return []string{"COMMIT"}
 	case !s.transaction.standalone:
 		return nil
 	case s.transaction.gtid.MariaDB:
@@ -49,12 +57,12 @@ func (s *Stream) standIn() []string {
 	}
 }
 
-func (s *Stream) routeStatement(st statement, from connection, timestamp uint32) (routed outcome, err error) {
+func (s *Stream) routeStatement(st statement, from connection) (outcome, error) {
 	if sql := string(st.sql); sql == "BEGIN" || sql == "COMMIT" {
-		s.sessions.byRules.Assume(st.context)
-		return outcome{Schema: s.sessions.byRules.TargetSchema(), SQL: st.sql}, nil
+		return outcome{schema: s.sessions.targetSchema(st.context), sql: st.sql}, nil
 	}
-	if orphaned, err := s.endsEmptiedXA(st.sql); orphaned || err != nil {
+	orphaned, err := s.endsEmptiedXA(st.sql)
+	if orphaned || err != nil {
 		return outcome{}, err
 	}
 	if st.temporaries, err = s.temporariesOf(from); err != nil {
@@ -62,36 +70,41 @@ func (s *Stream) routeStatement(st statement, from connection, timestamp uint32)
 	}
 	// What the rules alone refuse may still pass with the ledger, which has the last word.
 	byRules, defines, _ := s.sessions.preview(st)
-	if defines {
-		if err := s.followTemporaries(from, st); err != nil {
+	if !defines {
+		return s.routeWrite(st, byRules)
+	}
+	if err := s.followTemporaries(from, st); err != nil {
+		return outcome{}, err
+	}
+	return s.routeDefinition(definition{st, byRules})
+}
+
+// routeWrite routes a statement that defines nothing.
+func (s *Stream) routeWrite(st statement, byRules outcome) (outcome, error) {
+	routed := byRules
+	if !s.isRereading {
+		err := s.options.Journal.read(s.now(), func(isPast bool) (err error) {
+			var step *rewrite.Step
+			if routed, step, err = prepare(s.sessions.pick(isPast), st); err != nil {
+				return err
+			}
+			s.notify(step)
+			return step.Done(nil)
+		})
+		if err != nil {
 			return outcome{}, err
 		}
-		return s.routeDefinition(definition{st, timestamp, byRules})
 	}
-	err = s.withSession(func(session *rewrite.Session) error {
-		var step *rewrite.Step
-		if routed, step, err = prepare(session, st); err != nil {
-			return err
-		}
-		s.notify(step)
-		return step.Done(nil)
-	})
-	return routed, err
+	if s.routed == nil {
+		return routed, nil
+	}
+	// The ledger can have a say, as in a function's name, and a routed log must come out the same each time.
+	at := place{s.routed.file(s.position.file), s.position.source}
+	return s.options.Journal.repeat(definition{st, byRules}.key(at), routed, byRules)
 }
 
 func (s *Stream) notify(step *rewrite.Step) {
 	for _, text := range step.Notices {
 		s.options.Notice(text)
 	}
-}
-
-// manualStep puts the statements last, because a replica shows only the start of a long message.
-func (s *Stream) manualStep(routed outcome) error {
-	statements := strings.Join(routed.Before, "; ")
-	if len(routed.SQL) > 0 {
-		statements += "; " + string(routed.SQL)
-	}
-	return fmt.Errorf("%w: the DDL at %s becomes several statements; "+
-		"run them on the replica (see the relay's log), then skip it: %s",
-		errManualStep, s.describePlace(), statements)
 }

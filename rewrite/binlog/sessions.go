@@ -1,7 +1,6 @@
 package binlog
 
 import (
-	"bytes"
 	"slices"
 
 	"github.com/tableroute/tableroute/rewrite"
@@ -11,6 +10,7 @@ import (
 // sessions route a stream's statements under one set of rules, each against another ledger.
 type sessions struct {
 	rewriter *rewrite.Rewriter
+	router   *routing.Router // which compares names as the source does
 	version  string
 	foldCase bool
 
@@ -18,26 +18,33 @@ type sessions struct {
 	live *rewrite.Session
 	// byRules has a ledger that stays empty, so its answers depend on the rules alone.
 	byRules *rewrite.Session
-	// replay serves events that the real ledger has left behind. See [sessions.past].
-	replay *rewrite.Session
+	// past serves events that the real ledger has left behind.
+	past past
 
-	skipped map[routing.Name]bool // the tables whose filtered rows have been noticed
+	skipped    map[routing.Name]bool // the tables whose filtered rows have been noticed
+	lastSchema struct{ source, target string }
+}
+
+// past is a session whose ledger is the stream's own.
+type past struct {
+	session *rewrite.Session
+	// ledger is nil until a definition needs all that the journal knows. Till then the
+	// session knows only what has passed through it, which is enough to notice a conflict.
+	ledger *routing.Ledger
 }
 
 const scratchCacheBytes = 1 << 20
 
-// followRules takes up a reload.
-func (s *Stream) followRules() {
-	rewriter := s.options.Rewriter()
-	if s.sessions != nil && s.sessions.rewriter == rewriter {
-		return
+func newSessions(rewriter *rewrite.Rewriter, options *Options) *sessions {
+	s := &sessions{
+		rewriter: rewriter, router: rewriter.Router(), version: options.ServerVersion, foldCase: options.FoldCase,
+		skipped: map[routing.Name]bool{},
 	}
-	s.sessions = &sessions{
-		rewriter: rewriter, version: s.options.ServerVersion, foldCase: s.options.FoldCase, skipped: map[routing.Name]bool{},
+	if s.foldCase {
+		s.router = s.router.Folded()
 	}
-	s.sessions.live = s.sessions.open(rewriter)
-	s.sessions.byRules = s.sessions.scratch(rewriter.Router())
-	s.rows.Router = rewriter.Router()
+	s.live, s.byRules = s.open(rewriter), s.scratch(rewriter.Router(), nil)
+	return s
 }
 
 // open returns a session that is ready for rows, which bring no context of their own.
@@ -47,53 +54,61 @@ func (s *sessions) open(rewriter *rewrite.Rewriter) *rewrite.Session {
 	return session
 }
 
-// scratch returns a session with an empty ledger of its own.
-func (s *sessions) scratch(router *routing.Router) *rewrite.Session {
-	return s.open(rewrite.New(router, rewrite.Options{CacheBytes: scratchCacheBytes}))
+// scratch returns a session on a ledger other than the real one; nil stands for an empty one.
+func (s *sessions) scratch(router *routing.Router, ledger *routing.Ledger) *rewrite.Session {
+	return s.open(rewrite.New(router, rewrite.Options{Ledger: ledger, CacheBytes: scratchCacheBytes}))
 }
 
-// past returns a session whose ledger is the stream's own. It knows only what
-// has passed since [sessions.forgetPast], which is enough to notice a conflict.
-func (s *sessions) past() *rewrite.Session {
-	if s.replay == nil {
-		s.replay = s.scratch(s.rewriter.Router())
+// pick returns the session for an event of the past or of the present.
+func (s *sessions) pick(isPast bool) *rewrite.Session {
+	if !isPast {
+		return s.live
 	}
-	return s.replay
+	if s.past.session == nil {
+		s.past.session = s.scratch(s.rewriter.Router(), nil)
+	}
+	return s.past.session
 }
 
-// forgetPast is for DDL that came from the journal, and so did not pass through that ledger.
-func (s *sessions) forgetPast() { s.replay = nil }
+// restorePast gives the past the ledger of its time, unless it has that already.
+func (s *sessions) restorePast(journal *Journal, now moment) error {
+	if s.past.ledger != nil {
+		return nil
+	}
+	ledger, err := journal.ledgerAt(now, s.rewriter.Router())
+	if err == nil {
+		s.past = past{s.scratch(s.rewriter.Router(), ledger), ledger}
+	}
+	return err
+}
+
+// forgetPast is for DDL that did not pass through the past's ledger.
+func (s *sessions) forgetPast() { s.past = past{} }
 
 // statement is SQL with all that decides its meaning.
 type statement struct {
 	context     rewrite.Context
 	temporaries []routing.Name
+	timestamp   uint32
 	sql         []byte
 }
 
-// outcome is what a replica has to run for a statement. It is part of the journal's format.
-type outcome struct {
-	Schema string   `json:"schema,omitempty"`
-	Before []string `json:"before,omitempty"`
-	SQL    []byte   `json:"sql,omitempty"` // empty if there is nothing to run
-}
-
-func (o outcome) equal(other outcome) bool {
-	return o.Schema == other.Schema && slices.Equal(o.Before, other.Before) && bytes.Equal(o.SQL, other.SQL)
+func assume(session *rewrite.Session, st statement) {
+	session.Assume(st.context)
+	session.AssumeTemporaries(st.temporaries)
 }
 
 // prepare routes a statement. The caller must end the step.
 func prepare(session *rewrite.Session, st statement) (outcome, *rewrite.Step, error) {
-	session.Assume(st.context)
-	session.AssumeTemporaries(st.temporaries)
+	assume(session, st)
 	schema := session.TargetSchema()
 	step, err := session.Query(st.sql, false)
 	if err != nil {
 		return outcome{}, nil, err
 	}
-	routed := outcome{Schema: schema, Before: slices.Clone(step.Before)}
+	routed := outcome{schema: schema, before: slices.Clone(step.Before)}
 	if !step.Skipped {
-		routed.SQL = step.SQL.AppendTo(nil)
+		routed.sql = step.SQL.AppendTo(nil)
 	}
 	return routed, step, nil
 }
@@ -112,39 +127,11 @@ func (s *sessions) preview(st statement) (routed outcome, defines bool, err erro
 	return routed, defines, step.Discard()
 }
 
-// withSession calls use with the session whose ledger fits the stream's place.
-func (s *Stream) withSession(use func(*rewrite.Session) error) error {
-	return s.options.Journal.read(s.place(), s.position.place(), func(past bool) error {
-		if past {
-			return use(s.sessions.past())
-		}
-		return use(s.sessions.live)
-	})
-}
-
-func (s *Stream) writeRows(source routing.Name, change routing.Event) (target routing.Name, err error) {
-	err = s.withSession(func(session *rewrite.Session) (err error) {
-		session.AssumeTemporaries(nil) // their rows are never logged
-		target, _, err = session.RouteRows(source, change)
-		return err
-	})
-	return target, err
-}
-
-func (s *Stream) skipRows(source routing.Name, change routing.Event) {
-	_, _, _ = s.sessions.live.RouteRows(source, change) // only counts it, and so cannot fail
-	if !s.sessions.skipped[source] {
-		s.sessions.skipped[source] = true
-		s.options.Notice("a filter skips rows of " + source.String() + "; later ones are only counted")
+// targetSchema returns the default schema that stands for a context's. Every transaction asks, so the last answer is kept.
+func (s *sessions) targetSchema(context rewrite.Context) string {
+	if context.Schema != s.lastSchema.source {
+		s.byRules.Assume(context)
+		s.lastSchema.source, s.lastSchema.target = context.Schema, s.byRules.TargetSchema()
 	}
-}
-
-// annotate routes SQL that is only for information. Its event gives no context,
-// so the default schema is that of BEGIN or, failing that, of the first table.
-func (s *Stream) annotate(sql []byte, schema string) ([]byte, bool) {
-	if s.transaction.schema != "" {
-		schema = s.transaction.schema
-	}
-	routed, _, err := s.sessions.preview(statement{sql: sql, context: rewrite.Context{Schema: schema, FoldCase: s.options.FoldCase}})
-	return routed.SQL, err == nil && len(routed.SQL) > 0
+	return s.lastSchema.target
 }

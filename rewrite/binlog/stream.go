@@ -1,15 +1,17 @@
 // Package binlog translates a replication stream, so that a replica or a binlog
 // reader sees routed names. It reads MySQL's and MariaDB's binary log events.
 //
-// Events keep the source's end positions although their lengths change. That
-// suits GTID replicas, and readers that take positions from event headers. A
-// replica that finds its position by adding up lengths would resume in the wrong place.
+// Events change length. They keep the source's end positions for GTID replicas, and for
+// readers that take positions from event headers. A client that adds up lengths to find
+// its position gets a log with positions of its own; see [Stream.Seek].
 package binlog
 
 import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/tableroute/tableroute/rewrite"
 	"github.com/tableroute/tableroute/rewrite/internal/event"
@@ -27,7 +29,7 @@ type Options struct {
 	ServerVersion string
 	// FoldCase is set if the source's lower_case_table_names is not 0.
 	FoldCase bool
-	// ByPosition is set for a reader that resumes by file and position instead of by GTID.
+	// ByPosition is set for a reader that resumes at the source's positions, which it takes from event headers.
 	ByPosition bool
 	// ResumesByCount is set for a MariaDB replica, which may skip the events that it has of its first transaction.
 	ResumesByCount bool
@@ -37,15 +39,20 @@ type Options struct {
 
 // Stream translates the events of one binlog dump. It is not safe for concurrent use.
 type Stream struct {
-	options  Options
-	sessions *sessions
-	rows     rowevents.Translator
-	repacker event.Repacker
+	options     Options
+	mariaDB     bool
+	sessions    *sessions
+	rows        rowevents.Translator
+	repacker    event.Repacker
+	temporaries temporaryCache
 
 	format      *event.Format // nil before the first format description
 	position    position
+	routed      *routedLog // nil unless the stream has positions of its own
+	isRereading bool
 	transaction transaction
-	begun       bool // a transaction has come
+	begun       bool   // a transaction has come
+	timestamp   uint32 // of the last transaction; 0 if the source has since said that there is no more
 	// reached has the next sequence number of each origin that the stream has met.
 	reached marks
 	// opening is a transaction's GTID, BEGIN and savepoints, which wait for its first change.
@@ -53,6 +60,8 @@ type Stream struct {
 	opening []event.Event
 	// context waits for its query, and is dropped if that is.
 	context []event.Event
+	// ahead holds transactions of the relay's own, which go before the source's.
+	ahead []event.Event
 
 	events []event.Event
 	output [][]byte
@@ -63,26 +72,34 @@ func NewStream(options Options) *Stream {
 	if options.Notice == nil {
 		options.Notice = func(string) {}
 	}
-	s := &Stream{options: options, reached: marks{}}
+	s := &Stream{
+		options: options, mariaDB: strings.Contains(options.ServerVersion, "MariaDB"),
+		reached: marks{}, temporaries: temporaryCache{},
+	}
 	s.rows = rowevents.Translator{FoldCase: options.FoldCase, Write: s.writeRows, Skip: s.skipRows, Annotate: s.annotate}
-	s.followRules()
+	s.useRules(options.Rewriter())
 	return s
 }
 
-// Translate takes the source's next event and returns the events to send on,
-// which are valid until the next call and may alias raw. There may be none or
-// several, but the event that ends a transaction always yields its last.
+func (s *Stream) useRules(rewriter *rewrite.Rewriter) {
+	s.sessions, s.rows.Router = newSessions(rewriter, &s.options), rewriter.Router()
+}
+
+// Translate takes the source's next event and returns the events to send on, which are valid until the
+// next call and may alias raw. There may be none or several, but the event that ends a transaction always
+// yields its last, unless the stream is [Stream.Rereading].
 //
 // An error wraps a [routing.Cause]. The stream must end there.
 func (s *Stream) Translate(raw []byte) ([][]byte, error) {
-	if err := s.translate(raw); err != nil {
-		return nil, s.refusal(err)
-	}
+	clear(s.events)
 	clear(s.output)
-	s.output = s.output[:0]
-	for _, e := range s.events {
-		s.position.sent(e)
-		s.output = append(s.output, e.Bytes())
+	s.events, s.output = s.events[:0], s.output[:0]
+	err := s.translate(raw)
+	if err == nil {
+		err = s.emit()
+	}
+	if err != nil {
+		return nil, s.refusal(err)
 	}
 	return s.output, nil
 }
@@ -92,15 +109,61 @@ func (s *Stream) Position() (file string, offset uint64) {
 	return s.position.file, s.position.source
 }
 
+// Progress is how far a stream has read.
+type Progress struct {
+	File     string
+	Position uint64
+	// Time is when the source logged the last transaction. It is zero if the source has no more to send.
+	Time time.Time
+
+	gtid event.GTID
+}
+
+// GTID returns that of the last transaction, or "" if it has none.
+func (p Progress) GTID() string {
+	if p.gtid == (event.GTID{}) {
+		return ""
+	}
+	return p.gtid.String()
+}
+
+// Progress describes the stream after the last event, in the source's terms.
+func (s *Stream) Progress() Progress {
+	p := Progress{File: s.position.file, Position: s.position.source, gtid: s.transaction.gtid}
+	if s.timestamp != 0 {
+		p.Time = time.Unix(int64(s.timestamp), 0)
+	}
+	return p
+}
+
+// Heartbeat returns an event that leaves the client where it is, for a stream that has had nothing else
+// to send for a while. It returns nil if the dump has not come far enough for one.
+func (s *Stream) Heartbeat() []byte {
+	file, position := s.position.file, s.position.replica
+	switch {
+	case s.format == nil || file == "":
+		return nil
+	case s.routed != nil:
+		file, position = s.routed.file(file), s.routed.position()
+	case s.options.ByPosition:
+		position = s.position.reader
+	}
+	return s.format.Heartbeat(file, position, s.mariaDB).Bytes()
+}
+
 func (s *Stream) translate(raw []byte) error {
-	clear(s.events)
-	s.events = s.events[:0]
 	e, err := s.parse(raw)
 	if err != nil {
 		return err
 	}
+	class := e.Type().Class()
+	if class == event.ClassGTID && s.holdsNothing() {
+		if err := s.betweenTransactions(); err != nil {
+			return err
+		}
+	}
 	s.position.received(e)
-	switch e.Type().Class() {
+	switch class {
 	case event.ClassFormat:
 		var format event.Format
 		format, err = e.Format()
@@ -108,23 +171,72 @@ func (s *Stream) translate(raw []byte) error {
 	case event.ClassRotate:
 		err = s.position.rotate(e)
 	case event.ClassHeartbeat:
-		if !s.options.ByPosition {
+		if s.timestamp = 0; !s.options.ByPosition {
 			e, err = s.position.heartbeat(e)
 		}
 	case event.ClassPayload:
 		s.events, s.opening = append(s.events, s.opening...), nil // the GTID stays outside
 		e, err = s.repack(e)
 	case event.ClassGTID:
-		if s.events, err = s.admit(s.events, e); !s.begun {
-			s.events, s.begun = append(s.events, s.startAfresh(e)...), true
-		}
-		return err
+		return s.startTransaction(e)
 	default:
 		s.events, err = s.admit(s.events, e)
 		return err
 	}
 	s.events = append(s.events, e)
 	return err
+}
+
+// holdsNothing reports whether the client has all that the source's events so far become.
+func (s *Stream) holdsNothing() bool {
+	return len(s.opening)+len(s.context) == 0 && !s.rows.InStatement()
+}
+
+// betweenTransactions takes up a reload.
+func (s *Stream) betweenTransactions() error {
+	rewriter := s.options.Rewriter()
+	reloaded := rewriter != s.sessions.rewriter && !s.isRereading
+	if reloaded {
+		s.useRules(rewriter)
+	}
+	switch {
+	case s.routed == nil:
+		return nil
+	case reloaded:
+		return s.followRulesInLog()
+	}
+	return s.routed.mark(&s.position)
+}
+
+func (s *Stream) startTransaction(gtid event.Event) (err error) {
+	if s.events, err = s.admit(s.events, gtid); err != nil {
+		return err
+	}
+	s.timestamp, s.transaction.start = gtid.Timestamp(), s.opening[len(s.opening)-1]
+	if !s.begun {
+		s.events, s.begun = append(s.events, s.startAfresh(gtid)...), true
+		s.warnIfUnseeded()
+	}
+	return nil
+}
+
+// emit moves the events of this call to the output.
+func (s *Stream) emit() error {
+	if len(s.ahead) > 0 {
+		s.events, s.ahead = slices.Insert(s.events, 0, s.ahead...), nil
+	}
+	if len(s.opening) == 0 {
+		s.transaction.start = event.Event{}
+	}
+	if s.routed != nil {
+		s.routed.reuseBuffer()
+		return s.emitRouted()
+	}
+	for _, e := range s.events {
+		s.position.sent(e, s.mariaDB)
+		s.output = append(s.output, e.Bytes())
+	}
+	return nil
 }
 
 // parse verifies the checksum, because a new one would hide damage from the replica.
@@ -224,10 +336,7 @@ func (s *Stream) refusal(err error) error {
 		err = fmt.Errorf("%w: %w", rowevents.ErrUnroutableEvent, err)
 	}
 	if errors.Is(err, routing.ErrTableRouteConflict) {
-		err = errors.Join(err, s.options.Journal.refuse(s.place(), s.position.place()))
-	}
-	if errors.Is(err, errManualStep) {
-		return err
+		err = errors.Join(err, s.options.Journal.refuse(s.now()))
 	}
 	return fmt.Errorf("%w (at %s)", err, s.describePlace())
 }

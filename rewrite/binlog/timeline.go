@@ -25,26 +25,56 @@ func (t timeline[V]) key(at place, statement uint64) (prefix, key []byte) {
 }
 
 // get returns the value last set at or before a statement, or else the zero value.
-func (t timeline[V]) get(at place, statement uint64) (value V, err error) {
-	prefix, key := t.key(at, statement)
-	err = t.journal.db.View(func(tx *bolt.Tx) error {
-		cursor := tx.Bucket(t.bucket).Cursor()
-		found, stored := cursor.Seek(key)
-		if found == nil {
-			found, stored = cursor.Last()
-		} else if !bytes.Equal(found, key) {
-			found, stored = cursor.Prev()
-		}
-		if !bytes.HasPrefix(found, prefix) {
-			return nil
-		}
-		return json.Unmarshal(stored, &value)
+func (t timeline[V]) get(at place, statement uint64) (last V, err error) {
+	err = t.walkBack(at, statement, func(value V) bool {
+		last = value
+		return false
 	})
-	return value, t.journal.failure(err)
+	return last, err
+}
+
+// walkBack yields the values set at or before a statement, the latest first, until yield returns false.
+func (t timeline[V]) walkBack(at place, statement uint64, yield func(V) bool) error {
+	prefix, key := t.key(at, statement)
+	return t.journal.view(func(tx *bolt.Tx) error {
+		cursor := tx.Bucket(t.bucket).Cursor()
+		for found, stored := seekBack(cursor, key); bytes.HasPrefix(found, prefix); found, stored = cursor.Prev() {
+			var value V
+			if err := json.Unmarshal(stored, &value); err != nil {
+				return err
+			}
+			if !yield(value) {
+				break
+			}
+		}
+		return nil
+	})
+}
+
+// isSetAt reports whether a value was set at this very statement.
+func (t timeline[V]) isSetAt(at place, statement uint64) (found bool, err error) {
+	_, key := t.key(at, statement)
+	err = t.journal.view(func(tx *bolt.Tx) error {
+		found = tx.Bucket(t.bucket).Get(key) != nil
+		return nil
+	})
+	return found, err
 }
 
 // set gives the value from a statement on.
 func (t timeline[V]) set(at place, statement uint64, value V) error {
 	_, key := t.key(at, statement)
-	return t.journal.failure(t.journal.db.Update(func(tx *bolt.Tx) error { return putJSON(tx.Bucket(t.bucket), key, value) }))
+	return t.journal.update(func(tx *bolt.Tx) error { return putJSON(tx.Bucket(t.bucket), key, value) })
+}
+
+// seekBack moves to the last key that is not above key.
+func seekBack(cursor *bolt.Cursor, key []byte) (found, value []byte) {
+	found, value = cursor.Seek(key)
+	switch {
+	case found == nil:
+		return cursor.Last()
+	case !bytes.Equal(found, key):
+		return cursor.Prev()
+	}
+	return found, value
 }

@@ -11,6 +11,10 @@ import (
 type transaction struct {
 	gtid   event.GTID // zero if it has none, or the dump began after it
 	origin string
+	// start is the GTID event, until the client has it.
+	start event.Event
+	// needsCommit is set once the relay has made a group of a statement that stood alone.
+	needsCommit bool
 	// standalone is set while nothing but a single statement can complete the transaction.
 	standalone bool
 	// opening is set if the latest event belongs with the GTID, before any change.
@@ -27,6 +31,24 @@ type transaction struct {
 type place struct {
 	Origin   string
 	Sequence uint64
+}
+
+// moment is a point in the source's history, by each of the means that may tell its order.
+type moment struct {
+	At          place  `json:"at"` // the transaction's GTID, or else the coordinates
+	Coordinates place  `json:"coordinates"`
+	Time        uint32 `json:"time,omitempty"`
+}
+
+// before goes by coordinates within one log. After a change of source it goes by GTIDs, or else by the clock.
+func (m moment) before(other moment) bool {
+	switch {
+	case m.Coordinates.Origin == other.Coordinates.Origin:
+		return m.Coordinates.Sequence < other.Coordinates.Sequence
+	case m.At.Origin == other.At.Origin:
+		return m.At.Sequence < other.At.Sequence
+	}
+	return m.Time < other.Time
 }
 
 // marks holds a sequence number for each origin.
@@ -54,7 +76,6 @@ func (s *Stream) begin(e event.Event) error {
 	case gtid != previous.gtid || previous.origin == "":
 		s.transaction.origin = gtid.Origin()
 	}
-	s.followRules()
 	return nil
 }
 
@@ -80,6 +101,8 @@ func (s *Stream) place() place {
 	}
 	return place{s.transaction.origin, s.transaction.gtid.Sequence}
 }
+
+func (s *Stream) now() moment { return moment{At: s.place(), Coordinates: s.position.place()} }
 
 func (s *Stream) describePlace() string {
 	coordinates := fmt.Sprintf("%s:%d", s.position.file, s.position.source)

@@ -53,12 +53,12 @@ func (f Format) Repeated() Event {
 }
 
 // Rotation returns an artificial Rotate event from the server that wrote the description.
-func (f Format) Rotation(to Rotate) Event { return f.madeUp(f.event.WithRotate(to), 0) }
+func (f Format) Rotation(to Rotate) Event { return f.event.WithRotate(to).madeUp(0, flagArtificial, 0) }
 
-// Renaming is like [Format.Rotation], but has a timestamp. That makes mysqlbinlog print it, count it and read on,
-// where it would take one without for the end of the file.
+// Renaming returns a Rotate event that passes for one in the log, though it has no position. At an artificial one
+// to another file mysqlbinlog would stop, and a MariaDB replica would roll back the transaction that it is in.
 func (f Format) Renaming(to Rotate) Event {
-	return f.madeUp(f.event.WithRotate(to), max(f.event.Timestamp(), 1))
+	return f.event.WithRotate(to).madeUp(max(f.event.Timestamp(), 1), 0, 0)
 }
 
 // Heartbeat returns a heartbeat from the server that wrote the description.
@@ -72,16 +72,22 @@ func (f Format) Heartbeat(file string, position uint64, mariaDB bool) Event {
 		kind = TypeHeartbeatV2
 		body = encodeFields([]field{{heartbeatFile, body}, numberField(heartbeatPosition, position)})
 	}
-	e := f.madeUp(f.event.with(kind, body), 0)
-	e.raw[flagsOffset] = 0
+	return f.event.with(kind, body).madeUp(0, 0, end)
+}
+
+// madeUp fills in the header of an event that has just been built.
+func (e Event) madeUp(timestamp uint32, flags byte, end uint32) Event {
+	binary.LittleEndian.PutUint32(e.raw, timestamp)
+	e.raw[flagsOffset] = flags
 	e.setEnd(end)
 	return e
 }
 
-// madeUp marks an event that has just been built as one that is not in the log.
-func (Format) madeUp(e Event, timestamp uint32) Event {
-	binary.LittleEndian.PutUint32(e.raw, timestamp)
-	e.raw[flagsOffset] = flagArtificial
-	e.setEnd(0)
-	return e
+// Framed returns an event from inside a compressed transaction, where none has a checksum, as one for the log itself.
+func (f Format) Framed(e Event) Event {
+	if e.checksummed || !f.Checksummed {
+		return e
+	}
+	unsealed := Event{append(slices.Clone(e.raw), make([]byte, checksumSize)...), true}
+	return unsealed.with(e.Type(), e.body())
 }

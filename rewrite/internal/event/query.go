@@ -82,6 +82,17 @@ func (q Query) With(schema string, sql []byte) (Event, error) {
 	return q.event.with(kind, head, variables, []byte(schema), []byte{0}, sql), nil
 }
 
+// WithoutForeignKeyChecks returns the statement as if its session had turned them off.
+func (q Query) WithoutForeignKeyChecks() (Query, error) {
+	const noForeignKeyChecks = 1 << 26
+	unchecked, err := q.event.Clone().Query()
+	if flags := unchecked.status.flags; flags != nil {
+		binary.LittleEndian.PutUint32(flags, binary.LittleEndian.Uint32(flags)|noForeignKeyChecks)
+		unchecked.event.seal()
+	}
+	return unchecked, err
+}
+
 // Beside returns an event that runs another statement in the same context, just before this one. It expects
 // no error, and ends where this one starts.
 func (q Query) Beside(schema string, sql []byte) (Event, error) {

@@ -7,12 +7,14 @@ type status struct {
 	sqlMode   uint64
 	collation uint16
 
-	raw []byte
+	raw   []byte
+	flags []byte // the session's options, within raw; nil if there are none
 	// raw[schemasStart:schemasEnd] is the value of statusSchemas, if there is one.
 	schemasStart, schemasEnd int
 }
 
 const (
+	statusFlags    = 0
 	statusSQLMode  = 1
 	statusCharset  = 4
 	statusTimeZone = 5
@@ -26,7 +28,7 @@ const (
 )
 
 // statusSizes gives the width of the other variables that can come before the ones read here.
-var statusSizes = [...]uint64{0: 4, 3: 4, 7: 2, 8: 2, 9: 8, 10: 4, 13: 3}
+var statusSizes = [...]uint64{3: 4, 7: 2, 8: 2, 9: 8, 10: 4, 13: 3}
 
 // decodeStatus stops at the first unknown code, as the servers do: a variable does not give its own length.
 func decodeStatus(raw []byte) (status, error) {
@@ -34,6 +36,8 @@ func decodeStatus(raw []byte) (status, error) {
 	c := cursor{rest: raw}
 	for len(c.rest) > 0 {
 		switch code := c.fixed(1); code {
+		case statusFlags:
+			s.flags = c.take(4)
 		case statusSQLMode:
 			s.sqlMode = c.fixed(8)
 		case statusCharset:

@@ -7,6 +7,16 @@ import (
 	"github.com/tableroute/tableroute/routing"
 )
 
+// ColumnChange is what an ALTER TABLE does to the layout of rows.
+type ColumnChange uint8
+
+// The changes, from the mildest.
+const (
+	ColumnsStay     ColumnChange = iota
+	ColumnsAppended              // there are more, after the last
+	ColumnsDiffer                // one that was there has gone, or has another place or type
+)
+
 // alterTable reads ALTER TABLE and ALTER SEQUENCE.
 func (p *parser) alterTable() {
 	p.is(Definition)
@@ -31,6 +41,10 @@ func (p *parser) alterTable() {
 
 func (p *parser) alterOption(table *Object) {
 	event := p.alterEvent()
+	if event != "" {
+		table.Parts++
+	}
+	table.Columns = max(table.Columns, p.columnChange(event))
 	if event != "" && !slices.Contains(table.Events, event) {
 		table.Events = append(table.Events, event)
 	}
@@ -61,8 +75,31 @@ func (p *parser) alterOption(table *Object) {
 		p.existingConstraint(table, Write)
 	}
 	for !p.atEnd() && (takesRest || !p.at(",")) {
+		if event == routing.EventAddColumn && p.atAny("FIRST", "AFTER") {
+			table.Columns = ColumnsDiffer
+		}
 		p.definitionTerm(table)
 	}
+}
+
+// columnChange judges an option by its first words.
+func (p *parser) columnChange(event routing.Event) ColumnChange {
+	switch {
+	case event == routing.EventAddColumn:
+		return ColumnsAppended
+	case event == routing.EventDropColumn, p.atAny("CHANGE", "MODIFY"), p.at("CONVERT", "TO"):
+		return ColumnsDiffer
+	}
+	return ColumnsStay
+}
+
+// atDropOfPrimary reports whether DROP INDEX, with its name so many tokens ahead, names the primary key.
+func (p *parser) atDropOfPrimary(ahead int) bool {
+	if p.peek(ahead).Text == "IF" {
+		ahead += 2
+	}
+	name, _ := p.lexer.Name(p.peek(ahead))
+	return strings.EqualFold(name, "PRIMARY")
 }
 
 func (p *parser) existingConstraint(table *Object, role Role) {
@@ -90,7 +127,8 @@ var alterEvents = eventsByWords(map[routing.Event]string{
 	routing.EventDropColumn:           "DROP",
 	routing.EventModifyColumn:         "CHANGE, MODIFY, RENAME COLUMN",
 	routing.EventSetDefaultValue:      "ALTER",
-	routing.EventCreateIndex:          "ADD FULLTEXT, ADD INDEX, ADD KEY, ADD SPATIAL, ADD UNIQUE",
+	routing.EventCreateIndex:          "ADD INDEX, ADD KEY, ADD SPATIAL, ADD UNIQUE",
+	routing.EventAddFulltextIndex:     "ADD FULLTEXT",
 	routing.EventDropIndex:            "DROP INDEX, DROP KEY",
 	routing.EventRenameIndex:          "RENAME INDEX, RENAME KEY",
 	routing.EventAlterIndexVisibility: "ALTER INDEX, ALTER KEY",
@@ -126,6 +164,9 @@ func (p *parser) alterEvent() routing.Event {
 	second := p.peek(1).Text
 	if third := p.peek(2).Text; second == "PERIOD" && third != "FOR" && third != "IF" || second == "SYSTEM" && third != "VERSIONING" {
 		second = "" // a column of that name
+	}
+	if (p.at("DROP", "INDEX") || p.at("DROP", "KEY")) && p.atDropOfPrimary(2) {
+		return routing.EventDropPrimaryKey
 	}
 	if p.at("ADD", "CONSTRAINT") {
 		if second = p.peek(2).Text; !p.dialect.Reserved(p.peek(2)) {

@@ -128,7 +128,7 @@ func (p *parser) create() {
 	switch p.token.Text {
 	case "TABLE", "SEQUENCE":
 		p.createTable(temporary, replace)
-	case "INDEX", "UNIQUE", "FULLTEXT", "VECTOR":
+	case "INDEX", "UNIQUE", "FULLTEXT", "HYBRID", "VECTOR":
 		p.createIndex()
 	case "DATABASE", "SCHEMA":
 		p.createSchema(replace)
@@ -195,6 +195,9 @@ func (p *parser) drop() {
 func (p *parser) serverObject() {
 	if !serverObjects[p.token.Text] {
 		p.unexpected()
+	}
+	if p.atAny("USER", "ROLE") {
+		p.changesAccounts()
 	}
 	p.administration()
 }

@@ -4,6 +4,7 @@ import "github.com/tableroute/tableroute/routing"
 
 // grant reads GRANT and REVOKE.
 func (p *parser) grant() {
+	p.changesAccounts()
 	p.next()
 	p.ifExists()
 	for proxy := p.at("PROXY", "ON"); !proxy && !p.atEnd() && !p.atAny("TO", "FROM"); p.next() {
@@ -38,3 +39,6 @@ func (p *parser) privilegeLevel() {
 		p.unexpected()
 	}
 }
+
+// changesAccounts notes a statement about users, roles or grants, unless it is only part of a program.
+func (p *parser) changesAccounts() { p.found.Account = p.found.Account || !p.inBody }

@@ -21,8 +21,11 @@ func (p *parser) set() {
 		}
 		return
 	}
-	p.found.ServerWide = p.found.ServerWide || p.at("PASSWORD") || p.at("DEFAULT", "ROLE")
 	p.found.HidesNames = p.found.HidesNames || p.at("SESSION_STATES") && p.peek(1).Kind == lex.String // with a default schema
+	if p.at("PASSWORD") || p.at("DEFAULT", "ROLE") {
+		p.found.ServerWide = true
+		p.changesAccounts()
+	}
 	isGlobal := false
 	p.list(func() { isGlobal = p.assignment(isGlobal) })
 	// The new values may come from variables, so only the target can tell them.

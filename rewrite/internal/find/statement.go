@@ -85,6 +85,7 @@ type Statement struct {
 	LocksRows   bool // FOR UPDATE
 	SetsGTID    bool // it may set gtid_next
 	ServerWide  bool // it acts on the server, its accounts or its files
+	Account     bool // it changes users, roles or grants
 	DynamicSQL  bool // its body runs SQL that is built at run time
 	HidesNames  bool // it acts at once on tables that its text does not show
 
@@ -121,6 +122,9 @@ type Object struct {
 	Within *Object
 	// Events are what filters see of this write.
 	Events []routing.Event
+	// Parts counts the changes that an ALTER TABLE makes to it, and Columns says what they do to its columns.
+	Parts   int
+	Columns ColumnChange
 	// Member is the object's place in a list that can do without it.
 	Member lex.Span
 

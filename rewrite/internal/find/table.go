@@ -178,9 +178,24 @@ func (p *parser) truncate() {
 	_ = p.accept("DROP", "STORAGE") || p.accept("REUSE", "STORAGE")
 }
 
-func (p *parser) createIndex() { p.indexOn(routing.EventCreateIndex) }
+func (p *parser) createIndex() {
+	switch p.token.Text {
+	case "FULLTEXT":
+		p.indexOn(routing.EventAddFulltextIndex)
+	case "HYBRID":
+		p.indexOn(routing.EventCreateHybridIndex)
+	default:
+		p.indexOn(routing.EventCreateIndex)
+	}
+}
 
-func (p *parser) dropIndex() { p.indexOn(routing.EventDropIndex) }
+func (p *parser) dropIndex() {
+	if p.atDropOfPrimary(1) {
+		p.indexOn(routing.EventDropPrimaryKey)
+	} else {
+		p.indexOn(routing.EventDropIndex)
+	}
+}
 
 func (p *parser) indexOn(event routing.Event) {
 	p.is(Definition)

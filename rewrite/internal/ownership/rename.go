@@ -35,7 +35,7 @@ func (o *Ownership) move(c *change, found *find.Statement, r *plan.Routes, from,
 	if err := o.checkMovable(m, from, to); err != nil || to.Untracked {
 		return err
 	}
-	m.entry.Source, m.entry.Target = to.Name, to.Target
+	m.entry.Source, m.entry.Target, m.entry.Kept = to.Name, to.Target, false
 	if replacesDefinition(found, from) {
 		m.entry = newEntry(to)
 	}

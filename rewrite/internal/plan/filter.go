@@ -16,6 +16,10 @@ func (rs *resolver) filter() {
 	if !rs.conn.Router().Filters() {
 		return
 	}
+	if rs.found.Account {
+		rs.filterAccount()
+		return
+	}
 	var ddl [][]byte // the forms that ignore-sql is tried on
 	if rs.found.Kind != find.Plain {
 		ddl = [][]byte{rs.st.Text(), rs.tidyText()}
@@ -29,6 +33,10 @@ func (rs *resolver) filter() {
 		case rs.ignores(o, ddl):
 			dropped = append(dropped, o)
 			rs.routes.Filtered = append(rs.routes.Filtered, o.Name)
+			rs.checkColumnsStay(o)
+			if o.Role == find.Drop && rs.conn.Router().InScope(rs.filteredName(o)) {
+				rs.routes.Undropped = append(rs.routes.Undropped, o)
+			}
 		default:
 			kept = append(kept, o)
 			rs.checkStaysProtected(o)
@@ -80,7 +88,7 @@ func (rs *resolver) ignores(o *find.Object, ddl [][]byte) bool {
 	}
 	byText := slices.ContainsFunc(ddl, func(text []byte) bool { return router.IgnoresSQL(name, text) })
 	whole := !router.InScope(name) || ignored > 0 && ignored == len(o.Events) || byText ||
-		len(o.Events) > 1 && rs.found.Verb == "ALTER" && router.Ignores(name, routing.EventMultiSchemaChange)
+		o.Parts > 1 && router.Ignores(name, routing.EventMultiSchemaChange)
 	if !whole && ignored == 0 || !rs.mayConsult() || rs.isTemporary(o) {
 		return false
 	}

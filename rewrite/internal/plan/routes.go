@@ -26,6 +26,8 @@ type Routes struct {
 	// DropsNothing is set for a DROP DATABASE of a source that does not exist.
 	DropsNothing bool
 	nonASCII     bool // an edit depends on the client's charset
+	// Undropped holds the tables, views, programs and schemas whose DROP a filter skips.
+	Undropped []*find.Object
 }
 
 // Binding is an object with its target.

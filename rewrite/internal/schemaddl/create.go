@@ -80,7 +80,8 @@ func (d *ddl) createOne(target string) (text, error) {
 	default: // any other target may have outlived the source's DROP DATABASE
 		standsForSource = d.conn.Rules().IsVerbatim(d.source)
 	}
-	if standsForSource || d.object.Conditional {
+	mayBeKept := d.conn.Router().Ignores(routing.Name{Schema: d.source}, routing.EventDropSchema) && !d.found.Replace
+	if standsForSource && !mayBeKept || d.object.Conditional {
 		return d.on(target, "")
 	}
 	return d.on(target, "IF NOT EXISTS ")

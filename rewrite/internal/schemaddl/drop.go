@@ -126,7 +126,7 @@ func (d *ddl) dropObjects(objects []routing.Entry) ([]text, error) {
 		name := sqltext.Qualified(e.Target.Schema, e.Target.Table)
 		switch {
 		case isProgram(e):
-			programs = append(programs, "DROP "+strings.ToUpper(e.Kind.String())+" IF EXISTS "+name)
+			programs = append(programs, d.server.DropStatement(e))
 		case e.Kind != routing.KindTable: // it goes with its table
 		case e.View:
 			views = append(views, name)

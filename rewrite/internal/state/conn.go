@@ -25,6 +25,8 @@ type Conn struct {
 	ModeKnown    bool // Dialect is what the target has now
 	ServerKnown  bool // the target has answered a look-up
 	GTIDMayBeSet bool
+	// RowsByPosition is set if the connection replays row events, whose values go to columns in their order.
+	RowsByPosition bool
 
 	Temporaries Temporaries
 	// Functions holds the stored functions of some target schemas, in lower case, by schema.

@@ -69,3 +69,18 @@ func TestRefusesWhatCouldReachATable(t *testing.T) {
 		}
 	}
 }
+
+func TestKindHoldsNoNameOrValue(t *testing.T) {
+	for sql, want := range map[string]string{
+		"show /* x */ columns from t":          "SHOW",
+		"/* gh-ost */ show create table `a`.b": "SHOW CREATE TABLE",
+		"(select secret from t)":               "SELECT",
+		"/*!40000 ALTER TABLE t */":            "ALTER TABLE",
+		"-- note\nCREATE USER u":               "CREATE USER",
+		"'text'":                               "unknown",
+	} {
+		if got := Kind([]byte(sql)); got != want {
+			t.Errorf("%s: got %q, want %q", sql, got, want)
+		}
+	}
+}
