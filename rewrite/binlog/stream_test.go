@@ -54,8 +54,12 @@ func openJournal(t testing.TB, dir string) *Journal {
 }
 
 func newStream(journal *Journal, config routing.Config) *Stream {
+	return newStreamFrom(journal, config, "")
+}
+
+func newStreamFrom(journal *Journal, config routing.Config, version string) *Stream {
 	rewriter := rewrite.New(must(routing.New(config)), rewrite.Options{Ledger: journal.Ledger()})
-	return NewStream(Options{Rewriter: func() *rewrite.Rewriter { return rewriter }, Journal: journal})
+	return NewStream(Options{Rewriter: func() *rewrite.Rewriter { return rewriter }, Journal: journal, ServerVersion: version})
 }
 
 func translate(s *Stream, events ...[]byte) (out [][]byte, err error) {
