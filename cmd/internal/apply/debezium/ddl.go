@@ -290,7 +290,7 @@ func (c *schemaChange) isBlocking() bool {
 
 func (p *progress) noteSchemaChange(s stamp, blocking bool) {
 	if p.hasMoved(s) {
-		p.leaveLog(s)
+		p.leaveLog()
 	}
 	if !p.changedSince(s) {
 		p.changedAt = s.position

@@ -82,11 +82,9 @@ func (c *schemaChange) spareSchema(tables []*table) (string, []*table, error) {
 	switch {
 	case err != nil || !shared:
 		return st.SQL, tables, err
-	case st.Verb == "CREATE":
-		// Its routed tables may need a schema all the same.
-		return "CREATE DATABASE IF NOT EXISTS " + sqltext.Identifier(schema), nil, nil
 	case len(tables) == 0:
-		return "", nil, nil
+		// This leaves it as it is, and in the journal, so that the statement does no more if it comes again.
+		return "CREATE DATABASE IF NOT EXISTS " + sqltext.Identifier(schema), nil, nil
 	}
 	names := make([]string, len(tables))
 	for i, t := range tables {

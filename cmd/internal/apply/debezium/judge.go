@@ -68,7 +68,7 @@ func (t *table) judgeByPosition(s stamp, d delivery, l lookups) (verdict, error)
 	case t.Former.holds(s, t.at):
 		return behind, nil
 	case t.hasMoved(s):
-		t.leaveLog(s)
+		t.leaveLog()
 	}
 	if s.snapshot {
 		return t.judgeSnapshotRow(s, d, l)
@@ -78,8 +78,8 @@ func (t *table) judgeByPosition(s stamp, d delivery, l lookups) (verdict, error)
 		if m == seen || err != nil {
 			return repeat, err
 		}
-		if s.compare(t.at) < 0 {
-			t.leaveLog(s)
+		if s.file != t.at.file && t.at.file != "" {
+			t.leaveLog()
 		}
 	}
 	if t.snapshot && s.compare(t.at) >= 0 {

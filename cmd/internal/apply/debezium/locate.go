@@ -72,12 +72,8 @@ func (p *progress) end() position {
 	return p.at
 }
 
-// leaveLog forgets the positions that mean nothing in the log that an event is from.
-func (p *progress) leaveLog(s stamp) {
+// leaveLog forgets the files and offsets, which mean nothing in another server's log.
+func (p *progress) leaveLog() {
 	p.Former = &formerLog{p.end(), p.Newest}
-	for _, known := range [...]*position{&p.at, &p.changedAt} {
-		if s.gtid.compare(known.gtid) == 0 {
-			*known = position{source: known.source}
-		}
-	}
+	p.at.file, p.at.offset, p.changedAt.file, p.changedAt.offset = "", 0, "", 0
 }

@@ -49,7 +49,7 @@ type marks struct {
 func (p *progress) hasRows() bool { return p.ordinal > 0 }
 
 // isKnown reports whether the stream has written the table.
-func (p *progress) isKnown() bool { return p.hasRows() || p.changedAt.file != "" }
+func (p *progress) isKnown() bool { return p.hasRows() || p.changedAt.file != "" || p.Former != nil }
 
 func (p *progress) changedSince(s stamp) bool { return s.compare(p.changedAt) < 0 }
 

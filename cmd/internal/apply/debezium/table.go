@@ -53,7 +53,7 @@ func (s *Stream) table(source routing.Name) (*table, error) {
 		return nil, err
 	}
 	t := &table{
-		source: source, target: target, routed: rule >= 0, lock: target.String(),
+		source: source, target: target, routed: rule > 0, lock: target.String(),
 		keepsRows: filtersRemovals(s.router, source), needsBefore: policy != routing.Policy{},
 	}
 	if policy.Merge || policy.Sharing() == routing.ByKey {

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
@@ -24,7 +26,7 @@ type Cluster struct {
 // NewCluster checks the settings, and reads the files that they name.
 func NewCluster(c config.Kafka) (Cluster, error) {
 	brokers := strings.FieldsFunc(c.Brokers, func(r rune) bool { return r == ',' || r == ' ' })
-	options := []kgo.Opt{kgo.SeedBrokers(brokers...), kgo.ClientID("tableroute")}
+	options := []kgo.Opt{kgo.SeedBrokers(brokers...), kgo.ClientID("tableroute"), kgo.MaxVersions(versions())}
 	if c.TLS || c.TLSCA != "" || c.TLSCert != "" || c.TLSKey != "" {
 		security, err := tlsConfig(c)
 		if err != nil {
@@ -47,6 +49,15 @@ func NewCluster(c config.Kafka) (Cluster, error) {
 		return Cluster{}, fmt.Errorf("--kafka: %w", err)
 	}
 	return Cluster{c.Brokers, options}, nil
+}
+
+// versions holds two requests back to forms that every broker knows. The later ones add nothing that is
+// needed here, and librdkafka's mock cluster garbles its answers to them.
+func versions() *kversion.Versions {
+	v := kversion.Stable()
+	v.SetMaxKeyVersion(kmsg.ApiVersions.Int16(), 2)
+	v.SetMaxKeyVersion(kmsg.ListOffsets.Int16(), 3)
+	return v
 }
 
 func tlsConfig(c config.Kafka) (*tls.Config, error) {
