@@ -32,6 +32,7 @@ var scenarios = []scenario{
 	{"mirror", mirror},
 	{"memory", memory},
 	{"debezium", debezium},
+	{"kafka", kafka},
 	{"relay", relay},
 	{"verify", verify},
 	{"micro", micro},
