@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
 
+	"github.com/tableroute/tableroute/internal/transport"
 	"github.com/tableroute/tableroute/routing"
 	"github.com/tableroute/tableroute/session"
 )
@@ -34,6 +35,9 @@ type Options struct {
 	Listen, Admin string
 	// Ledger stays the caller's to close. If it is nil, ownership is remembered only in memory.
 	Ledger *routing.Ledger
+	// EventLoops is how many event loops carry the connections, on Linux. With none, Go's scheduler does, which costs
+	// more for each small statement. Each loop occupies one of GOMAXPROCS, so raise that by as many. A relay uses none.
+	EventLoops int
 	// Logger may be nil.
 	Logger *zap.Logger
 	// Collectors and Pages, by path, add to the admin port.
@@ -69,6 +73,7 @@ type Proxy struct {
 	log          *zap.Logger
 	clients      net.Listener
 	admin        net.Listener // nil without an admin port
+	loops        *transport.Loops
 	metrics      *metrics
 	ledgerCheck  sharedCheck
 	targetCheck  sharedCheck
@@ -125,6 +130,12 @@ func (p *Proxy) open(settings Settings) (err error) {
 	if err := p.checkSettings(settings); err != nil {
 		return err
 	}
+	if settings.Session.Relay == nil { // a dump is one long transfer, and takes two goroutines
+		p.loops, err = transport.StartLoops(p.options.EventLoops)
+	}
+	if err != nil {
+		return err
+	}
 	p.adopt(settings)
 	return nil
 }
@@ -138,6 +149,7 @@ func (p *Proxy) sessionOptions() *session.Options { return &p.settings.Load().Se
 // finish, up to the drain timeout, and returns when every connection is closed.
 func (p *Proxy) Serve(ctx context.Context) {
 	p.announce()
+	defer p.loops.Close()
 	alive, cutOff := context.WithCancel(context.WithoutCancel(ctx))
 	defer cutOff()
 	defer p.serveAdmin(alive)()
@@ -174,15 +186,19 @@ func (p *Proxy) announce() {
 }
 
 func (p *Proxy) start(ctx context.Context, client net.Conn) {
+	client, start := p.loops.Adopt(client)
 	s := session.New(client, p.sessionOptions)
 	limit := p.settings.Load().MaxConnections
-	if !p.sessions.add(s, limit) {
-		s.Reject(fmt.Errorf("%w: the proxy has its %d connections; close some or raise --max-connections",
-			ErrTooManyConnections, limit))
-		p.metrics.ended(session.Denied)
-		return
-	}
-	p.running.Go(func() {
+	admitted := p.sessions.add(s, limit)
+	p.running.Add(1)
+	start(func() {
+		defer p.running.Done()
+		if !admitted {
+			p.metrics.ended(session.Denied)
+			s.Reject(fmt.Errorf("%w: the proxy has its %d connections; close some or raise --max-connections",
+				ErrTooManyConnections, limit))
+			return
+		}
 		p.metrics.ended(s.Run(ctx))
 		p.sessions.remove(s)
 	})

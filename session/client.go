@@ -1,6 +1,9 @@
 package session
 
 import (
+	"sync/atomic"
+	"time"
+
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/tableroute/tableroute/internal/transport"
@@ -28,9 +31,10 @@ func (r *result) outcome() error {
 
 // clientLeg is the connection to the client.
 type clientLeg struct {
-	conn    *transport.Conn
-	greeted bool
-	scratch []byte // the packet being encoded
+	conn           *transport.Conn
+	greeted        bool
+	stoppedSending atomic.Pointer[time.Time]
+	scratch        []byte // the packet being encoded
 }
 
 func (c *clientLeg) writeResult(end *result) error {

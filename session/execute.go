@@ -37,7 +37,7 @@ func (r *renamer) execute(st *statement, command []byte) (err error) {
 		return r.responder.refuse(fmt.Errorf(
 			"%w: the statement's long data is more than the proxy may hold; raise --max-packet-bytes", ErrBadPacket))
 	}
-	step, err := r.names.Execute(st.prepared, e.values)
+	step, err := r.planExecution(st)
 	if err != nil {
 		return r.responder.refuse(err)
 	}
@@ -52,6 +52,16 @@ func (r *renamer) execute(st *statement, command []byte) (err error) {
 		return err
 	}
 	return r.responder.finishStatement(&end)
+}
+
+// planExecution is planQuery for a prepared statement.
+func (r *renamer) planExecution(st *statement) (*rewrite.Step, error) {
+	step, cached := r.names.TryExecute(st.prepared)
+	if cached {
+		return step, nil
+	}
+	r.client.conn.LeaveLoop()
+	return r.names.Execute(st.prepared, r.execution.values)
 }
 
 func (r *renamer) runExecution(step *rewrite.Step, st *statement, command []byte) (result, error) {

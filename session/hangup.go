@@ -18,6 +18,7 @@ func (s *Session) onClientHangUp(how transport.HangUp) {
 		_ = target.Socket().SetWriteDeadline(closeDeadline())
 		return
 	}
+	s.client.stoppedSending.CompareAndSwap(nil, new(time.Now()))
 	target.WhileReading(lastCommandPatience, s.passOnHangUp)
 }
 
@@ -35,4 +36,14 @@ func (s *Session) passOnHangUp() error {
 		s.target.conn.CloseWrite(s.client.conn.Blame(errHungUp))
 	}
 	return nil
+}
+
+// ClientLeft tells package rewrite that a wait on the client's behalf is pointless: it is gone, it is being cut off,
+// or it stopped sending a while ago and has no further command. It does not block.
+func (t *targetLeg) ClientLeft() bool {
+	if t.conn.Interrupted() {
+		return true
+	}
+	since := t.client.stoppedSending.Load()
+	return since != nil && time.Since(*since) > lastCommandPatience && !t.client.conn.HasAnotherCommand()
 }

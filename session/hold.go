@@ -26,6 +26,7 @@ func (s *Session) waitWhileHeld(ctx context.Context) error {
 		if released == nil {
 			break
 		}
+		s.client.conn.LeaveLoop()
 		active := s.activity.state.Swap(held)
 		select {
 		case <-*released:

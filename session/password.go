@@ -42,6 +42,7 @@ func (a *authenticator) deferPassword(login *wire.Login) {
 
 // relayPassword asks the client for its password, and packs it anew if only one of the legs is private.
 func (a *authenticator) relayPassword(plugin passwordPlugin, challenge []byte) error {
+	a.client.conn.LeaveLoop() // RSA is slow
 	answer, err := a.client.ask(challenge)
 	if err != nil {
 		return err

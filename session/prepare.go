@@ -13,6 +13,7 @@ var preparePrefix = []byte{mysql.COM_STMT_PREPARE}
 
 func (r *renamer) prepare(sql []byte) error {
 	r.statements.lastID = noStatementID
+	r.client.conn.LeaveLoop()
 	prepared, step, err := r.names.Prepare(sql)
 	if err != nil {
 		return r.responder.refuse(err)

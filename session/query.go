@@ -12,7 +12,7 @@ func (r *renamer) query(command []byte) error {
 		return r.client.conn.Blame(err)
 	}
 	for {
-		step, err := r.names.Query(sql, r.multiStatements)
+		step, err := r.planQuery(sql)
 		if err != nil {
 			return r.responder.refuse(err)
 		}
@@ -26,7 +26,18 @@ func (r *renamer) query(command []byte) error {
 	}
 }
 
+// planQuery leaves the event loop for anything but a cached plan, as the rest may wait for the ledger.
+func (r *renamer) planQuery(sql []byte) (*rewrite.Step, error) {
+	step, cached := r.names.TryCached(sql, r.multiStatements)
+	if cached {
+		return step, nil
+	}
+	r.client.conn.LeaveLoop()
+	return r.names.Query(sql, r.multiStatements)
+}
+
 func (r *renamer) use(schema []byte) error {
+	r.client.conn.LeaveLoop()
 	step, err := r.names.Use(schema)
 	if err != nil {
 		return r.responder.refuse(err)
@@ -52,6 +63,7 @@ func (r *renamer) fieldList(command []byte) error {
 	if err != nil {
 		return r.client.conn.Blame(err)
 	}
+	r.client.conn.LeaveLoop()
 	step, err := r.names.FieldList(table)
 	if err != nil {
 		return r.responder.refuse(err)

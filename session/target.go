@@ -2,7 +2,6 @@ package session
 
 import (
 	"context"
-	"net"
 	"strings"
 	"time"
 
@@ -27,11 +26,15 @@ type targetLeg struct {
 }
 
 func (t *targetLeg) dial(ctx context.Context, target Target, timeout time.Duration) error {
-	socket, err := (&net.Dialer{Timeout: timeout}).DialContext(ctx, target.Network(), target.Address)
-	if err != nil {
-		return &transport.PeerError{Peer: transport.Server, Err: err}
+	var client *transport.Conn
+	if t.client != nil {
+		client = t.client.conn
 	}
-	t.conn = transport.NewConn(socket, transport.Server)
+	conn, err := transport.Dial(ctx, client, target.Network(), target.Address, timeout)
+	if err != nil {
+		return err
+	}
+	t.conn = conn
 	t.conn.SetLimit(loginPacketLimit)
 	t.conn.SetDeadline(time.Now().Add(timeout))
 	return nil
@@ -54,6 +57,9 @@ func (t *targetLeg) readGreeting() error {
 }
 
 func (t *targetLeg) isMariaDB() bool { return strings.Contains(t.greeting.ServerVersion, "MariaDB") }
+
+// ConnectionID returns the id by which the target knows this connection.
+func (t *targetLeg) ConnectionID() uint32 { return t.greeting.ConnectionID }
 
 // InTransaction reports whether a transaction is open.
 func (t *targetLeg) InTransaction() bool { return t.status&mysql.SERVER_STATUS_IN_TRANS != 0 }

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"runtime"
 	"slices"
+	"sync"
 	"syscall"
 
 	"github.com/urfave/cli/v2"
@@ -73,6 +75,9 @@ func (l listener) run() error {
 		return err
 	}
 	options := proxy.Options{Listen: l.config.Listen, Admin: l.config.Admin, Ledger: ledger, Logger: l.log}
+	if l.Command.Name == "serve" && l.config.EventLoops && runtime.GOOS == "linux" {
+		options.EventLoops = reserveEventLoops()
+	}
 	detach := func() error { return nil }
 	if l.attach != nil {
 		if detach, err = l.attach(&options); err != nil {
@@ -82,6 +87,13 @@ func (l listener) run() error {
 	options.Collectors = append(options.Collectors, l.lostLines)
 	return errors.Join(l.serve(ctx, hangUps, options), detach(), ledger.Close())
 }
+
+// reserveEventLoops returns the number of cores, and doubles Go's processors, since a loop keeps one while it waits.
+var reserveEventLoops = sync.OnceValue(func() int {
+	cores := runtime.GOMAXPROCS(0)
+	runtime.GOMAXPROCS(2 * cores)
+	return cores
+})
 
 func (l listener) serve(ctx context.Context, hangUps <-chan os.Signal, options proxy.Options) error {
 	settings, err := l.settings(l.config, l.router)

@@ -15,6 +15,7 @@ func serveCommand() *cli.Command {
 			"   tableroute serve --route 'sales.*=archive.{table}' --target 127.0.0.1:3306 --state-dir state",
 		Flags: listenerFlags(
 			setting("target", "pass statements on to the server at `ADDR`: host:port, or a mysql:// URL with TLS options"),
+			setting("event-loops", "on Linux, carry connections on an event loop for each core"),
 			setting("source", "before starting, check the rules against the tables at `URL`"),
 		),
 		Action: action(func(in invocation) error {

@@ -18,8 +18,9 @@ const (
 // bench is one scenario's run. What it starts is stopped when the scenario returns.
 type bench struct {
 	settings
-	t        harness.T
-	verdicts *[][]string
+	t           harness.T
+	verdicts    *[][]string
+	sysbenchDir string // where sysbench runs; "" is here
 }
 
 // path is one way to the server, and a contender in a comparison.
@@ -28,16 +29,10 @@ type path struct {
 	name    string
 	schema  string
 	process *harness.Process // whose CPU time is charged to the path; may be nil
-	partner *path            // takes every other sysbench connection; usually nil
 }
 
-// cpu returns the time that the path's proxies have used.
-func (p path) cpu() time.Duration {
-	if p.partner != nil {
-		return cpuTime(p.process) + p.partner.cpu()
-	}
-	return cpuTime(p.process)
-}
+// cpu returns the time that the path's proxy has used.
+func (p path) cpu() time.Duration { return cpuTime(p.process) }
 
 // scaled applies -scale to a size or count.
 func (b *bench) scaled(n int) int { return max(int(float64(n)*b.scale), 1) }
@@ -114,11 +109,28 @@ func (b *bench) apart(server *harness.Server, paths []path) []path {
 func (b *bench) againstHAProxy(c comparison) { b.judge(c, 0.95) }
 
 // judge runs a comparison whose first three paths are the baseline, the contender and the baseline again.
+// A target of 1 asks for a tie, so it is met if it lies within the confidence interval.
 func (b *bench) judge(c comparison, target float64) {
 	results := c.run()
 	ratios, control := results[1].over(results[0]), results[2].over(results[0])
 	figure := fmt.Sprintf("%s (A/A %s)", spread("%.2f× "+c.paths[0].name, ratios), spread("%.2f×", control))
-	b.verdict(c.title, figure, fmt.Sprintf("≥ %g×", target), median(ratios) >= target)
+	_, high := interval(ratios)
+	b.verdict(c.title, figure, fmt.Sprintf("≥ %g×", target), median(ratios) >= target || target == 1 && high >= 1)
+}
+
+// judgeLatency is judge for the 99th percentile, where less is better.
+func (b *bench) judgeLatency(c comparison, limit float64) {
+	results := c.run()
+	over := func(s series) []float64 {
+		ratios := make([]float64, len(s))
+		for i := range s {
+			ratios[i] = s[i].p99.Seconds() / results[0][i].p99.Seconds()
+		}
+		return ratios
+	}
+	ratios, control := over(results[1]), over(results[2])
+	figure := fmt.Sprintf("%s (A/A %s)", spread("%.2f× "+c.paths[0].name, ratios), spread("%.2f×", control))
+	b.verdict("p99: "+c.title, figure, fmt.Sprintf("≤ %g×", limit), median(ratios) <= limit)
 }
 
 // verdict adds a line to the closing table.

@@ -13,17 +13,23 @@ import (
 // load opens a connection for each list of queries. In a turn each goes on through its list, round and round, for -duration.
 // The sample counts each query as one statement and one unit of work.
 func (b *bench) load(p path, queries ...[]string) turn {
+	run := b.loadWhile(p, queries...)
+	return func() sample { return run(func(elapsed time.Duration) bool { return elapsed < b.duration }) }
+}
+
+// loadWhile is load for turns that last while goesOn says so.
+func (b *bench) loadWhile(p path, queries ...[]string) func(goesOn func(elapsed time.Duration) bool) sample {
 	conns, sent := make([]*harness.Conn, len(queries)), make([]int, len(queries))
 	for i := range conns {
 		conns[i] = p.Connect(b.t, "?multiStatements=true")
 	}
-	return func() sample {
+	return func(goesOn func(time.Duration) bool) sample {
 		latencies := make([][]time.Duration, len(conns))
 		var group errgroup.Group
 		start := time.Now()
 		for i, conn := range conns {
 			group.Go(func() error {
-				for at := start; at.Sub(start) < b.duration; at = time.Now() {
+				for at := start; goesOn(at.Sub(start)); at = time.Now() {
 					if err := conn.Try(queries[i][sent[i]%len(queries[i])]); err != nil {
 						return err
 					}

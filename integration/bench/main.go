@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -22,6 +23,10 @@ type scenario struct {
 
 var scenarios = []scenario{
 	{"sysbench", sysbench},
+	{"selects", selects},
+	{"tls", overTLS},
+	{"connect", connect},
+	{"neighbour", neighbour},
 	{"batches", batches},
 	{"restore", restore},
 	{"result", largeResult},
@@ -43,6 +48,7 @@ type settings struct {
 	rounds   int
 	duration time.Duration // of one timed turn
 	scale    float64
+	match    *regexp.Regexp // selects among sysbench's comparisons
 }
 
 func main() {
@@ -55,6 +61,11 @@ func main() {
 	flag.IntVar(&s.rounds, "rounds", 200, "turns of each contender; work that cannot be paused gets fewer")
 	flag.DurationVar(&s.duration, "duration", 50*time.Millisecond, "length of each timed turn")
 	flag.Float64Var(&s.scale, "scale", 1, "factor for sizes and counts; the targets are stated for 1")
+	s.match = regexp.MustCompile("")
+	flag.Func("match", "run only the sysbench comparisons whose title matches `regexp`", func(text string) (err error) {
+		s.match, err = regexp.Compile(text)
+		return err
+	})
 	flag.Parse()
 
 	chosen := strings.Split(*only, ",")

@@ -32,7 +32,7 @@ func idleMemory(b *bench, p path) {
 		conn.Exec("INSERT INTO sink VALUES (1, 'hello')")
 	}
 	each := (b.resident(p.process, now) - before) / float64(connections) / 1024
-	b.verdict(fmt.Sprintf("Memory for each of %d idle connections", connections), fmt.Sprintf("%.0f KiB", each), "≤ 64 KiB", each <= 64)
+	b.verdict(fmt.Sprintf("Memory for each of %d idle connections", connections), fmt.Sprintf("%.1f KiB", each), "≤ 16 KiB", each <= 16)
 }
 
 func statementMemory(b *bench, p path) {

@@ -12,7 +12,7 @@ import (
 func relay(b *bench) {
 	source := harness.Start(b.t, harness.MySQL, harness.Options{Binlog: true, GTID: true})
 	replica := harness.Replica{Server: b.startServer(harness.Options{GTID: true})}
-	transactions := b.scaled(10_000)
+	transactions := b.scaled(4000)
 	source.Exec(b.t, "CREATE DATABASE "+sourceSchema)
 	for _, step := range []string{"prepare", "run"} {
 		source.Sysbench(b.t, "--mysql-db="+sourceSchema, "--tables=4", "--table-size=10000", "--threads=4", "--time=0",
@@ -22,13 +22,13 @@ func relay(b *bench) {
 	direct := path{Endpoint: source.Endpoint, name: "direct"}
 	paths := []path{direct, {Endpoint: proxy.Endpoint, name: "tableroute relay", process: proxy.Process}, direct.named("direct again (A/A)")}
 
-	b.judge(comparison{"A replica catching up", "transactions", b.fewer(30), paths, whole(func(p path) sample {
+	b.judge(comparison{"A replica catching up", "transactions", b.fewer(10), paths, whole(func(p path) sample {
 		replica.Forget(b.t)
 		start := time.Now()
 		replica.Follow(b.t, p.Endpoint)
 		replica.CatchUp(b.t, source)
 		return sample{work: float64(transactions), statements: transactions, elapsed: time.Since(start)}
-	})}, 0.9)
+	})}, 0.95)
 
 	replica.Forget(b.t)
 	replica.Follow(b.t, proxy.Endpoint)

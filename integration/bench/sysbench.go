@@ -4,78 +4,127 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
 	"github.com/tableroute/tableroute/integration/internal/harness"
 )
 
-func sysbench(b *bench) {
+// workload is one of sysbench's scripts.
+type workload struct {
+	script     string
+	statements int // in a transaction, BEGIN and COMMIT included
+}
+
+var (
+	writes       = workload{"oltp_write_only", 6}
+	pointSelects = workload{"oltp_point_select", 1}
+)
+
+func sysbench(b *bench) { b.sysbenchHops(writes) }
+
+func selects(b *bench) { b.sysbenchHops(pointSelects) }
+
+func (b *bench) sysbenchHops(w workload) {
 	server := b.startServer(harness.Options{})
-	hops := append(b.apart(server, b.hops(server)), b.twoProxies(server))
-	for _, p := range hops {
+	hops := b.hops(server)
+	hops[3] = b.tableroute(server, "--event-loops=false", "--route", "crm.*="+targetSchema+"_crm.{table}")
+	hops[3].name, hops[3].schema = "tableroute without event loops", "crm"
+	server.Exec(b.t, "CREATE DATABASE "+targetSchema+"_crm")
+	for _, p := range b.apart(server, hops) {
 		b.prepareSysbench(p)
 	}
-	for _, threads := range []int{1, 16} {
+	b.sysbenchMatrix(server, hops, w, "", 1)
+}
+
+// sysbenchMatrix compares the hops with each protocol and number of connections. options are sysbench's.
+func (b *bench) sysbenchMatrix(
+	server *harness.Server, hops []path, w workload, note string, target float64, options ...string,
+) {
+	for _, threads := range []int{1, 16, 256} {
 		for _, protocol := range []struct{ name, mode string }{{"text", "disable"}, {"prepared", "auto"}} {
-			title := fmt.Sprintf("sysbench oltp_write_only, %s, connections: %d", protocol.name, threads)
-			args := []string{"--db-ps-mode=" + protocol.mode, fmt.Sprintf("--threads=%d", threads)}
-			b.sysbenchByTurns(title, server, hops, args)
+			run := sysbenchRun{bench: b, workload: w, threads: threads, args: append([]string{
+				w.script, "--db-ps-mode=" + protocol.mode, fmt.Sprintf("--threads=%d", threads),
+			}, options...)}
+			title := fmt.Sprintf("sysbench %s%s, %s, connections: %d", w.script, note, protocol.name, threads)
+			if b.match.MatchString(title) {
+				run.byTurns(title, server, hops, target)
+			}
 			// Pauses would count as latency, so that is taken from runs without them.
-			comparison{title + ", unpaused", "transactions", b.fewer(50), hops, whole(func(p path) sample { return b.runSysbench(p, args...) })}.run()
+			title += ", unpaused"
+			if b.match.MatchString(title) {
+				unpaused := whole(func(p path) sample { return b.runSysbench(p, run.args...) })
+				b.judgeLatency(comparison{title, "transactions", b.fewer(40), hops[:3], unpaused}, 1.1)
+			}
 		}
 	}
 }
 
-// twoProxies splits the connections between two processes. It shows what is lost because one Go process has one poller.
-func (b *bench) twoProxies(server *harness.Server) path {
-	const schema = "crm"
-	server.Exec(b.t, "CREATE DATABASE "+targetSchema+"_crm")
-	start := func() path { return b.tableroute(server, "--route", schema+".*="+targetSchema+"_crm.{table}") }
-	pair := start().named("two tableroutes")
-	pair.schema, pair.partner = schema, new(start())
-	return pair
+// sysbenchRun is one cell of the matrix.
+type sysbenchRun struct {
+	bench    *bench
+	workload workload
+	threads  int
+	args     []string
 }
 
-// sysbenchByTurns keeps one sysbench for each path, frozen but for its turns, and lets the server count the work.
-func (b *bench) sysbenchByTurns(title string, server *harness.Server, hops []path, args []string) {
+// byTurns keeps one sysbench for each path, frozen but for its turns, and lets the server count the work.
+func (r sysbenchRun) byTurns(title string, server *harness.Server, hops []path, target float64) {
+	b := r.bench
 	status := server.Connect(b.t, "")
 	defer status.Close()
-	count := func(name string) int {
-		n, err := strconv.Atoi(status.Rows("SHOW GLOBAL STATUS LIKE '" + name + "'")[0][1])
+	asked := 0
+	questions := func() int {
+		n, err := strconv.Atoi(status.Rows("SHOW GLOBAL STATUS LIKE 'Questions'")[0][1])
 		harness.Check(b.t, err)
-		return n
+		asked++
+		return n - asked
 	}
-	var clients []*harness.Process
-	b.againstHAProxy(comparison{title, "transactions", b.rounds, hops, func(p path) turn {
-		idle := count("Com_commit")
-		client := b.sysbenchCommand(p, append(args, "--time=0", "run")...).Start()
-		clients = append(clients, client)
-		harness.Eventually(b.t, "sysbench has warmed up", func() bool { return count("Com_commit") > idle+200 })
-		client.Signal(b.t, syscall.SIGSTOP)
-		return func() sample {
-			before, start := count("Questions"), time.Now()
-			client.Signal(b.t, syscall.SIGCONT)
-			time.Sleep(b.duration)
-			client.Signal(b.t, syscall.SIGSTOP)
-			statements := count("Questions") - before - 1 // less the one that asks
-			return sample{work: float64(statements) / sysbenchStatements, elapsed: time.Since(start), statements: statements}
+	// What is on its way when a client is frozen must not run into the next turn.
+	settle := func() (count int) {
+		for earlier := -1; count != earlier; time.Sleep(time.Millisecond) {
+			earlier, count = count, questions()
 		}
-	}})
+		return count
+	}
+	longer := 1 + r.threads/64 // a turn must outlast many round trips
+	var clients []*harness.Process
+	b.judge(comparison{title, "transactions", b.fewer(longer), hops, func(p path) turn {
+		idle := settle()
+		client := b.sysbenchCommand(p, append(r.args, "--time=0", "run")...).Start()
+		clients = append(clients, client)
+		harness.Eventually(b.t, "sysbench has warmed up", func() bool { return questions() > idle+1000+50*r.threads })
+		client.Signal(b.t, syscall.SIGSTOP)
+		settle()
+		return func() sample {
+			before, start := questions(), time.Now()
+			client.Signal(b.t, syscall.SIGCONT)
+			time.Sleep(b.duration * time.Duration(longer))
+			client.Signal(b.t, syscall.SIGSTOP)
+			statements, elapsed := questions()-before, time.Since(start)
+			settle()
+			work := float64(statements) / float64(r.workload.statements)
+			return sample{work: work, elapsed: elapsed, statements: statements}
+		}
+	}}, target)
 	for _, client := range clients {
 		client.Kill()
 	}
 }
 
-// sysbenchStatements is how many make a transaction, BEGIN and COMMIT included.
-const sysbenchStatements = 6
-
+// sysbenchCommand runs oltp_write_only unless args start with another script.
 func (b *bench) sysbenchCommand(p path, args ...string) *harness.Cmd {
-	common := []string{"oltp_write_only", "--mysql-db=" + p.schema, "--tables=4", fmt.Sprintf("--table-size=%d", max(b.scaled(25_000), 1000)), "--rand-type=uniform"}
-	if p.partner != nil {
-		common = append(common, "--mysql-port="+p.Port()+","+p.partner.Port())
+	if !strings.HasPrefix(args[0], "oltp_") {
+		args = append([]string{writes.script}, args...)
 	}
-	return p.Sysbench(b.t, append(common, args...)...)
+	common := []string{
+		"--mysql-db=" + p.schema, "--tables=4", fmt.Sprintf("--table-size=%d", max(b.scaled(25_000), 1000)),
+		"--rand-type=uniform",
+	}
+	command := p.Sysbench(b.t, append(common, args...)...)
+	command.Dir = b.sysbenchDir
+	return command
 }
 
 // prepareSysbench creates the tables and warms the server up.

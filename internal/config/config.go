@@ -33,6 +33,7 @@ type Config struct {
 	LendIdentity []string `toml:"lend-identity"`
 	Limits       Limits   `toml:"limits"`
 
+	EventLoops        bool   `toml:"event-loops"`
 	TargetCompression string `toml:"target-compression" oneof:"client none zlib zstd"`
 
 	State State `toml:"state"`
@@ -73,6 +74,7 @@ func Default() *Config {
 		Kafka:                defaultKafka,
 		Follow:               Follow{CopyWorkers: 4},
 		TLS:                  TLS{Mode: "optional"},
+		EventLoops:           true,
 		TargetCompression:    "client",
 		Limits:               defaultLimits,
 		Shadow:               Shadow{QueueBytes: 128 << 20, Timeout: 20 * time.Second},

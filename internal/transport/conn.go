@@ -46,6 +46,8 @@ type Conn struct {
 	stream      net.Conn // socket, or TLS over it
 	sequence    uint8
 	limit       int
+	task        *task // nil unless the socket is on a loop
+	spent       int   // see spend
 	partner     *Conn
 	compression *compression // nil without
 
@@ -68,7 +70,7 @@ type Conn struct {
 // NewConn takes ownership of socket.
 func NewConn(socket net.Conn, peer Peer) *Conn {
 	return &Conn{
-		peer: peer, socket: socket, stream: accelerate(socket), limit: wire.MaxPacket,
+		peer: peer, socket: socket, stream: accelerate(socket), limit: wire.MaxPacket, task: taskOf(socket),
 		in: newBuffer(), out: newBuffer(), interruption: new(atomic.Pointer[error]),
 	}
 }
@@ -109,6 +111,7 @@ func (c *Conn) StartTLS(config *tls.Config) error {
 	if err := c.Flush(); err != nil {
 		return err
 	}
+	c.LeaveLoop()
 	// A client sends its hello right behind the request for TLS, so it may have been read already.
 	stream := &prefixedConn{c.stream, prefixedReader{c.takeUnread(), c.stream}}
 	secured := tls.Client(stream, config)
@@ -141,6 +144,7 @@ func (c *Conn) Keep() {
 
 // Trim gives back the memory that large packets needed. It invalidates what ReadPacket returned.
 func (c *Conn) Trim() {
+	c.spent = 0
 	if c.kept.bytes != nil {
 		c.kept.shrink(nil)
 		c.kept = buffer{}
@@ -194,5 +198,3 @@ type prefixedConn struct {
 }
 
 func (c *prefixedConn) Read(p []byte) (int, error) { return c.in.Read(p) }
-
-func (c *Conn) spend(int) {}

@@ -23,6 +23,9 @@ type hangUpSet struct {
 }
 
 func watchHangUp(socket net.Conn, callback func(HangUp)) (stop func(), err error) {
+	if s, onLoop := socket.(*loopSocket); onLoop {
+		return s.watchHangUp(callback), nil
+	}
 	raw, ok := rawConn(socket)
 	if !ok {
 		return func() {}, nil

@@ -18,3 +18,23 @@ func Pipe() (net.Conn, net.Conn, error) {
 	near, far := net.Pipe()
 	return near, far, nil
 }
+
+// Loops needs Linux. Here each conversation has a plain goroutine.
+type Loops struct{}
+
+// StartLoops returns nil.
+func StartLoops(int) (*Loops, error) { return nil, nil }
+
+// Adopt returns conn as it is, and a function that starts a goroutine.
+func (*Loops) Adopt(conn net.Conn) (net.Conn, func(conversation func())) { return conn, startGoroutine }
+
+// Close does nothing.
+func (*Loops) Close() {}
+
+type task struct{}
+
+func taskOf(net.Conn) *task { return nil }
+
+func (*task) adopt(conn net.Conn) (net.Conn, error) { return conn, nil }
+func (*task) leaveLoop()                            {}
+func (*task) rejoinLoop()                           {}

@@ -18,6 +18,7 @@ func (c *Conn) Await() error {
 	if err := c.flushPartner(); err != nil {
 		return err
 	}
+	c.rejoinLoop()
 	if c.compression != nil {
 		return c.compression.await()
 	}

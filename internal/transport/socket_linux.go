@@ -50,11 +50,17 @@ func rawConn(socket net.Conn) (syscall.RawConn, bool) {
 }
 
 func (t *transfer) try(fd uintptr) bool {
+	t.moved, t.errno = transferBytes(t.trap, fd, t.bytes, t.flags)
+	return t.errno != unix.EAGAIN
+}
+
+// transferBytes receives or sends, on a socket that never blocks.
+func transferBytes(trap, fd uintptr, bytes []byte, flags uintptr) (int, syscall.Errno) {
 	for {
-		n, _, errno := syscall.RawSyscall6(t.trap, fd, uintptr(unsafe.Pointer(unsafe.SliceData(t.bytes))), uintptr(len(t.bytes)), t.flags, 0, 0)
+		n, _, errno := syscall.RawSyscall6(
+			trap, fd, uintptr(unsafe.Pointer(unsafe.SliceData(bytes))), uintptr(len(bytes)), flags, 0, 0)
 		if errno != unix.EINTR {
-			t.moved, t.errno = int(n), errno
-			return errno != unix.EAGAIN
+			return int(n), errno
 		}
 	}
 }

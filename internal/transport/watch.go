@@ -101,3 +101,6 @@ func (w *stallWatch) stop() {
 	w.timer.Stop()
 	w.timer = nil
 }
+
+// Interrupted reports whether the connection has been given up, by Interrupt, Abort or CloseWrite.
+func (c *Conn) Interrupted() bool { return c.interruption.Load() != nil || c.closedFor != nil }
