@@ -31,7 +31,7 @@ func (s *sessions) settings(ctx context.Context, q dump.Query) ([]string, error)
 	pair := s.origin.Pair
 	settings := slices.Concat(
 		[]string{pair.SQLMode(q.SQLMode), fmt.Sprintf("foreign_key_checks=%t", !q.NoForeignKeyChecks)},
-		pair.Charsets(q.Client, q.Connection, q.Server), pair.ExplicitTimestamps(q.ExplicitTimestamps), pair.Lenient())
+		pair.Charsets(q.Client, q.Connection, q.Server))
 	if q.AutoIncrement != 1 || q.AutoIncrementAt != 1 {
 		settings = append(settings, fmt.Sprintf("auto_increment_increment=%d", q.AutoIncrement),
 			fmt.Sprintf("auto_increment_offset=%d", q.AutoIncrementAt))
@@ -45,6 +45,13 @@ func (s *sessions) settings(ctx context.Context, q dump.Query) ([]string, error)
 	}
 	zone, err := s.timeZone(ctx, q)
 	return append(settings, "time_zone="+sqltext.String(zone)), err
+}
+
+// definitionSettings are those that only DDL needs, and that a server does not take in a transaction.
+func (s *sessions) definitionSettings(q dump.Query) []string {
+	pair := s.origin.Pair
+	explicit := !q.ImplicitTimestamps && (q.ExplicitTimestamps || !pair.Source.IsMariaDB())
+	return slices.Concat(pair.ExplicitTimestamps(explicit), pair.Lenient())
 }
 
 // timeZone returns the statement's zone if the target knows it, and otherwise that zone's offset at the time.

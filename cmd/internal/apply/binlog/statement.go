@@ -160,6 +160,7 @@ func (s *statementSource) define(ctx context.Context, l logged, sql string) erro
 	if err != nil {
 		return err
 	}
+	st.Settings = append(st.Settings, s.sessions.definitionSettings(l.Query)...)
 	// A fault in an earlier transaction is the one to report.
 	if err := s.writer.Flush(); err != nil {
 		return err

@@ -18,15 +18,17 @@ type Query struct {
 	ErrorCode uint16
 
 	SQLMode uint64
-	// The ids of collations. UTF8MB4 is MySQL's default_collation_for_utf8mb4, or 0.
-	Client, Connection, Server, UTF8MB4 uint16
+	// These are the ids of collations.
+	Client, Connection, Server uint16
 	// TimeZone is empty if the statement did not use it.
 	TimeZone                       string
 	AutoIncrement, AutoIncrementAt uint16 // auto_increment_increment and _offset
 	NoForeignKeyChecks             bool
 	NoConstraintChecks             bool // MariaDB's check_constraint_checks is off
 	IfExists                       bool // MariaDB's sql_if_exists
-	ExplicitTimestamps             bool // explicit_defaults_for_timestamp
+	// ExplicitTimestamps is explicit_defaults_for_timestamp as MariaDB logs it, and ImplicitTimestamps its
+	// opposite as MySQL does, which is only where it matters.
+	ExplicitTimestamps, ImplicitTimestamps bool
 	// Tentative marks the start or the rollback of MariaDB's two-phase ALTER. Only its commit counts.
 	Tentative bool
 }
@@ -43,7 +45,6 @@ const (
 	statusInvoker            = 11
 	statusSchemas            = 12
 	statusExplicitTimestamps = 16
-	statusUTF8MB4            = 18
 	statusMariaMicroseconds  = 128
 	statusMariaAlterPhase    = 130
 
@@ -61,7 +62,7 @@ const (
 // statusSizes gives the widths of the variables that have a fixed one.
 var statusSizes = map[byte]int{
 	statusFlags: 4, statusSQLMode: 8, statusAutoIncrement: 4, statusCharsets: 6, 7: 2, 8: 2, 9: 8, 10: 4,
-	statusMicroseconds: 3, statusExplicitTimestamps: 1, 17: 8, statusUTF8MB4: 2, 19: 1, 20: 1,
+	statusMicroseconds: 3, statusExplicitTimestamps: 1, 17: 8, 18: 2, 19: 1, 20: 1,
 	statusMariaMicroseconds: 3, 129: 8, statusMariaAlterPhase: 1,
 }
 
@@ -145,9 +146,7 @@ func (q *Query) set(code byte, value []byte) {
 	case statusMicroseconds, statusMariaMicroseconds:
 		q.Time = q.Time.Add(time.Duration(mysql.FixedLengthInt(value)) * time.Microsecond)
 	case statusExplicitTimestamps:
-		q.ExplicitTimestamps = value[0] != 0
-	case statusUTF8MB4:
-		q.UTF8MB4 = word(0)
+		q.ImplicitTimestamps = value[0] == 0
 	case statusMariaAlterPhase:
 		q.Tentative = value[0]&(phaseStart|phaseRollback) != 0
 	}
