@@ -39,6 +39,9 @@ var scenarios = []scenario{
 	{"debezium", debezium},
 	{"kafka", kafka},
 	{"relay", relay},
+	{"follow", followBacklog},
+	{"copy", followCopy},
+	{"follow-memory", followMemory},
 	{"verify", verify},
 	{"micro", micro},
 }

@@ -218,7 +218,8 @@ var rowChanges = []string{
 	"UPDATE bulk SET k = k + 1 WHERE id = ? * 3000 + ?",
 	"INSERT INTO bulk (k, pad) VALUES (?, 'new')",
 	"DELETE FROM bulk WHERE id = ? * 2999 + ?",
-	"REPLACE INTO {t} (id, v) VALUES (?, ?), (?, ?)",
+	// MariaDB's own log is wrong for a REPLACE that names only some columns, if the image is minimal.
+	"INSERT INTO {t} (id, v) VALUES (?, ?), (?, ?) ON DUPLICATE KEY UPDATE v = ?",
 	"UPDATE {t} SET v = v + 1 WHERE id > ?",
 	"DELETE FROM {t} WHERE id = ?",
 }
@@ -243,6 +244,9 @@ var schemaChanges = []string{
 	"ALTER TABLE {t} RENAME TO {other}",
 	"TRUNCATE TABLE {t}",
 	"DROP TABLE {t}",
+	"CREATE DATABASE IF NOT EXISTS shop",
+	"ALTER DATABASE shop CHARACTER SET latin1",
+	"ALTER DATABASE CHARACTER SET utf8mb4 COLLATE utf8mb4_bin",
 	"CREATE OR REPLACE VIEW rich AS SELECT id FROM accounts WHERE balance > ?",
 }
 

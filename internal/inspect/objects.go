@@ -65,6 +65,11 @@ var kindsByType = map[string]routing.Kind{
 // Tables lists by name the tables, views and sequences that the account can see, with their estimated sizes.
 func Tables(query Query) ([]Object, error) { return list(query, sizesListing) }
 
+// TablesAndPrograms is Tables, followed by the routines, triggers and scheduled events.
+func TablesAndPrograms(query Query) ([]Object, error) {
+	return list(query, sizesListing, triggersListing, routinesListing, eventsListing)
+}
+
 // Objects lists all that the account can see, without sizes: tables first, and each kind by name.
 func Objects(query Query) ([]Object, error) {
 	return list(query, tablesListing, triggersListing, routinesListing, eventsListing, constraintsListing)

@@ -16,6 +16,7 @@ import (
 	"github.com/tableroute/tableroute/internal/mysqlerr"
 	"github.com/tableroute/tableroute/internal/sqlconn"
 	"github.com/tableroute/tableroute/internal/sqltext"
+	"github.com/tableroute/tableroute/routing"
 )
 
 // checkSettings looks at how the source writes its log.
@@ -44,6 +45,28 @@ func (l *link) checkSettings(ctx context.Context) (problems []error) {
 		}
 	}
 	return problems
+}
+
+// warnOfSettings names what the source's log cannot show.
+func (l *link) warnOfSettings(ctx context.Context) error {
+	annotations := "binlog_rows_query_log_events"
+	if l.Pair.Source.IsMariaDB() {
+		annotations = "binlog_annotate_row_events"
+	}
+	rows, err := l.source.Query(ctx, "SELECT @@global.binlog_row_image, @@global."+annotations)
+	if err != nil {
+		return err
+	}
+	if l.Pair.Source.IsMariaDB() && rows[0][0] != "FULL" {
+		l.Notice("with binlog_row_image=" + rows[0][0] + ", MariaDB does not log the columns that a REPLACE resets to " +
+			"their defaults, so no replica sees that; set it to FULL")
+	}
+	keepsHistory := func(rule routing.Rule) bool { return rule.HistoryTable != "" }
+	if rows[0][1] == "0" && slices.ContainsFunc(l.Router.Rules(), keepsHistory) {
+		l.Notice("with " + annotations + " off, a REPLACE may be logged as an UPDATE, " +
+			"whose old row a history keeps only with history-updates = true")
+	}
+	return nil
 }
 
 func isDenied(err error) bool {

@@ -91,7 +91,7 @@ func (c *checker) origin(ctx context.Context, o *origin) []error {
 	if err != nil {
 		return append(problems, err)
 	}
-	problems = slices.Concat(problems, inventory.Problems, l.checkLogFilter(ctx, inventory), l.checkTargetAccess(ctx, inventory))
+	problems = slices.Concat(problems, inventory.Problems(), l.checkLogFilter(ctx, inventory), l.checkTargetAccess(ctx, inventory))
 	for _, table := range inventory.Tables {
 		problems = append(problems, c.claim(o, l, table))
 		switch {
@@ -102,7 +102,7 @@ func (c *checker) origin(ctx context.Context, o *origin) []error {
 		}
 	}
 	warnOfWhatIsLeft(l, inventory)
-	return problems
+	return append(problems, l.warnOfSettings(ctx))
 }
 
 // claim finds two source tables that would fill one table without a rule for that.

@@ -2,6 +2,7 @@ package binlog
 
 import (
 	"context"
+	"slices"
 
 	"github.com/go-mysql-org/go-mysql/replication"
 
@@ -17,8 +18,8 @@ import (
 type Activity struct {
 	firstDDL   map[routing.Name]Position
 	lastChange map[routing.Name]Position
-	// AnyDDL is set if something that is followed was created, changed or dropped.
-	AnyDDL bool
+	// programs is set by DDL on a routine, a trigger or a scheduled event.
+	programs bool
 }
 
 // Scan reads a stretch of a source's log, without applying it.
@@ -65,16 +66,16 @@ func (a *Activity) add(o *sourcedef.Origin, reader *sourcedef.Reader, event dump
 }
 
 func (a *Activity) addDDL(o *sourcedef.Origin, l logged, at Position) {
-	a.AnyDDL = a.AnyDDL || len(l.analysis.Names) == 0 && l.kind.Subject == dialect.Other
+	a.programs = a.programs || l.analysis.Automatic || len(l.analysis.Names) == 0 && l.kind.Subject == dialect.Other
 	for _, name := range l.analysis.Names {
-		if o.Follows(name) {
+		if o.HoldsData(name.Schema) {
 			a.define(name, at)
 		}
 	}
 }
 
 func (a *Activity) define(name routing.Name, at Position) {
-	a.AnyDDL, a.lastChange[name] = true, at
+	a.lastChange[name] = at
 	if _, earlier := a.firstDDL[name]; !earlier {
 		a.firstDDL[name] = at
 	}
@@ -82,6 +83,30 @@ func (a *Activity) define(name routing.Name, at Position) {
 
 func covering(table routing.Name) []routing.Name {
 	return []routing.Name{table, {Schema: table.Schema}, {}}
+}
+
+// HasDDL reports whether anything was created, changed or dropped.
+func (a *Activity) HasDDL() bool { return a.programs || len(a.firstDDL) > 0 }
+
+// Defines reports whether DDL may have touched an object. A schema is a table without a name.
+func (a *Activity) Defines(kind routing.Kind, name routing.Name) bool {
+	touched := func(name routing.Name) bool {
+		_, found := a.firstDDL[name]
+		return found
+	}
+	return kind != routing.KindTable && a.programs || slices.ContainsFunc(covering(name), touched)
+}
+
+// Overlaps reports whether DDL in both stretches may have touched one object.
+func (a *Activity) Overlaps(b *Activity) bool {
+	for _, pair := range [][2]*Activity{{a, b}, {b, a}} {
+		for name := range pair[0].firstDDL {
+			if pair[1].Defines(routing.KindTable, name) || name.Table == "" && pair[1].programs {
+				return true
+			}
+		}
+	}
+	return a.programs && b.programs
 }
 
 // DefinedBefore reports whether DDL touched a table before a position.

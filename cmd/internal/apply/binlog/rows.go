@@ -3,6 +3,7 @@ package binlog
 import (
 	"bytes"
 	"fmt"
+	"time"
 
 	"github.com/go-mysql-org/go-mysql/replication"
 
@@ -34,10 +35,11 @@ type rowSource struct {
 	writer  *apply.Writer
 	catalog *sourcedef.Catalog
 
-	format dump.Event
-	tables map[uint64]*mapped
-	change apply.Change
-	add    func(*apply.Change) error
+	format    dump.Event
+	committed time.Time
+	tables    map[uint64]*mapped
+	change    apply.Change
+	add       func(*apply.Change) error
 }
 
 func newRowSource(o *sourcedef.Origin, w *apply.Writer, catalog *sourcedef.Catalog) *rowSource {
@@ -55,7 +57,7 @@ func (r *rowSource) begin(t *dump.Transaction, format dump.Event) {
 	if len(r.tables) > maxMapped {
 		clear(r.tables)
 	}
-	r.format, r.change = format, apply.Change{At: start(t), Time: t.Time}
+	r.format, r.committed, r.change = format, t.Time, apply.Change{At: start(t)}
 }
 
 func (r *rowSource) take(event dump.Event) (err error) {
@@ -75,9 +77,19 @@ func (r *rowSource) take(event dump.Event) (err error) {
 	if !known {
 		return fmt.Errorf("%w: event type %d is unknown; a newer tableroute may know it", ErrBroken, byte(event.Type()))
 	}
+	r.change.Time = r.timeOf(event)
 	err = r.addRows(rowimage.TableID(event.Body()), rows)
 	r.change.Replaces = r.change.Replaces && !rows.EndsStatement()
 	return err
+}
+
+// timeOf returns when rows were changed. The commit's time is finer, but a statement may have run long before it.
+func (r *rowSource) timeOf(event dump.Event) time.Time {
+	ran := time.Unix(int64(event.Seconds()), 0)
+	if r.committed.Sub(ran).Abs() < 2*time.Second {
+		return r.committed
+	}
+	return ran
 }
 
 // annotate takes the statement behind the next rows, where the log has it.

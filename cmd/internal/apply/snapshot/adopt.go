@@ -40,7 +40,7 @@ func Adopt(ctx context.Context, o *sourcedef.Origin, w *apply.Writer, at binlog.
 	// The source no longer shows what the tables were like that DDL has touched since. The target does.
 	tracker := sourcedef.NewTracker(o, inventory.catalog(o))
 	defer tracker.Close()
-	if err := errors.Join(tracker.Adopt(ctx, activity.Defined()), errors.Join(inventory.Problems...)); err != nil {
+	if err := errors.Join(tracker.Adopt(ctx, activity.Defined()), errors.Join(inventory.Problems()...)); err != nil {
 		return err
 	}
 	return inventory.start(o, w, tracker.Catalog, at, removal)

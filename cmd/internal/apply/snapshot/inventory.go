@@ -21,13 +21,25 @@ import (
 type Inventory struct {
 	Schemas []inspect.Schema
 	Tables  []*Table
-	// Problems are the objects that cannot be copied, each with the way on.
-	Problems []error
 	// Automatic lists the triggers and scheduled events, which are not copied.
 	Automatic []inspect.Object
 
 	programs []program
 	omitted  []routing.Name
+	problems []problem
+}
+
+type problem struct {
+	object inspect.Object
+	err    error
+}
+
+// Problems returns why objects cannot be copied, each with the way on.
+func (inv *Inventory) Problems() (list []error) {
+	for _, p := range inv.problems {
+		list = append(list, fmt.Errorf("cannot copy the %s %s: %w", kindOf(p.object), p.object.Name, p.err))
+	}
+	return list
 }
 
 // Table is a table to copy. Its Body is in the target's dialect.
@@ -49,34 +61,55 @@ type program struct {
 
 // ReadInventory lists what an origin follows, with its definitions. It passes over what is dropped meanwhile.
 func ReadInventory(ctx context.Context, o *sourcedef.Origin, source *sqlconn.Conn) (*Inventory, error) {
+	inv := &Inventory{}
+	return inv, inv.read(ctx, o, source, func(routing.Kind, routing.Name) bool { return true })
+}
+
+// selection picks objects. A schema is a table without a name.
+type selection func(routing.Kind, routing.Name) bool
+
+// read replaces what the inventory has of some objects with what the source has now.
+func (inv *Inventory) read(ctx context.Context, o *sourcedef.Origin, source *sqlconn.Conn, selected selection) error {
+	inv.forget(selected)
 	query := source.Bind(ctx)
 	schemas, err := inspect.Schemas(query)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	inv := &Inventory{Schemas: slices.DeleteFunc(schemas, func(s inspect.Schema) bool {
-		return !o.Follows(routing.Name{Schema: s.Name})
-	})}
-	objects, err := inspect.Tables(query) // only this listing has sizes
-	if err != nil {
-		return nil, err
-	}
-	all, err := inspect.Objects(query)
-	if err != nil {
-		return nil, err
-	}
-	objects = append(objects, slices.DeleteFunc(all, func(o inspect.Object) bool { return o.Kind == routing.KindTable })...)
-	for _, object := range objects {
-		err := inv.add(o, object, query)
-		switch {
-		case err == nil, mysqlerr.IsNoObject(err), mysqlerr.IsNoTable(err):
-		case source.Lost():
-			return nil, err
-		default:
-			inv.Problems = append(inv.Problems, fmt.Errorf("cannot copy the %s %s: %w", kindOf(object), object.Name, err))
+	for _, schema := range schemas {
+		if name := (routing.Name{Schema: schema.Name}); o.Follows(name) && selected(routing.KindTable, name) {
+			inv.Schemas = append(inv.Schemas, schema)
 		}
 	}
-	return inv, nil
+	objects, err := inspect.TablesAndPrograms(query)
+	if err != nil {
+		return err
+	}
+	for _, object := range objects {
+		if object.Name = o.Key(object.Name); !selected(object.Kind, object.Name) {
+			continue
+		}
+		err := inv.add(o, object, query)
+		switch {
+		case err == nil, mysqlerr.IsNoObject(err):
+		case source.Lost():
+			return err
+		default:
+			inv.problems = append(inv.problems, problem{object, err})
+		}
+	}
+	return nil
+}
+
+func (inv *Inventory) forget(selected selection) {
+	table := func(name routing.Name) bool { return selected(routing.KindTable, name) }
+	object := func(o inspect.Object) bool { return selected(o.Kind, o.Name) }
+	inv.Schemas = slices.DeleteFunc(inv.Schemas, func(s inspect.Schema) bool { return table(routing.Name{Schema: s.Name}) })
+	inv.Tables = slices.DeleteFunc(inv.Tables, func(t *Table) bool { return table(t.Name) })
+	inv.Automatic = slices.DeleteFunc(inv.Automatic, object)
+	inv.programs = slices.DeleteFunc(inv.programs, func(p program) bool { return object(p.Object) })
+	inv.omitted = slices.DeleteFunc(inv.omitted, table)
+	inv.problems = slices.DeleteFunc(inv.problems, func(p problem) bool { return object(p.object) })
 }
 
 func kindOf(object inspect.Object) string {
@@ -87,7 +120,6 @@ func kindOf(object inspect.Object) string {
 }
 
 func (inv *Inventory) add(o *sourcedef.Origin, object inspect.Object, query inspect.Query) error {
-	object.Name = o.Key(object.Name)
 	isTable := object.Kind == routing.KindTable && !object.IsView()
 	isRoutine := object.Kind == routing.KindProcedure || object.Kind == routing.KindFunction
 	switch {

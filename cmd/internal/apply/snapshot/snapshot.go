@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -39,10 +40,9 @@ func Copy(ctx context.Context, o *sourcedef.Origin, w *apply.Writer, options Opt
 		return err
 	}
 	defer source.Close()
-	unsteady := map[routing.Name]bool{}
+	c := &copier{origin: o, writer: w, source: source, options: options, unsteady: map[routing.Name]bool{}}
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, time.Second) {
-		r := &round{origin: o, writer: w, source: source, options: options, unsteady: unsteady}
-		err := r.run(ctx)
+		err := (&round{copier: c}).run(ctx)
 		if !errors.Is(err, errOverlap) && !errors.Is(err, errBusy) {
 			return err
 		}
@@ -55,30 +55,53 @@ func Copy(ctx context.Context, o *sourcedef.Origin, w *apply.Writer, options Opt
 	}
 }
 
-// round is one attempt.
-type round struct {
+// copier is what the rounds share.
+type copier struct {
 	origin  *sourcedef.Origin
 	writer  *apply.Writer
 	source  *sqlconn.Conn // outside the snapshot
 	options Options
-	// unsteady holds the tables on which DDL has spoilt a round. They go first, to give it the least time.
-	unsteady map[routing.Name]bool
 
+	// unsteady holds the tables on which DDL has been seen. They go first, to give it the least time.
+	unsteady map[routing.Name]bool
+	// overlaps counts the rounds that DDL has spoilt.
+	overlaps int
+}
+
+// round is one attempt.
+type round struct {
+	*copier
 	view      *view
 	inventory *Inventory
 	records   *records
-	since     *binlog.Activity // from the oldest chunk that it covers up to the view
+	since     *binlog.Activity // from the oldest chunk up to the view
 }
 
 func (r *round) run(ctx context.Context) (err error) {
 	if r.records, err = loadRecords(r.writer); err != nil {
 		return err
 	}
-	if r.view, err = openView(ctx, r.origin, r.source, r.options.Workers); err != nil {
+	listed, err := binlog.End(ctx, r.source)
+	if err != nil {
+		return err
+	}
+	if r.inventory, err = ReadInventory(ctx, r.origin, r.source); err != nil {
+		return err
+	}
+	if r.view, err = openView(ctx, r.origin, r.source, r.options.Workers, r.guarded()); err != nil {
 		return err
 	}
 	defer r.view.close()
-	if err := r.takeInventory(ctx); err != nil {
+	defer time.AfterFunc(time.Second<<min(r.overlaps, maxGuardDoublings), r.view.dropGuard).Stop()
+	err = r.copy(ctx, listed)
+	if errors.Is(err, errOverlap) {
+		r.overlaps++
+	}
+	return err
+}
+
+func (r *round) copy(ctx context.Context, listed binlog.Position) error {
+	if err := r.updateInventory(ctx, listed); err != nil {
 		return err
 	}
 	if err := r.prepareTarget(); err != nil {
@@ -100,20 +123,49 @@ func (r *round) run(ctx context.Context) (err error) {
 	return r.finish(ctx, late)
 }
 
-// takeInventory reads the definitions after the lock is gone, and then makes sure that they are the snapshot's.
-func (r *round) takeInventory(ctx context.Context) error {
-	inventory, readErr := ReadInventory(ctx, r.origin, r.source)
-	activity, err := r.scanFromView(ctx)
-	switch {
-	case err != nil:
-		return err
-	case activity.AnyDDL:
-		return errOverlap
-	case readErr != nil:
-		return readErr
+// An application that changes some small tables all the time could spoil every round. So after the first, DDL on
+// those tables waits until they are read, for at most a second that doubles with each spoilt round.
+const (
+	maxGuardedRows    = 100_000
+	maxGuardDoublings = 4
+)
+
+func (r *round) guarded() (names []routing.Name) {
+	for _, table := range r.inventory.Tables {
+		if r.unsteady[table.Name] && table.Rows <= maxGuardedRows {
+			names = append(names, table.Name)
+		}
 	}
-	r.inventory = inventory
-	return errors.Join(inventory.Problems...)
+	return names
+}
+
+// updateInventory brings the definitions up to the snapshot. They were read before it, to keep its lock short.
+func (r *round) updateInventory(ctx context.Context, listed binlog.Position) error {
+	before, err := r.scan(ctx, listed, r.view.position)
+	if err != nil {
+		return err
+	}
+	if before.HasDDL() {
+		if err := r.inventory.read(ctx, r.origin, r.source, before.Defines); err != nil {
+			return err
+		}
+		after, err := r.scanFromView(ctx)
+		if err != nil {
+			return err
+		}
+		if before.Overlaps(after) {
+			return errOverlap
+		}
+	}
+	return errors.Join(r.inventory.Problems()...)
+}
+
+func (r *round) scan(ctx context.Context, from, to binlog.Position) (*binlog.Activity, error) {
+	activity, err := binlog.Scan(ctx, r.origin, from.InFile(), to)
+	for _, name := range activity.Defined() {
+		r.unsteady[name] = true
+	}
+	return activity, err
 }
 
 func (r *round) scanFromView(ctx context.Context) (*binlog.Activity, error) {
@@ -121,7 +173,7 @@ func (r *round) scanFromView(ctx context.Context) (*binlog.Activity, error) {
 	if err != nil {
 		return nil, err
 	}
-	return binlog.Scan(ctx, r.origin, r.view.position.InFile(), now)
+	return r.scan(ctx, r.view.position, now)
 }
 
 // scanSinceEarlierRounds finds the tables that have not changed since their chunks were copied, which then need
@@ -136,7 +188,7 @@ func (r *round) scanSinceEarlierRounds(ctx context.Context) error {
 			oldest = chunk.At
 		}
 	}
-	activity, err := binlog.Scan(ctx, r.origin, oldest, r.view.position)
+	activity, err := r.scan(ctx, oldest, r.view.position)
 	if errors.Is(err, sqlconn.ErrLost) || ctx.Err() != nil {
 		return err
 	}
@@ -155,7 +207,10 @@ func (r *round) tableCopies() (early, late []*tableCopy) {
 			continue
 		}
 		total += table.Rows
-		c := &tableCopy{round: r, table: table, locked: slices.Contains(r.view.lockedTables, table.Name)}
+		c := &tableCopy{
+			round: r, table: table,
+			locked: slices.Contains(r.view.lockedTables, table.Name), first: r.unsteady[table.Name],
+		}
 		if table.Sharing == routing.ByKey || table.Sequence {
 			late = append(late, c)
 		} else {
@@ -173,11 +228,23 @@ func (r *round) copyInChunks(ctx context.Context, tables []*tableCopy) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(r.options.Workers + 1)
 	group.Go(func() error { return r.copyLocked(ctx, tables) })
+	var unsteady sync.WaitGroup
 	for _, c := range tables {
-		if !c.locked {
+		switch {
+		case c.locked:
+		case c.first:
+			unsteady.Add(1)
+			group.Go(func() error {
+				defer unsteady.Done()
+				return c.run(ctx, pool)
+			})
+		default:
+			unsteady.Wait()
+			r.view.dropGuard()
 			group.Go(func() error { return c.run(ctx, pool) })
 		}
 	}
+	defer r.view.dropGuard()
 	return group.Wait()
 }
 
@@ -213,7 +280,6 @@ func (r *round) checkOverlap(ctx context.Context, tables []*tableCopy) error {
 	for _, c := range tables {
 		switch {
 		case activity.DefinedBefore(c.table.Name, c.readUntil):
-			r.unsteady[c.table.Name] = true
 			overlap = fmt.Errorf("%w of %s", errOverlap, c.table.Name)
 		case c.refusal != nil:
 			return c.refusal

@@ -29,7 +29,8 @@ const (
 type tableCopy struct {
 	round  *round
 	table  *Table
-	locked bool
+	locked bool // its engine has no snapshots
+	first  bool // DDL has been seen on it
 
 	// readUntil is where the source's log ended when the table had been read.
 	readUntil binlog.Position
@@ -37,15 +38,15 @@ type tableCopy struct {
 	refusal error
 }
 
-// compare puts first the tables that DDL has run into, and then the small ones.
+// compare puts first the tables that DDL has been seen on, and otherwise the small ones.
 func (c *tableCopy) compare(other *tableCopy) int {
-	rank := func(c *tableCopy) int64 {
-		if c.round.unsteady[c.table.Name] {
-			return -1
-		}
-		return c.table.Rows
+	switch {
+	case c.first == other.first:
+		return cmp.Compare(c.table.Rows, other.table.Rows)
+	case c.first:
+		return -1
 	}
-	return cmp.Compare(rank(c), rank(other))
+	return 1
 }
 
 // sourceRefusal tells the source's answer from the target's.

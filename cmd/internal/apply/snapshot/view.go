@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
@@ -36,6 +37,10 @@ type view struct {
 	// locker holds read locks on the tables whose engines have no snapshots. It is nil if there are none.
 	locker       *reader
 	lockedTables []routing.Name
+	// guard keeps DDL off some tables, until dropGuard. It is nil if there are none.
+	guard     *reader
+	guarded   []routing.Name
+	dropGuard func()
 }
 
 // reader is a connection of a view. Text comes from it in each column's own charset.
@@ -66,8 +71,9 @@ func openReader(ctx context.Context, o *sourcedef.Origin) (*reader, error) {
 	return &reader{Conn: conn}, nil
 }
 
-func openView(ctx context.Context, o *sourcedef.Origin, source *sqlconn.Conn, readers int) (*view, error) {
-	v := &view{}
+func openView(ctx context.Context, o *sourcedef.Origin, source *sqlconn.Conn, readers int, guarded []routing.Name,
+) (*view, error) {
+	v := &view{guarded: guarded, dropGuard: func() {}}
 	err := v.connect(ctx, o, source, readers)
 	if err == nil {
 		err = v.freeze(ctx, source)
@@ -91,10 +97,38 @@ func (v *view) connect(ctx context.Context, o *sourcedef.Origin, source *sqlconn
 		}
 		v.readers = append(v.readers, r)
 	}
+	if err := v.allowRelease(ctx, o); err != nil {
+		return err
+	}
+	if len(v.guarded) > 0 {
+		if v.guard, err = openReader(ctx, o); err != nil {
+			return err
+		}
+		v.dropGuard = sync.OnceFunc(v.guard.Close)
+	}
 	if v.lockedTables, err = tablesWithoutSnapshots(ctx, o, source); err == nil && len(v.lockedTables) > 0 {
 		v.locker, err = openReader(ctx, o)
 	}
 	return err
+}
+
+// allowRelease is for MariaDB, where a rollback to a savepoint frees locks only in a session that is not logged.
+func (v *view) allowRelease(ctx context.Context, o *sourcedef.Origin) error {
+	if !o.Pair.Source.IsMariaDB() {
+		return nil
+	}
+	for _, r := range v.readers {
+		err := r.Exec(ctx, "SET sql_log_bin = 0")
+		if mysqlerr.HasCode(err, mysql.ER_SPECIFIC_ACCESS_DENIED_ERROR) {
+			o.Notice("until the copy ends, DDL on the source will wait for it, and writers for that DDL; " +
+				"grant the source's account BINLOG ADMIN to avoid that")
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func tablesWithoutSnapshots(ctx context.Context, o *sourcedef.Origin, source *sqlconn.Conn) ([]routing.Name, error) {
@@ -165,11 +199,24 @@ func (v *view) start(ctx context.Context, source *sqlconn.Conn) (err error) {
 				v.lockedTables[0], err)
 		}
 	}
-	v.position, err = binlog.End(ctx, source)
-	return err
+	if v.position, err = binlog.End(ctx, source); err != nil || v.guard == nil {
+		return err
+	}
+	// A transaction keeps its lock on the definition of each table that it has opened.
+	if err := v.guard.Exec(ctx, "SET lock_wait_timeout = 1", "BEGIN"); err != nil {
+		return err
+	}
+	for _, name := range v.guarded {
+		err := v.guard.Exec(ctx, "SELECT 1 FROM "+sqltext.Qualified(name.Schema, name.Table)+" LIMIT 0")
+		if err != nil && !mysqlerr.IsNoTable(err) {
+			return err
+		}
+	}
+	return nil
 }
 
 func (v *view) close() {
+	v.dropGuard()
 	for _, r := range v.readers {
 		r.Close()
 	}

@@ -117,11 +117,12 @@ func (r *rehearsal) createTable(name routing.Name, body string) error {
 // so that nothing real is touched.
 func (r *rehearsal) run(st apply.Statement) error {
 	var rules []routing.Rule
+	elsewhere := routing.Rule{Matcher: []string{"*.*"}, TargetSchema: r.origin.scratchPrefix() + "none"}
 	for _, schema := range r.schemas {
 		matcher := sqltext.Identifier(schema) + ".*"
 		rules = append(rules, routing.Rule{Matcher: []string{matcher}, TargetSchema: r.place(schema)})
+		elsewhere.Matcher = append(elsewhere.Matcher, "!"+matcher)
 	}
-	elsewhere := routing.Rule{Matcher: []string{"*.*"}, TargetSchema: r.origin.scratchPrefix() + "none"}
 	folds := r.origin.Pair.Source.FoldsCase
 	router, err := routing.New(routing.Config{CaseSensitive: !folds, Rules: append(rules, elsewhere)})
 	if err != nil {
