@@ -2,6 +2,7 @@ package rewrite
 
 import (
 	"github.com/tableroute/tableroute/rewrite/internal/keeper"
+	"github.com/tableroute/tableroute/rewrite/internal/plan"
 )
 
 // keepHistories keeps the rows that a statement removes, and renews the triggers that it makes wrong.
@@ -20,6 +21,19 @@ func (st *Step) around(change *keeper.Change) error {
 	}
 	st.histories = change
 	return nil
+}
+
+// routePlain is claimAndSplice for a statement that may lock tables with histories.
+func (s *Session) routePlain(st *plan.Statement) (Text, error) {
+	more, err := s.keeper.MoreLocks(st)
+	if err != nil {
+		return nil, err
+	}
+	text, err := s.claimAndSplice(st)
+	if len(more) > 0 {
+		text = append(text, more)
+	}
+	return text, err
 }
 
 func (s *Session) startKeeper() {

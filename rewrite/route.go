@@ -36,7 +36,7 @@ func (s *Session) route(st *plan.Statement) (Text, error) {
 	case find.Definition:
 		return s.routeDDL(st)
 	default:
-		return s.claimAndSplice(st)
+		return s.routePlain(st)
 	}
 }
 

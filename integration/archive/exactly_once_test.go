@@ -2,6 +2,7 @@ package archive
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
 	"maps"
 	"slices"
@@ -55,14 +56,18 @@ func cuts(cutter *harness.Cutter) (list []func() <-chan struct{}) {
 func awaitCut(t *testing.T, done <-chan struct{}, process *harness.Process) {
 	t.Helper()
 	harness.Eventually(t, "the cut", func() bool {
-		select {
-		case <-done:
-			process.Kill()
-			return true
-		default:
-			return !process.Running()
-		}
+		return isClosed(done) || !process.Running()
 	})
+	process.Kill()
+}
+
+func isClosed(done <-chan struct{}) bool {
+	select {
+	case <-done:
+		return true
+	default:
+		return false
+	}
 }
 
 // recorder runs statements on a source, and writes what they did as Debezium would.
@@ -182,12 +187,13 @@ func TestServeKeepsEachRemovedRowOnce(t *testing.T) {
 		conn := proxy.Connect(t, "")
 		load := newWorkload(t, func(statement string) bool {
 			err := conn.Try(statement)
-			select {
-			case <-done:
-			default:
-				if err != nil {
-					t.Fatalf("%s: %v", statement, err)
-				}
+			if err != nil && done == nil {
+				t.Fatalf("%s: %v", statement, err)
+			}
+			if err != nil {
+				harness.Eventually(t, fmt.Sprintf("the cut behind %s: %v", statement, err), func() bool { return isClosed(done) })
+			}
+			if !isClosed(done) {
 				return true
 			}
 			done, kills = nil, kills+1

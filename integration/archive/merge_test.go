@@ -62,7 +62,7 @@ func TestShardsMergeThroughARollingChange(t *testing.T) {
 	wantRows(t, target.Endpoint, columnsOf("shop", "orders"), "id int", "code int", "amount bigint", "state char(4)", "_source varchar(200)")
 	for i, source := range sources {
 		origin := string(rune('a' + i))
-		job.succeeds(job.command("verify", "--origin", origin))
+		job.succeeds(harness.Tableroute(t, "verify", "--config", job.config, "--origin", origin))
 		for shard := range shardsEach {
 			var want []string
 			if i > 0 || shard != 4 {
@@ -129,8 +129,10 @@ func wantShardsWhole(t *testing.T, source, target harness.Endpoint) {
 		var columns []string
 		for _, column := range source.Rows(t, columnsOf(schema, name)) {
 			// A column that was widened for another shard prints more zeros.
-			columns = append(columns, map[bool]string{true: "%s + 0e0", false: "%s"}[strings.HasPrefix(column[1], "decimal")])
-			columns[len(columns)-1] = fmt.Sprintf(columns[len(columns)-1], column[0])
+			if strings.HasPrefix(column[1], "decimal") {
+				column[0] += " + 0e0"
+			}
+			columns = append(columns, column[0])
 		}
 		query := "SELECT " + strings.Join(columns, ",") + " FROM "
 		wantRows(t, target, query+"shop."+name+" WHERE _source = 'a/"+table+"'", lines(t, source, query+table)...)

@@ -46,9 +46,10 @@ func (k *Keeper) ForTables(st *plan.Statement) (*Change, error) {
 	if len(c.removals) == 0 && !c.text.Defines() && !c.addsTrigger() {
 		return nil, nil
 	}
-	// A RENAME cannot run under table locks everywhere, and would lose the place in the queue that online
-	// schema changes count on. A query may use aliases, which would need locks of their own.
-	if (len(c.removals) > 0 || c.changesColumns()) && c.text.Renames() == nil && !sqltext.Has(c.text.Words, "SELECT") {
+	// RENAME and EXCHANGE PARTITION cannot run under table locks everywhere, and their rows are only moved.
+	// A query may use aliases, which would need locks of their own.
+	moves := len(names) > 1 && !c.text.Is("DROP", "TABLE")
+	if (len(c.removals) > 0 || c.changesColumns()) && !moves && !sqltext.Has(c.text.Words, "SELECT") {
 		c.locked = all
 	}
 	return c.concerning(names)
@@ -306,6 +307,9 @@ func (c *Change) End(outcome error) error {
 
 func (c *Change) end(ran bool) (err error) {
 	j := c.job
+	if !ran || !c.text.Defines() {
+		err = j.unlockTables() // No trigger has become wrong, and a failed DROP may have ended some of the locks.
+	}
 	for _, t := range c.tables {
 		var failure error
 		if n, copied := c.copied[t]; copied {

@@ -9,10 +9,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/tableroute/tableroute/internal/history"
 	"github.com/tableroute/tableroute/internal/mysqlerr"
+	"github.com/tableroute/tableroute/internal/sqltext"
 	"github.com/tableroute/tableroute/rewrite/internal/find"
 	"github.com/tableroute/tableroute/rewrite/internal/lookup"
 	"github.com/tableroute/tableroute/rewrite/internal/ownership"
@@ -71,13 +73,13 @@ func New(shared *Shared, conn *state.Conn, server *lookup.Server, owners *owners
 }
 
 func writes(b *plan.Binding) bool {
-	return b.Kind == routing.KindTable && !b.IsSchema() && !b.Deferred && (b.Role == find.Write || b.Role == find.Lock)
+	return b.Kind == routing.KindTable && !b.IsSchema() && !b.Deferred && b.Role == find.Write
 }
 
 // Ready reports whether a statement needs nothing of the keeper. It never waits for the target.
 func (k *Keeper) Ready(routes *plan.Routes) bool {
 	return k == nil || k.swept && !slices.ContainsFunc(routes.Bindings, func(b *plan.Binding) bool {
-		return writes(b) && !k.shared.isReady(b.Name)
+		return b.Role == find.Lock || writes(b) && !k.shared.isReady(b.Name)
 	})
 }
 
@@ -96,24 +98,61 @@ func (k *Keeper) Before(st *plan.Statement) error {
 		return nil // It must be able to mend a table whose history cannot be kept.
 	}
 	for _, b := range st.Routes.Bindings {
-		if !writes(b) || k.shared.isReady(b.Name) || k.conn.Temporaries.Has(b.Kind, b.Target) {
+		if !writes(b) {
 			continue
 		}
-		t, err := k.tableOf(b.Name)
-		if err != nil {
+		if err := k.admit(b, !k.server.InTransaction()); err != nil {
 			return err
-		}
-		if !t.policy.HasHistory() {
-			k.shared.setReady(b.Name, true)
-			continue
-		}
-		// LOCK TABLES is about to commit anyway.
-		mayCommit := !k.server.InTransaction() || st.Plan.Found.Verb == "LOCK"
-		if err := k.working(func(j *job) error { return j.verify(t, mayCommit) }); err != nil {
-			return explain(t, err)
 		}
 	}
 	return nil
+}
+
+func (k *Keeper) admit(b *plan.Binding, mayCommit bool) error {
+	if k.shared.isReady(b.Name) || k.conn.Temporaries.Has(b.Kind, b.Target) {
+		return nil
+	}
+	t, err := k.tableOf(b.Name)
+	if err != nil {
+		return err
+	}
+	if !t.policy.HasHistory() {
+		k.shared.setReady(b.Name, true)
+		return nil
+	}
+	return explain(t, k.working(func(j *job) error { return j.verify(t, mayCommit) }))
+}
+
+// MoreLocks returns what must follow a client's LOCK TABLES, so that under it the keeper can still change the
+// histories of the tables that it locks for writing.
+func (k *Keeper) MoreLocks(st *plan.Statement) ([]byte, error) {
+	if k == nil || st.Plan.Found.Verb != "LOCK" {
+		return nil, nil
+	}
+	words := sqltext.Words(string(st.Text()))
+	var modes []string // one for each table
+	for i, word := range words {
+		if word = strings.ToUpper(word); (word == "READ" || word == "WRITE") && words[i-1] != "." {
+			modes = append(modes, word)
+		}
+	}
+	if len(modes) != len(st.Routes.Bindings) || sqltext.Has(words, "WAIT") || sqltext.Has(words, "NOWAIT") {
+		return nil, nil
+	}
+	more := ""
+	for i, b := range st.Routes.Bindings {
+		t, err := k.tableOf(b.Name)
+		if modes[i] == "READ" || err != nil || !t.policy.HasHistory() {
+			continue
+		}
+		if err := k.admit(b, true); err != nil { // The statement is about to commit anyway.
+			return nil, err
+		}
+		if lock := "\n, " + quoted(t.policy.History) + " WRITE"; k.shared.isReady(b.Name) && !strings.Contains(more, lock) {
+			more += lock
+		}
+	}
+	return k.conn.Encode(more)
 }
 
 // CheckEvent refuses a row event of a BINLOG statement that would remove a row unseen, since it fires no trigger.
