@@ -44,7 +44,7 @@ func TestFollowKeepsEachRemovedRowOnce(t *testing.T) {
 // cuts returns ways to lose a connection just before and just after the target runs a statement.
 func cuts(cutter *harness.Cutter) (list []func() <-chan struct{}) {
 	for range harness.Scale(1, 6) {
-		for _, text := range []string{"TRUNCATE", "DROP TABLE", "_history` (", "RENAME TABLE", "COMMIT"} {
+		for _, text := range []string{"TRUNCATE", "DROP TABLE", "_history` (", "RENAME TABLE", "\x03COMMIT"} {
 			list = append(list, func() <-chan struct{} { return cutter.LoseRequest(text) },
 				func() <-chan struct{} { return cutter.LoseReply(text) })
 		}

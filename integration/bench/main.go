@@ -38,6 +38,8 @@ var scenarios = []scenario{
 	{"memory", memory},
 	{"debezium", debezium},
 	{"kafka", kafka},
+	{"merge", merge},
+	{"history", history},
 	{"relay", relay},
 	{"follow", followBacklog},
 	{"copy", followCopy},

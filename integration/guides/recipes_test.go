@@ -17,7 +17,10 @@ func TestRecipes(t *testing.T) {
 	tests := map[string]func(t *testing.T, config string){
 		"Rename before a replica":           recipeReplica,
 		"Fold many schemas into one":        recipeFold,
-		"Keep an archive":                   recipeArchive,
+		"Keep every removed row":            recipeHistory,
+		"Merge shards into one table":       recipeMerge,
+		"Let the newest write win":          recipeConflict,
+		"Ignore deletes":                    recipeArchive,
 		"Divert traffic to shadow tables":   recipeDivert,
 		"Mirror traffic to a second server": recipeMirror,
 	}

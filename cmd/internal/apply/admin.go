@@ -48,24 +48,24 @@ type metric struct {
 }
 
 var metrics = []metric{
-	{"rows_total", "Row changes committed.", prometheus.CounterValue,
-		func(s OriginStatus) float64 { return float64(s.Rows) }},
-	{"transactions_total", "Source transactions with row changes committed.", prometheus.CounterValue,
-		func(s OriginStatus) float64 { return float64(s.Transactions) }},
-	{"schema_changes_total", "Schema changes applied.", prometheus.CounterValue,
-		func(s OriginStatus) float64 { return float64(s.SchemaChanges) }},
-	{"conflicts_total", "Changes that a conflict rule rejected.", prometheus.CounterValue,
-		func(s OriginStatus) float64 { return float64(s.Conflicts) }},
-	{"reconnects_total", "Attempts to reach the target again.", prometheus.CounterValue,
-		func(s OriginStatus) float64 { return float64(s.Reconnects) }},
-	{"lag_seconds", "Age of the oldest source transaction that was read and is not committed.", prometheus.GaugeValue,
-		func(s OriginStatus) float64 { return s.LagSeconds }},
-	{"backlog", "Rows left to copy, or records left to read.", prometheus.GaugeValue,
-		func(s OriginStatus) float64 { return float64(s.Backlog) }},
+	{"tableroute_apply_rows_total", "Row changes committed.",
+		prometheus.CounterValue, func(s OriginStatus) float64 { return float64(s.Rows) }},
+	{"tableroute_apply_transactions_total", "Source transactions with row changes committed.",
+		prometheus.CounterValue, func(s OriginStatus) float64 { return float64(s.Transactions) }},
+	{"tableroute_apply_schema_changes_total", "Schema changes applied.",
+		prometheus.CounterValue, func(s OriginStatus) float64 { return float64(s.SchemaChanges) }},
+	{"tableroute_apply_conflicts_total", "Changes that a conflict rule rejected.",
+		prometheus.CounterValue, func(s OriginStatus) float64 { return float64(s.Conflicts) }},
+	{"tableroute_apply_reconnects_total", "Attempts to reach the target again.",
+		prometheus.CounterValue, func(s OriginStatus) float64 { return float64(s.Reconnects) }},
+	{"tableroute_apply_lag_seconds", "Age of the oldest source transaction that was read and is not committed.",
+		prometheus.GaugeValue, func(s OriginStatus) float64 { return s.LagSeconds }},
+	{"tableroute_apply_backlog", "Rows left to copy, or records left to read.",
+		prometheus.GaugeValue, func(s OriginStatus) float64 { return float64(s.Backlog) }},
 }
 
 func (m metric) description() *prometheus.Desc {
-	return prometheus.NewDesc("tableroute_apply_"+m.name, m.help, []string{"origin"}, nil)
+	return prometheus.NewDesc(m.name, m.help, []string{"origin"}, nil)
 }
 
 type collector struct{ engine *Engine }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/tableroute/tableroute/internal/mysqlerr"
 	"github.com/tableroute/tableroute/internal/sqltext"
 )
 
@@ -86,13 +87,46 @@ const holderName = "(holder)"
 // takeOrigin locks the origin. Writing a new token waits for the commits that an earlier holder's loaders
 // have under way, since they hold no lock of their own, and fails their later ones.
 func (w *Writer) takeOrigin() error {
-	if err := w.store.lock("the origin " + strconv.Quote(w.options.Origin)); err != nil {
+	subject := "the origin " + strconv.Quote(w.options.Origin)
+	if err := w.endLostHolder(subject); err != nil {
+		return err
+	}
+	if err := w.store.lock(subject); err != nil {
 		return err
 	}
 	token := rand.Text()
+	if w.target.dryRun == nil {
+		w.engine.holds.Store(w.options.Origin, hold{w.target.conn.ID(), token})
+	}
 	w.holder = &holder{"UPDATE " + w.store.name(checkpointsTable) + " SET value=value" +
 		checkpointCondition(w.options.Origin, holderName) + " AND value='" + token + "'"}
 	return w.store.write(string(w.Saved(holderName, Blob(token)).AppendSQL(nil)))
+}
+
+// hold is the connection on which this process last took an origin's lock, and the token that it wrote.
+type hold struct {
+	connection uint32
+	token      string
+}
+
+// endLostHolder ends this process's earlier connection if the target has not noticed its loss, which can take hours.
+// The token tells it from another process's connection that has got the same number after a restart.
+func (w *Writer) endLostHolder(subject string) error {
+	stored, _ := w.engine.holds.Load(w.options.Origin)
+	earlier, held := stored.(hold)
+	if !held {
+		return nil
+	}
+	rows, err := w.store.read(fmt.Sprintf("SELECT 1 FROM %s%s AND value='%s' AND IS_USED_LOCK(%s)=%d",
+		w.store.name(checkpointsTable), checkpointCondition(w.options.Origin, holderName), earlier.token,
+		w.store.lockName(subject), earlier.connection))
+	if len(rows) > 0 {
+		err = w.store.write(fmt.Sprint("KILL ", earlier.connection))
+	}
+	if mysqlerr.IsRefusal(err) {
+		return nil // It has just ended, or else the wait for the lock will name it.
+	}
+	return err
 }
 
 // holder is the fence of a loader's transactions.

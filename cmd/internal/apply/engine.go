@@ -35,6 +35,7 @@ type Engine struct {
 	// conflicts lets one writer at a time change tables that origins share by key, so that they do not deadlock.
 	conflicts sync.Mutex
 	meters    meters
+	holds     sync.Map // a hold for each origin
 }
 
 // New returns an engine. It does not connect.

@@ -68,7 +68,7 @@ func (c *schemaChange) copies(removals []history.Removal) (statements []string, 
 			return nil, refusedDDL(err)
 		}
 		statements = append(statements, t.history.Copy(removal.Event, history.TimeLiteral(c.statement.Time), rows))
-		if c.statement.ID == (StatementID{}) {
+		if c.statement.ID == (StatementID{}) && removal.Event != history.Move {
 			// Nothing else will tell a second try that the rows were copied.
 			statements = append(statements, "DELETE FROM "+t.quoted+rows)
 		}

@@ -129,5 +129,10 @@ func (t *target) aside(statements ...string) error {
 		return lostIfUnreachable(err)
 	}
 	defer other.close()
-	return other.change(statements...)
+	// It may be waiting for that very transaction, which only a new start can end.
+	err = other.change(append([]string{"SET lock_wait_timeout = 60"}, statements...)...)
+	if isContention(err) {
+		return startOver(err)
+	}
+	return err
 }
