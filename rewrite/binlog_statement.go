@@ -13,7 +13,8 @@ import (
 	"github.com/tableroute/tableroute/routing"
 )
 
-// noEvents stands in for filtered rows. Unlike other harmless statements it is allowed inside CREATE TABLE … START TRANSACTION.
+// noEvents stands in for filtered rows. Unlike other harmless statements it is allowed inside CREATE TABLE … START
+// TRANSACTION.
 const noEvents = "BINLOG ' '"
 
 // fragments is MariaDB's form for events that do not fit in one packet.
@@ -56,7 +57,8 @@ func (s *Session) binlogArgument(argument []byte, literal bool) (encoded []byte,
 	}
 	match := fragments.FindSubmatch(argument)
 	if match == nil || s.server.Offline() {
-		return nil, nil, fmt.Errorf("%w: BINLOG takes one string or, on a MariaDB target, two variables", ErrStatementNotUnderstood)
+		return nil, nil, fmt.Errorf("%w: BINLOG takes one string or, on a MariaDB target, two variables",
+			ErrStatementNotUnderstood)
 	}
 	for _, variable := range match[1:] {
 		value, err := s.server.Values(string(variable))
@@ -73,7 +75,8 @@ func (s *Session) binlogArgument(argument []byte, literal bool) (encoded []byte,
 func (s *Session) storeFragments(routed []byte, variables [][]byte) ([]byte, error) {
 	half := len(routed) / 2
 	for i, fragment := range [][]byte{routed[:half], routed[half:]} {
-		if err := s.server.Run(fmt.Sprintf("SET %s = NULL, @tableroute_fragment_%d = '%s'", variables[i], i, fragment)); err != nil {
+		set := fmt.Sprintf("SET %s = NULL, @tableroute_fragment_%d = '%s'", variables[i], i, fragment)
+		if err := s.server.Run(set); err != nil {
 			return nil, err
 		}
 	}
@@ -100,7 +103,8 @@ func (s *Session) routeEvents(encoded []byte) (routed []byte, changed bool, err 
 	if err == nil {
 		err = s.owners.ClaimWrites(writes)
 	}
-	if err != nil || slices.EqualFunc(before, after, func(a, b event.Event) bool { return bytes.Equal(a.Bytes(), b.Bytes()) }) {
+	same := func(a, b event.Event) bool { return bytes.Equal(a.Bytes(), b.Bytes()) }
+	if err != nil || slices.EqualFunc(before, after, same) {
 		return nil, false, err
 	}
 	routed = make([]byte, 0, len(encoded))
@@ -116,7 +120,8 @@ func translateEvents(translator *rowevents.Translator, encoded []byte) (before, 
 	run, err := event.DecodeBase64(encoded)
 	for err == nil && len(run) > 0 {
 		var e event.Event
-		if e, run, err = event.Cut(run); err == nil {
+		e, run, err = event.Cut(run)
+		if err == nil {
 			before = append(before, e)
 			after, err = translateEvent(translator, after, e)
 		}
@@ -138,6 +143,6 @@ func translateEvent(translator *rowevents.Translator, out []event.Event, e event
 		out, err := translator.Flush(out)
 		return append(out, e), err
 	}
-	return nil, fmt.Errorf("%w: a BINLOG statement holds an event of type %d, and only row events can be routed there; "+
-		"replicate this log through tableroute relay", rowevents.ErrUnroutableEvent, e.Type())
+	return nil, fmt.Errorf("%w: a BINLOG statement holds an event of type %d, and only row events can be "+
+		"routed there; replicate this log through tableroute relay", rowevents.ErrUnroutableEvent, e.Type())
 }

@@ -65,7 +65,9 @@ func (s *Session) prepareAgain(name, text string) error {
 func (s *Session) withArgument(st *plan.Statement) (Text, error) {
 	found, edits := st.Plan.Found, st.Routes.Edits
 	start, end := st.Shape.Offset(found.Argument.Start), st.Shape.Offset(found.Argument.End)
-	split, _ := slices.BinarySearchFunc(edits, found.Argument.End, func(e plan.Edit, at int) int { return e.Start - at })
+	split, _ := slices.BinarySearchFunc(edits, found.Argument.End, func(e plan.Edit, at int) int {
+		return e.Start - at
+	})
 	written := slices.Concat(st.SpliceRange(nil, edits[:split], start, end)...)
 	text := st.SpliceRange(Text{st.SQL[:start], written}, edits[split:], end, st.Shape.End)
 	if s.conn.Rules().ChangesNothing() && s.server.Offline() {
@@ -106,7 +108,8 @@ func (s *Session) prepareNamed(name string, sql []byte) (string, error) {
 	delete(s.named, name)
 	prepared, err := s.prepare(new(plan.Statement), sql)
 	if err != nil && existed {
-		if _, failure := s.server.Query("DEALLOCATE PREPARE " + sqltext.Identifier(name)); !mysqlerr.IsRefusal(failure) {
+		_, failure := s.server.Query("DEALLOCATE PREPARE " + sqltext.Identifier(name))
+		if !mysqlerr.IsRefusal(failure) {
 			err = cmp.Or(failure, err)
 		}
 	}
@@ -131,7 +134,8 @@ func (s *Session) argumentValue(argument []byte, literal bool) ([]byte, error) {
 	case literal && argument[0] != '$':
 		return nil, nil
 	case s.server.Offline():
-		return nil, fmt.Errorf("%w: the statement's text is in a variable, which only a server can read", ErrStatementNotUnderstood)
+		return nil, fmt.Errorf("%w: the statement's text is in a variable, which only a server can read",
+			ErrStatementNotUnderstood)
 	}
 	return s.server.Text(argument)
 }
@@ -141,5 +145,6 @@ func (s *Session) argumentFor(statement []byte, literal bool) ([]byte, error) {
 	if literal {
 		return s.conn.Dialect.AppendString(nil, statement), nil
 	}
-	return []byte(" " + textVariable + " "), s.server.Run("SET " + textVariable + " = X'" + hex.EncodeToString(statement) + "'")
+	return []byte(" " + textVariable + " "),
+		s.server.Run("SET " + textVariable + " = X'" + hex.EncodeToString(statement) + "'")
 }

@@ -24,8 +24,8 @@ func (s *Session) FieldList(table []byte) (*Step, error) {
 	}
 	target := s.statement.Routes.Bindings[0].Target
 	if target.Schema != s.conn.TargetSchema {
-		return s.finish(fmt.Errorf("%w: COM_FIELD_LIST cannot reach %s, which is outside the default schema; use SHOW COLUMNS",
-			routing.ErrTableRoutingFailed, target))
+		return s.finish(fmt.Errorf("%w: COM_FIELD_LIST cannot reach %s, which is outside the default schema; "+
+			"use SHOW COLUMNS", routing.ErrTableRoutingFailed, target))
 	}
 	step.SQL[0], err = s.conn.Encode(target.Table)
 	return s.finish(err)

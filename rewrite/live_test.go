@@ -212,7 +212,8 @@ func TestAnalyzeChangesNothing(t *testing.T) {
 	if a, err := c.Analyze([]byte("DELETE FROM kept")); err != nil || !a.Skipped {
 		t.Errorf("got %+v, %v", a, err)
 	}
-	if a, err := c.Analyze([]byte("SELECT 1 FROM t, crm.t")); err != nil || !errors.Is(a.Refusal, routing.ErrTableRouteConflict) {
+	if a, err := c.Analyze([]byte("SELECT 1 FROM t, crm.t")); err != nil ||
+		!errors.Is(a.Refusal, routing.ErrTableRouteConflict) {
 		t.Errorf("got %+v, %v", a, err)
 	}
 	if _, err := c.Analyze([]byte("SHOW TABLES")); err != nil || len(c.target.asked) > 0 {
@@ -265,11 +266,13 @@ func TestTiDBsJobsAndAnswersHaveSourceNames(t *testing.T) {
 	wantText(t, c.run(`SELECT JOB_ID FROM information_schema.ddl_jobs WHERE DB_NAME = "sales" AND TABLE_NAME = "t"`),
 		" DB_NAME = _utf8mb4'archive' AND TABLE_NAME = _utf8mb4'sales_t' LIMIT",
 		"THEN _utf8mb4'sales'", "THEN _utf8mb4't'")
-	wantText(t, c.run("SELECT JOB_ID FROM information_schema.ddl_jobs WHERE QUERY = \"ALTER TABLE `t` ADD INDEX i (a)\""),
+	wantText(t, c.run("SELECT JOB_ID FROM information_schema.ddl_jobs WHERE "+
+		"QUERY = \"ALTER TABLE `t` ADD INDEX i (a)\""),
 		"WHEN CAST(QUERY AS BINARY) = _utf8mb4'ALTER TABLE `archive`.`sales_t` ADD INDEX i (a)' "+
 			"THEN _utf8mb4'ALTER TABLE `t` ADD INDEX i (a)'")
 
-	for sql, at := range map[string]int{"SHOW TABLE t NEXT_ROW_ID": 0, "ADMIN CHECKSUM TABLE t": 0, "ADMIN SHOW DDL JOBS 5": 1} {
+	for sql, at := range map[string]int{"SHOW TABLE t NEXT_ROW_ID": 0, "ADMIN CHECKSUM TABLE t": 0,
+		"ADMIN SHOW DDL JOBS 5": 1} {
 		step, err := c.Query([]byte(sql), false)
 		if err != nil {
 			t.Fatal(err)
@@ -285,7 +288,9 @@ func TestTiDBsJobsAndAnswersHaveSourceNames(t *testing.T) {
 }
 
 func TestAdviceForTwoTablesWithOneTarget(t *testing.T) {
-	rules := routing.Config{Rules: []routing.Rule{{Matcher: []string{"sales.*"}, TargetSchema: "archive", TargetTable: "all"}}}
+	rules := routing.Config{
+		Rules: []routing.Rule{{Matcher: []string{"sales.*"}, TargetSchema: "archive", TargetTable: "all"}},
+	}
 	err := connect(t, newRewriter(t, rules), "").try("SELECT 1 FROM a, b")
 	if err == nil || !strings.Contains(err.Error(), "add {table}") {
 		t.Errorf("got %v", err)

@@ -27,13 +27,18 @@ var longForms = map[string]longForm{
 	},
 	"in":          {"DELETE FROM @T WHERE @t.id IN (", []string{"#", "UUID_TO_BIN('#')", "-#", "@t.a + #"}, ", ", ")"},
 	"in of pairs": {"DELETE FROM @T WHERE (a, b) IN (", []string{"(#,~)"}, ",", ")"},
-	"or":          {"SELECT 1 FROM @T WHERE ", []string{"@t.a=#", "(@t.a=# AND b=~)", "a=# AND @t.b /* # */ =#"}, " OR ", " LIMIT 1"},
-	"and":         {"SELECT 1 FROM @T WHERE ", []string{"@t.a<>#", "@t.b BETWEEN # AND #"}, " AND ", ""},
+	"or": {
+		"SELECT 1 FROM @T WHERE ", []string{"@t.a=#", "(@t.a=# AND b=~)", "a=# AND @t.b /* # */ =#"}, " OR ",
+		" LIMIT 1",
+	},
+	"and": {"SELECT 1 FROM @T WHERE ", []string{"@t.a<>#", "@t.b BETWEEN # AND #"}, " AND ", ""},
 	"case": {
 		"UPDATE @T SET a = CASE ", []string{"WHEN @t.id = # THEN ~", "WHEN # THEN CASE WHEN @t.b THEN 1 END"}, "\n",
 		" ELSE @t.a END WHERE @t.id > 0",
 	},
-	"union": {"INSERT INTO @T ", []string{"SELECT #, @t.a FROM @T", "SELECT #, t.a FROM mysql.user t"}, " UNION ALL ", ""},
+	"union": {
+		"INSERT INTO @T ", []string{"SELECT #, @t.a FROM @T", "SELECT #, t.a FROM mysql.user t"}, " UNION ALL ", "",
+	},
 	// The same text means a table in one query and an alias in the next.
 	"two scopes": {
 		"SELECT 1 FROM @T WHERE " + repeat("@t.a=#", " OR ", 500) + " UNION SELECT 1 FROM mysql.user t WHERE ",
@@ -95,7 +100,8 @@ func TestLongStatementsAreRoutedInLittleMemory(t *testing.T) {
 func TestALongExpressionKeepsItsLabel(t *testing.T) {
 	item := "CASE " + repeat("WHEN t.a = # THEN 1", " ", 10_000) + " END"
 	routed, err := newRewriter(t, foldRules).Rewrite("SELECT "+item+" FROM t", "sales")
-	want := "SELECT " + strings.ReplaceAll(item, "t.a", "`sales_t`.a") + " AS `" + item[:255] + "` FROM `archive`.`sales_t`"
+	want := "SELECT " + strings.ReplaceAll(item, "t.a", "`sales_t`.a") + " AS `" + item[:255] +
+		"` FROM `archive`.`sales_t`"
 	if err != nil || routed != want {
 		t.Errorf("got …%s, %v", routed[max(0, len(routed)-400):], err)
 	}

@@ -65,7 +65,8 @@ var changingRoles = []find.Role{find.Write, find.Create, find.Drop, find.RenameF
 
 func (outline *Outline) add(o *find.Object, isSubject bool) {
 	if o.Kind != routing.KindTable {
-		outline.Automatic = outline.Automatic || outline.Defines && (o.Kind == routing.KindTrigger || o.Kind == routing.KindEvent)
+		outline.Automatic = outline.Automatic ||
+			outline.Defines && (o.Kind == routing.KindTrigger || o.Kind == routing.KindEvent)
 		return
 	}
 	if o.Name.Schema == "" && !o.IsSchema() {

@@ -20,7 +20,8 @@ func (s *Session) RouteRows(source routing.Name, event routing.Event) (target ro
 	if err == nil {
 		err = s.owners.ClaimWrites(writes)
 	}
-	if _, err = s.finish(err); err != nil {
+	_, err = s.finish(err)
+	if err != nil {
 		return routing.Name{}, false, err
 	}
 	return target, false, step.Done(nil)

@@ -50,7 +50,8 @@ func (r *Router) RouteSQL(schema, table Operand) (targetSchema, targetTable stri
 	if schemas.Len() == 0 {
 		return schema.SQL, table.SQL
 	}
-	return "CASE" + schemas.String() + " ELSE " + schema.SQL + " END", "CASE" + tables.String() + " ELSE " + table.SQL + " END"
+	return "CASE" + schemas.String() + " ELSE " + schema.SQL + " END",
+		"CASE" + tables.String() + " ELSE " + table.SQL + " END"
 }
 
 func (r *Router) exemptSQL(schema Operand) string {

@@ -15,7 +15,8 @@ type catalogQuery struct {
 
 var catalogQueries = []catalogQuery{
 	{name: "SHOW DATABASES", sql: "SHOW DATABASES LIKE 'tenant%'"},
-	{name: "all tables", sql: "SELECT table_schema, table_name FROM information_schema.tables WHERE table_schema LIKE 'tenant%'"},
+	{name: "all tables", sql: "SELECT table_schema, table_name FROM information_schema.tables " +
+		"WHERE table_schema LIKE 'tenant%'"},
 	{name: "one schema", sql: "SELECT * FROM information_schema.schemata WHERE schema_name = 'tenant7'", byName: true},
 }
 
@@ -39,11 +40,13 @@ func manySources(b *bench) {
 				cost := b.costOf(server, proxy, query, created)
 				costs[query.name] = append(costs[query.name], cost)
 				rows = append(rows, []string{
-					query.name, strconv.Itoa(created), fmt.Sprintf("%.1f", cost.milliseconds), fmt.Sprintf("%.1f", cost.mebibytes),
+					query.name, strconv.Itoa(created), fmt.Sprintf("%.1f", cost.milliseconds),
+					fmt.Sprintf("%.1f", cost.mebibytes),
 				})
 			}
 		}
-		printTable("Catalog queries on "+string(flavor), []string{"Query", "Sources", "Server CPU, ms", "Server memory, MiB"}, rows)
+		printTable("Catalog queries on "+string(flavor),
+			[]string{"Query", "Sources", "Server CPU, ms", "Server memory, MiB"}, rows)
 		for _, query := range catalogQueries {
 			b.judgeGrowth(flavor, query, costs[query.name])
 		}
@@ -60,7 +63,8 @@ func (b *bench) judgeGrowth(flavor harness.Flavor, query catalogQuery, costs []s
 	}
 	cpu, memory := costs[2].milliseconds/from.milliseconds, costs[2].mebibytes/from.mebibytes
 	b.verdict(fmt.Sprintf("%s on %s, with %s", query.name, flavor, title),
-		fmt.Sprintf("%.1f× the server's CPU, %.1f× its memory", cpu, memory), fmt.Sprintf("≤ %g×", limit), max(cpu, memory) <= limit)
+		fmt.Sprintf("%.1f× the server's CPU, %.1f× its memory", cpu, memory), fmt.Sprintf("≤ %g×", limit),
+		max(cpu, memory) <= limit)
 }
 
 // costOf runs a query on a connection of its own, whose peak memory is then the query's.

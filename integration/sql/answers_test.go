@@ -29,10 +29,12 @@ func TestDatabaseDDLGetsTheServersErrors(t *testing.T) {
 		server := harness.Shared(t, flavor)
 		proxy := harness.Serve(t, server.Endpoint, "", "--route", foldAll)
 		root := proxy.Connect(t, "")
-		root.ExecAll("CREATE DATABASE sales", "CREATE TABLE sales.secret (id INT)", "CREATE DATABASE crm", "CREATE TABLE crm.t (id INT)",
+		root.ExecAll("CREATE DATABASE sales", "CREATE TABLE sales.secret (id INT)", "CREATE DATABASE crm",
+			"CREATE TABLE crm.t (id INT)",
 			"CREATE USER clerk IDENTIFIED BY 'pw'", "GRANT ALL ON crm.t TO clerk")
 		direct, proxied := server.As("clerk", "pw").Connect(t, ""), proxy.As("clerk", "pw").Connect(t, "")
-		for _, sql := range []string{"DROP DATABASE sales", "DROP DATABASE crm", "DROP DATABASE IF EXISTS never", "DROP DATABASE never"} {
+		for _, sql := range []string{"DROP DATABASE sales", "DROP DATABASE crm", "DROP DATABASE IF EXISTS never",
+			"DROP DATABASE never"} {
 			sameError(t, direct, proxied, sql)
 		}
 		harness.Equal(t, server.Tables(t), []string{"archive.crm_t", "archive.sales_secret"})
@@ -40,7 +42,8 @@ func TestDatabaseDDLGetsTheServersErrors(t *testing.T) {
 		sameError(t, server.Connect(t, ""), root, "ALTER DATABASE never CHARACTER SET latin1")
 		harness.Equal(t, listedSchemas(root), []string{"crm", "sales"})
 		root.Exec("DROP DATABASE IF EXISTS never")
-		harness.Equal(t, root.Rows("SHOW WARNINGS"), [][]string{{"Note", "1008", "Can't drop database 'never'; database doesn't exist"}})
+		harness.Equal(t, root.Rows("SHOW WARNINGS"),
+			[][]string{{"Note", "1008", "Can't drop database 'never'; database doesn't exist"}})
 	})
 }
 
@@ -74,14 +77,16 @@ func TestReservedWordsAreNoNames(t *testing.T) {
 		direct := server.Connect(t, "sales")
 		proxied := harness.Serve(t, server.Endpoint, "", "--route", foldAll).Connect(t, "sales")
 		// These are reserved in only some releases of a series, and so are routed.
-		unsure := []string{"FULL", "INTERSECT", "MANUAL", "PARALLEL", "QUALIFY", "TABLESAMPLE", "LIBRARY", "EXTERNAL", "SETS",
-			"MASTER_BIND", "MASTER_SSL_VERIFY_SERVER_CERT"}
+		unsure := []string{"FULL", "INTERSECT", "MANUAL", "PARALLEL", "QUALIFY", "TABLESAMPLE", "LIBRARY", "EXTERNAL",
+			"SETS", "MASTER_BIND", "MASTER_SSL_VERIFY_SERVER_CERT"}
 		for _, word := range direct.Column("SELECT word FROM information_schema.keywords WHERE word REGEXP '^[A-Z]'") {
 			want, got := direct.Try("SHOW CREATE TABLE "+word), proxied.Try("SHOW CREATE TABLE "+word)
-			if harness.ErrorCode(want) == mysql.ER_PARSE_ERROR && (harness.ErrorCode(got) == mysql.ER_UNKNOWN_ERROR || slices.Contains(unsure, word)) {
+			if harness.ErrorCode(want) == mysql.ER_PARSE_ERROR &&
+				(harness.ErrorCode(got) == mysql.ER_UNKNOWN_ERROR || slices.Contains(unsure, word)) {
 				continue
 			}
-			if harness.ErrorCode(got) != harness.ErrorCode(want) || strings.Contains(got.Error(), "'archive."+word+"'") {
+			if harness.ErrorCode(got) != harness.ErrorCode(want) ||
+				strings.Contains(got.Error(), "'archive."+word+"'") {
 				t.Errorf("%s\n direct: %v\nproxied: %v", word, want, got)
 			}
 		}
@@ -96,13 +101,15 @@ func TestEqualKeyNamesAtTheSameTime(t *testing.T) {
 	conns := make([]*harness.Conn, sources)
 	for i := range conns {
 		conns[i] = proxy.Connect(t, "")
-		conns[i].ExecAll(fmt.Sprintf("CREATE DATABASE s%d", i), fmt.Sprintf("USE s%d", i), "CREATE TABLE p (id INT PRIMARY KEY)")
+		conns[i].ExecAll(fmt.Sprintf("CREATE DATABASE s%d", i), fmt.Sprintf("USE s%d", i),
+			"CREATE TABLE p (id INT PRIMARY KEY)")
 	}
 	var wg sync.WaitGroup
 	for _, conn := range conns {
 		wg.Go(func() {
 			for i := range tables {
-				sql := fmt.Sprintf("CREATE TABLE t%d (a INT, CONSTRAINT fk_t%[1]d FOREIGN KEY (a) REFERENCES p (id))", i)
+				sql := fmt.Sprintf("CREATE TABLE t%d (a INT, CONSTRAINT fk_t%[1]d FOREIGN KEY (a) REFERENCES p (id))",
+					i)
 				if err := conn.Try(sql); err != nil {
 					t.Errorf("%s: %v", sql, err)
 				}
@@ -133,7 +140,8 @@ func TestReplayedDDLUsesOnlyItsOwnGTIDs(t *testing.T) {
 		conn.ExecAll(fmt.Sprintf("SET gtid_next = '%s:%d'", source, i+1), sql)
 	}
 	conn.Exec("SET gtid_next = 'AUTOMATIC'")
-	harness.Equal(t, server.Value(t, "SELECT GTID_SUBTRACT(@@gtid_executed, ?)", before), fmt.Sprintf("%s:1-%d", source, len(script)))
+	harness.Equal(t, server.Value(t, "SELECT GTID_SUBTRACT(@@gtid_executed, ?)", before),
+		fmt.Sprintf("%s:1-%d", source, len(script)))
 	harness.Equal(t, conn.Rows("SHOW INDEX FROM us.c")[0][2], "fk_a")
 
 	// Until this transaction ends the server refuses every look-up.
@@ -150,9 +158,11 @@ func TestMetadataLocksShowSourceNames(t *testing.T) {
 		"--performance-schema=ON", "--performance-schema-instrument=wait/lock/metadata/sql/mdl=ON",
 	}})
 	proxy := harness.Serve(t, server.Endpoint, "", "--route", "sales.*=archive.{schema}_{table}")
-	proxy.Connect(t, "").ExecAll("CREATE DATABASE sales", "CREATE TABLE sales.t (id INT)", "DO GET_LOCK('mine', 0)", "LOCK TABLES sales.t WRITE")
+	proxy.Connect(t, "").ExecAll("CREATE DATABASE sales", "CREATE TABLE sales.t (id INT)", "DO GET_LOCK('mine', 0)",
+		"LOCK TABLES sales.t WRITE")
 	conn := proxy.Connect(t, "")
-	const locks = "SELECT DISTINCT m.object_type, m.object_schema, m.object_name FROM performance_schema.metadata_locks m "
+	const locks = "SELECT DISTINCT m.object_type, m.object_schema, m.object_name " +
+		"FROM performance_schema.metadata_locks m "
 	harness.Equal(t, conn.Rows(locks+"JOIN performance_schema.threads t ON m.owner_thread_id = t.thread_id "+
 		"WHERE m.object_schema = ? AND m.object_name = ?", "sales", "t"), [][]string{{"TABLE", "sales", "t"}})
 	all := fmt.Sprint(conn.Rows(locks))
@@ -172,14 +182,17 @@ func TestListingsOfManySources(t *testing.T) {
 		var schemas, tables []string
 		for i := range 80 {
 			schema := fmt.Sprintf("%c%02dé", "ab"[i/40], i)
-			conn.ExecAll("CREATE DATABASE "+schema+" CHARACTER SET "+[]string{"latin1", "utf8mb4"}[i%2], "CREATE VIEW "+schema+".v AS SELECT 1")
+			conn.ExecAll("CREATE DATABASE "+schema+" CHARACTER SET "+[]string{"latin1", "utf8mb4"}[i%2],
+				"CREATE VIEW "+schema+".v AS SELECT 1")
 			schemas, tables = append(schemas, schema), append(tables, schema+".v")
 		}
 		harness.Equal(t, listedSchemas(conn), schemas)
 		harness.Equal(t, conn.Column(listedTablesQuery), tables)
 		harness.Equal(t, conn.Column("SHOW DATABASES LIKE 'a1%'"), schemas[10:20])
-		const latin = "SELECT schema_name FROM information_schema.schemata WHERE default_character_set_name = 'latin1' AND "
+		const latin = "SELECT schema_name FROM information_schema.schemata " +
+			"WHERE default_character_set_name = 'latin1' AND "
 		harness.Equal(t, len(conn.Column(latin+"RIGHT(schema_name, 1) = 'é'")), 40)
-		harness.Equal(t, conn.Column(latin+"schema_name IN ('a02é', 'a03é', 'b40é', 'a99é') ORDER BY 1"), []string{"a02é", "b40é"})
+		harness.Equal(t, conn.Column(latin+"schema_name IN ('a02é', 'a03é', 'b40é', 'a99é') ORDER BY 1"),
+			[]string{"a02é", "b40é"})
 	})
 }

@@ -35,7 +35,8 @@ func (n *Names) read(text []byte, dialect lex.Dialect, schema string) *definitio
 	d := &definition{Names: n, text: text, dialect: dialect}
 	d.shape.Scan(nil, text, &d.dialect, math.MaxInt)
 	var err error
-	if d.found, err = find.Parse(d.shape.Text(), &d.dialect, schema); err != nil || len(d.found.Objects) == 0 {
+	d.found, err = find.Parse(d.shape.Text(), &d.dialect, schema)
+	if err != nil || len(d.found.Objects) == 0 {
 		return nil
 	}
 	return d
@@ -56,7 +57,8 @@ func (d *definition) result() []byte {
 
 func (d *definition) replace(span lex.Span, text string) {
 	if encoded, ok := d.dialect.Charset.Encode(text); ok {
-		d.edits = append(d.edits, edit{lex.Span{Start: d.shape.Offset(span.Start), End: d.shape.Offset(span.End)}, encoded})
+		inSource := lex.Span{Start: d.shape.Offset(span.Start), End: d.shape.Offset(span.End)}
+		d.edits = append(d.edits, edit{inSource, encoded})
 	}
 }
 
@@ -75,7 +77,8 @@ var needsNoQuotes = regexp.MustCompile(`^[A-Za-z_][\w$]*$`)
 func (d *definition) quote(name string, like lex.Span) string {
 	mark := string(d.shape.Text()[like.Start : like.Start+1])
 	if mark != "`" && mark != `"` {
-		if needsNoQuotes.MatchString(name) && !d.dialect.NeedsQuotes(lex.Token{Kind: lex.Word, Text: strings.ToUpper(name)}) {
+		if needsNoQuotes.MatchString(name) &&
+			!d.dialect.NeedsQuotes(lex.Token{Kind: lex.Word, Text: strings.ToUpper(name)}) {
 			return name
 		}
 		mark = "`"
@@ -161,7 +164,8 @@ func (n *Names) CreateTable(text []byte, target routing.Name, p Printer) []byte 
 	p.Dialect.Mode &^= lex.NoBackslashEscapes // the server escapes its strings all the same
 	d := n.read(text, p.Dialect, target.Schema)
 	if d != nil && d.found.Objects[0].View {
-		if d = n.read(text, p.Dialect, p.Schema.Target.Schema); d != nil {
+		d = n.read(text, p.Dialect, p.Schema.Target.Schema)
+		if d != nil {
 			d.renameView(p.Schema.Source.Schema)
 			return d.result()
 		}
@@ -240,7 +244,8 @@ func sortConstraints(text []byte, flavor lex.Flavor) []byte {
 	}
 	for start, end := 0, 1; start < len(lines); start, end = end, end+1 {
 		kind := part(lines[start], 2)
-		if kind == nil || flavor == lex.TiDB || flavor == lex.MariaDB && string(kind) == "CHECK" { // listed as they were defined
+		if kind == nil || flavor == lex.TiDB || flavor == lex.MariaDB && string(kind) == "CHECK" {
+			// Listed as they were defined.
 			continue
 		}
 		for end < len(lines) && bytes.Equal(part(lines[end], 2), kind) {
@@ -257,7 +262,8 @@ func sortItems(lines [][]byte, key func([]byte) []byte) {
 	sorted := slices.Clone(lines)
 	slices.SortStableFunc(sorted, func(a, b []byte) int { return bytes.Compare(key(a), key(b)) })
 	for i, line := range sorted {
-		if line = bytes.TrimSuffix(line, comma); bytes.HasSuffix(lines[i], comma) {
+		line = bytes.TrimSuffix(line, comma)
+		if bytes.HasSuffix(lines[i], comma) {
 			line = slices.Concat(line, comma)
 		}
 		lines[i] = line

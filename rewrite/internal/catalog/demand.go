@@ -87,7 +87,8 @@ func (q *Query) evaluate(values []find.Value) (found patterns) {
 			if !ok || len(raw) == 0 || !isPlain || text != representable(text) {
 				return nil
 			}
-			if text = q.fold(routing.Name{Table: text}).Table; !value.Like {
+			text = q.fold(routing.Name{Table: text}).Table
+			if !value.Like {
 				text = exactly(text)
 			}
 			found = append(found, text)

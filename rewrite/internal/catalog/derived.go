@@ -81,7 +81,8 @@ func (d *derived) change(r row, column, value string, keys ...string) {
 	result := sqltext.String(representable(value))
 	if before, after, ok := strings.Cut(old, value); ok && column == keys[len(keys)-1] {
 		cut := utf8.RuneCountInString(before)
-		result = fmt.Sprintf("SUBSTRING(%s, %d, CHAR_LENGTH(%[1]s) - %[3]d)", column, cut+1, cut+utf8.RuneCountInString(after))
+		result = fmt.Sprintf("SUBSTRING(%s, %d, CHAR_LENGTH(%[1]s) - %[3]d)", column, cut+1,
+			cut+utf8.RuneCountInString(after))
 	}
 	if d.changed[column] == nil {
 		d.changed[column] = &branches{keys: keys}
@@ -181,7 +182,8 @@ func (d *derived) filter() string {
 	return strings.Join(choices, " OR ")
 }
 
-// test returns the condition for a branch's rows. A long list is kept from the range optimizer, which warns when it runs out of memory.
+// test returns the condition for a branch's rows. A long list is kept from the range optimizer, which warns when it
+// runs out of memory.
 func (d *derived) test(keys []string, b *branch, withCase bool) string {
 	tests := make([]string, len(keys))
 	for i, key := range keys {

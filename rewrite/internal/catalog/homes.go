@@ -117,7 +117,8 @@ func (q *Query) sourcesWithTables(targets []string, d demand) (map[string]map[st
 	if !slices.ContainsFunc(targets, d.schemas.matcher()) { // else any table may keep its name, and so show its schema
 		names = q.expand(q.tableTemplates(), d)
 	}
-	from := "FROM information_schema.TABLES WHERE " + isOneOf("TABLE_SCHEMA", targets) + " AND " + names.on("TABLE_NAME")
+	from := "FROM information_schema.TABLES WHERE " + isOneOf("TABLE_SCHEMA", targets) + " AND " +
+		names.on("TABLE_NAME")
 	rows, err := q.LookUp(from, "TABLE_SCHEMA", "TABLE_NAME")
 	sources := map[string]map[string]bool{}
 	for _, r := range rows {
@@ -157,7 +158,8 @@ func (q *Query) sourcesIn(target string, withTables map[string]bool, isDemanded 
 	return nil
 }
 
-// hiddenByGrants is for a source of which the client sees no table: seeing a target that others share says nothing of it.
+// hiddenByGrants is for a source of which the client sees no table: seeing a target that others share says nothing
+// of it.
 func (q *Query) hiddenByGrants(source, target string) bool {
 	return q.Router.Shared(source, target) && len(q.tablesIn(source, target)) > 0
 }

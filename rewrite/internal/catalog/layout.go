@@ -58,8 +58,10 @@ var layouts = map[string]layout{
 	"PARTITIONS": ofTable, "ST_GEOMETRY_COLUMNS": ofTable, "PERIODS": ofTable,
 	"TABLE_STATISTICS": ofTable, "INDEX_STATISTICS": ofTable, "TIDB_INDEXES": ofTable,
 
-	"COLUMNS":           {schema: "TABLE_SCHEMA", name: "TABLE_NAME", sequences: "COLUMN_DEFAULT", listedIn: "TABLES"},
-	"STATISTICS":        {schema: "TABLE_SCHEMA", name: "TABLE_NAME", sameSchema: []string{"INDEX_SCHEMA"}, listedIn: "TABLES"},
+	"COLUMNS": {schema: "TABLE_SCHEMA", name: "TABLE_NAME", sequences: "COLUMN_DEFAULT", listedIn: "TABLES"},
+	"STATISTICS": {
+		schema: "TABLE_SCHEMA", name: "TABLE_NAME", sameSchema: []string{"INDEX_SCHEMA"}, listedIn: "TABLES",
+	},
 	"COLUMN_STATISTICS": {schema: "SCHEMA_NAME", name: "TABLE_NAME"},
 	"SEQUENCES":         {schema: "SEQUENCE_SCHEMA", name: "SEQUENCE_NAME"},
 	"GEOMETRY_COLUMNS":  {schema: "G_TABLE_SCHEMA", name: "G_TABLE_NAME"},
@@ -70,13 +72,17 @@ var layouts = map[string]layout{
 	"ROLE_COLUMN_GRANTS": {schema: "TABLE_SCHEMA", name: "TABLE_NAME"},
 
 	"TABLE_CONSTRAINTS": {
-		schema: "TABLE_SCHEMA", name: "TABLE_NAME", sameSchema: []string{"CONSTRAINT_SCHEMA"}, constraint: "CONSTRAINT_NAME",
+		schema: "TABLE_SCHEMA", name: "TABLE_NAME", sameSchema: []string{"CONSTRAINT_SCHEMA"},
+		constraint: "CONSTRAINT_NAME",
 	},
-	"KEY_PERIOD_USAGE":             {schema: "TABLE_SCHEMA", name: "TABLE_NAME", sameSchema: []string{"CONSTRAINT_SCHEMA"}},
+	"KEY_PERIOD_USAGE": {
+		schema: "TABLE_SCHEMA", name: "TABLE_NAME", sameSchema: []string{"CONSTRAINT_SCHEMA"},
+	},
 	"TABLE_CONSTRAINTS_EXTENSIONS": {schema: "CONSTRAINT_SCHEMA", name: "TABLE_NAME", constraint: "CONSTRAINT_NAME"},
 	"CHECK_CONSTRAINTS":            {schema: "CONSTRAINT_SCHEMA", name: "TABLE_NAME", constraint: "CONSTRAINT_NAME"},
 	"KEY_COLUMN_USAGE": {
-		schema: "TABLE_SCHEMA", name: "TABLE_NAME", sameSchema: []string{"CONSTRAINT_SCHEMA"}, constraint: "CONSTRAINT_NAME",
+		schema: "TABLE_SCHEMA", name: "TABLE_NAME", sameSchema: []string{"CONSTRAINT_SCHEMA"},
+		constraint:  "CONSTRAINT_NAME",
 		otherSchema: "REFERENCED_TABLE_SCHEMA", otherName: "REFERENCED_TABLE_NAME",
 	},
 	"REFERENTIAL_CONSTRAINTS": {
@@ -84,8 +90,10 @@ var layouts = map[string]layout{
 		otherSchema: "UNIQUE_CONSTRAINT_SCHEMA", otherName: "REFERENCED_TABLE_NAME",
 	},
 
-	"VIEWS":            {schema: "TABLE_SCHEMA", name: "TABLE_NAME", query: "VIEW_DEFINITION"},
-	"VIEW_TABLE_USAGE": {schema: "VIEW_SCHEMA", name: "VIEW_NAME", otherSchema: "TABLE_SCHEMA", otherName: "TABLE_NAME"},
+	"VIEWS": {schema: "TABLE_SCHEMA", name: "TABLE_NAME", query: "VIEW_DEFINITION"},
+	"VIEW_TABLE_USAGE": {
+		schema: "VIEW_SCHEMA", name: "VIEW_NAME", otherSchema: "TABLE_SCHEMA", otherName: "TABLE_NAME",
+	},
 	"VIEW_ROUTINE_USAGE": {
 		schema: "TABLE_SCHEMA", name: "TABLE_NAME",
 		otherKind: routing.KindFunction, otherSchema: "SPECIFIC_SCHEMA", otherName: "SPECIFIC_NAME",
@@ -98,8 +106,11 @@ var layouts = map[string]layout{
 		schema: "EVENT_OBJECT_SCHEMA", name: "EVENT_OBJECT_TABLE", sameSchema: []string{"TRIGGER_SCHEMA"},
 		trigger: "TRIGGER_NAME", body: "ACTION_STATEMENT",
 	},
-	"EVENTS":     {subject: anEvent, schema: "EVENT_SCHEMA", name: "EVENT_NAME", body: "EVENT_DEFINITION"},
-	"ROUTINES":   {subject: aRoutine, schema: "ROUTINE_SCHEMA", name: "ROUTINE_NAME", routineType: "ROUTINE_TYPE", body: "ROUTINE_DEFINITION"},
+	"EVENTS": {subject: anEvent, schema: "EVENT_SCHEMA", name: "EVENT_NAME", body: "EVENT_DEFINITION"},
+	"ROUTINES": {
+		subject: aRoutine, schema: "ROUTINE_SCHEMA", name: "ROUTINE_NAME", routineType: "ROUTINE_TYPE",
+		body: "ROUTINE_DEFINITION",
+	},
 	"PARAMETERS": {subject: aRoutine, schema: "SPECIFIC_SCHEMA", name: "SPECIFIC_NAME", routineType: "ROUTINE_TYPE"},
 	"ROLE_ROUTINE_GRANTS": {
 		subject: aRoutine, schema: "ROUTINE_SCHEMA", name: "ROUTINE_NAME", sameSchema: []string{"SPECIFIC_SCHEMA"},
@@ -121,7 +132,8 @@ func (l layout) narrowedTo(reads func(column string) bool) layout {
 
 // details returns the columns to look up besides the subject's name.
 func (l layout) details() (columns []string) {
-	for _, column := range []string{l.routineType, l.constraint, l.trigger, l.body, l.query, l.otherSchema, l.otherName} {
+	all := []string{l.routineType, l.constraint, l.trigger, l.body, l.query, l.otherSchema, l.otherName}
+	for _, column := range all {
 		if column != "" {
 			columns = append(columns, column)
 		}

@@ -33,12 +33,14 @@ var (
 	qualifiedNoun  = regexp.MustCompile(`(?i)(column|key) $`)
 	constraintNoun = regexp.MustCompile(`(?i)(constraint|foreign key|check)( name)?:? $`)
 	triggerNoun    = regexp.MustCompile(`(?i)trigger $`)
-	otherNoun      = regexp.MustCompile(`(?i)(column|field|key|index|partition|variable|user|database|schema|constraint|trigger)( name)?:? $`)
+	otherNoun      = regexp.MustCompile(`(?i)(column|field|key|index|partition|variable|user|` +
+		`database|schema|constraint|trigger)( name)?:? $`)
 )
 
 var (
 	// quotedValue is a value in a message. Its quotes are not escaped, so it runs as far as it can.
-	quotedValue = regexp.MustCompile(`(?is)(?:entry|value:?|value of|record|string:|error:|text:|near|illegal \w+) (['"](?:.*'(?: for|,) (?:key|column|function)|.*))`)
+	quotedValue = regexp.MustCompile(`(?is)(?:entry|value:?|value of|record|string:|error:|text:|near|illegal \w+)` +
+		` (['"](?:.*'(?: for|,) (?:key|column|function)|.*))`)
 	// duplicateValue needs no wording, since lc_messages may change that.
 	duplicateValue = regexp.MustCompile(`(?s)('.*')[^']*'[^']*'[^']*$`)
 )
@@ -155,7 +157,8 @@ func (m *message) addMentioned() {
 func (m *message) targetSchemas() (schemas []string) {
 	seen := map[string]bool{}
 	for _, p := range m.Pairs {
-		if schemas = append(schemas, p.Target.Schema); !seen[p.Source.Schema] {
+		schemas = append(schemas, p.Target.Schema)
+		if !seen[p.Source.Schema] {
 			route, _ := m.Router.Schema(p.Source.Schema)
 			schemas, seen[p.Source.Schema] = append(schemas, route.Targets...), true
 		}
@@ -195,7 +198,8 @@ func (m *message) addForeignKey() {
 	if parts == nil {
 		return
 	}
-	child, key, clause := routing.Name{Schema: undouble(parts[1]), Table: undouble(parts[2])}, undouble(parts[3]), parts[4]
+	child := routing.Name{Schema: undouble(parts[1]), Table: undouble(parts[2])}
+	key, clause := undouble(parts[3]), parts[4]
 	childSource, _ := m.Table(child)
 	m.addQualified(child, childSource)
 	m.addQuoted(key, m.constraint(key, child), constraintNoun.MatchString)
@@ -221,7 +225,8 @@ func (m *message) apply() string {
 	var out strings.Builder
 	for i := 0; i < len(m.text); {
 		step := swap{old: m.text[i : i+1], replacement: m.text[i : i+1]}
-		if found := slices.IndexFunc(m.swaps, func(s swap) bool { return m.fits(s, i) }); found >= 0 && (i < valueStart || i >= valueEnd) {
+		found := slices.IndexFunc(m.swaps, func(s swap) bool { return m.fits(s, i) })
+		if found >= 0 && (i < valueStart || i >= valueEnd) {
 			step = m.swaps[found]
 		}
 		out.WriteString(step.replacement)
@@ -244,7 +249,8 @@ func (m *message) value() (start, end int) {
 
 func (m *message) fits(s swap, at int) bool {
 	splitsWord := func(i int) bool { return i > 0 && i < len(m.text) && inWord(m.text[i-1]) && inWord(m.text[i]) }
-	return strings.HasPrefix(m.text[at:], s.old) && !splitsWord(at) && !splitsWord(at+len(s.old)) && s.allowed(m.text[:at])
+	return strings.HasPrefix(m.text[at:], s.old) && !splitsWord(at) && !splitsWord(at+len(s.old)) &&
+		s.allowed(m.text[:at])
 }
 
 func inWord(c byte) bool {

@@ -104,7 +104,8 @@ func (n *Names) Origin(target routing.Name) routing.Name {
 		}
 	}
 	origin := routing.Name{Schema: n.schema(target.Schema), Table: target.Table}
-	if i := slices.IndexFunc(n.Pairs, func(p Pair) bool { return isTable(p) && p.Target.Table == target.Table }); i >= 0 {
+	i := slices.IndexFunc(n.Pairs, func(p Pair) bool { return isTable(p) && p.Target.Table == target.Table })
+	if i >= 0 {
 		origin.Table = n.Pairs[i].Source.Table
 	}
 	return origin

@@ -142,7 +142,8 @@ func respelled(body string, dialect lex.Dialect) string {
 
 var controlEscapes = strings.NewReplacer("\x00", `\0`, "\t", `\t`, "\r", `\r`, "\n", `\n`, "\x1a", `\Z`, `\`, `\\`)
 
-// shownString returns what stands between a string's quotes: for MySQL its bare value, and for MariaDB the value escaped.
+// shownString returns what stands between a string's quotes: for MySQL its bare value, and for MariaDB the value
+// escaped.
 func shownString(literal string, dialect lex.Dialect) string {
 	value, quote := string(dialect.Unquote([]byte(literal))), literal[:1]
 	if dialect.Flavor != lex.MariaDB {

@@ -79,14 +79,16 @@ func (q *Query) Replacement(read find.CatalogRead, words map[string]bool) (strin
 	if l.patterns { // a pattern is not spelled as the name that it stands for
 		d = demand{}
 	}
-	if schemas, exact := d.schemas.names(); exact && !slices.ContainsFunc(schemas, func(s string) bool { return !q.isPlain(s, l) }) {
+	schemas, exact := d.schemas.names()
+	if exact && !slices.ContainsFunc(schemas, func(s string) bool { return !q.isPlain(s, l) }) {
 		return "", nil
 	}
 	return q.derive(table, d, words)
 }
 
 func (q *Query) search(conditions ...find.Condition) find.Search {
-	return find.Search{Lexer: lex.NewLexer(q.Shape.Text(), &q.Dialect), Conditions: conditions, HasSchema: q.Schema != ""}
+	lexer := lex.NewLexer(q.Shape.Text(), &q.Dialect)
+	return find.Search{Lexer: lexer, Conditions: conditions, HasSchema: q.Schema != ""}
 }
 
 // isPlain reports whether a schema's rows hold no routed name. Those of any schema may refer to a routed table.
@@ -132,7 +134,8 @@ func (q *Query) fill(t *derived, l layout, d demand, keys []string) error {
 	schemas, exact := d.schemas.names()
 	for _, r := range rows {
 		subject, visible := q.subject(l, r)
-		if !visible || exact && !slices.ContainsFunc(schemas, func(s string) bool { return strings.EqualFold(s, subject.Source.Schema) }) {
+		isOwn := func(schema string) bool { return strings.EqualFold(schema, subject.Source.Schema) }
+		if !visible || exact && !slices.ContainsFunc(schemas, isOwn) {
 			continue
 		}
 		t.shown.add(r, "", "")
@@ -177,7 +180,8 @@ func (q *Query) rows(table string, l layout, d demand) (rows []row, err error) {
 		schemas, names = q.targetSchemas(d), q.targetNames(d, l.subject)
 	}
 	columns := append([]string{l.schema, l.name}, details...)
-	found, err := q.LookUp("FROM information_schema."+table+" WHERE "+schemas.on(l.schema)+" AND "+names.on(l.name), slices.Clone(columns)...)
+	found, err := q.LookUp("FROM information_schema."+table+" WHERE "+schemas.on(l.schema)+" AND "+names.on(l.name),
+		slices.Clone(columns)...)
 	rows = make([]row, len(found))
 	for i, values := range found {
 		rows[i] = row{}

@@ -50,7 +50,8 @@ func (q *Query) showTarget(t *derived, column, target string, sources []string) 
 // ownDefaults returns a source's charset and collation, if its target schema's may not be its own.
 func (n *Names) ownDefaults(source string) (routing.SchemaRecord, bool) {
 	record, _ := n.Ledger.Schema(source)
-	return record, record.Charset != "" && record.Collation != "" && (!n.Untouched(source) || !n.Router.WhollyInScope(source))
+	return record, record.Charset != "" && record.Collation != "" &&
+		(!n.Untouched(source) || !n.Router.WhollyInScope(source))
 }
 
 // Exists reports whether the client would find a source among the databases.
@@ -67,8 +68,10 @@ func (q *Query) Defaults(source string) (string, error) {
 		return "", nil
 	}
 	options := "DEFAULT CHARACTER SET " + record.Charset
-	if q.Dialect.Flavor != lex.MariaDB && record.Collation != "utf8mb4_0900_ai_ci" { // MySQL leaves a charset's default unsaid, but for this one
-		rows, err := q.LookUp("FROM information_schema.CHARACTER_SETS WHERE "+isOneOf("DEFAULT_COLLATE_NAME", []string{record.Collation}), "1")
+	if q.Dialect.Flavor != lex.MariaDB && record.Collation != "utf8mb4_0900_ai_ci" {
+		// MySQL leaves a charset's default unsaid, but for this one.
+		isDefault := isOneOf("DEFAULT_COLLATE_NAME", []string{record.Collation})
+		rows, err := q.LookUp("FROM information_schema.CHARACTER_SETS WHERE "+isDefault, "1")
 		if len(rows) > 0 || err != nil {
 			return options, err
 		}
@@ -88,7 +91,8 @@ func (n *Names) CreateDatabase(text []byte, schema Pair, defaults string, p Prin
 	d.replace(name, d.quote(schema.Source.Schema, name))
 	after := d.shape.Offset(name.End)
 	if at := defaultsClause.FindIndex(text[after:]); at != nil && defaults != "" {
-		d.edits = append(d.edits, edit{lex.Span{Start: after + at[0], End: after + at[1]}, []byte("/*!40100 " + defaults + " */")})
+		d.edits = append(d.edits, edit{lex.Span{Start: after + at[0], End: after + at[1]},
+			[]byte("/*!40100 " + defaults + " */")})
 	}
 	return d.result()
 }

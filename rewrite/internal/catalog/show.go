@@ -36,38 +36,48 @@ var routineHeadings = slices.Concat([]heading{
 }, creationContext)
 
 var listings = map[find.Topic]listing{
-	find.ShowDatabases: {table: "SCHEMATA", headings: []heading{{"Database", "SCHEMA_NAME"}}, order: []string{byBytes("SCHEMA_NAME")}},
+	find.ShowDatabases: {table: "SCHEMATA", headings: []heading{{"Database", "SCHEMA_NAME"}},
+		order: []string{byBytes("SCHEMA_NAME")}},
 	find.ShowTables: {
-		table: "TABLES", headings: []heading{{"Tables_in_", "TABLE_NAME"}, {"Table_type", "TABLE_TYPE"}}, order: []string{byBytes("TABLE_NAME")},
+		table: "TABLES", headings: []heading{{"Tables_in_", "TABLE_NAME"}, {"Table_type", "TABLE_TYPE"}},
+		order: []string{byBytes("TABLE_NAME")},
 	},
 	find.ShowTableStatus: {table: "TABLES", order: []string{byBytes("TABLE_NAME")}, headings: []heading{
-		{"Name", "TABLE_NAME"}, {"Engine", "ENGINE"}, {"Version", "VERSION"}, {"Row_format", "ROW_FORMAT"}, {"Rows", "TABLE_ROWS"},
+		{"Name", "TABLE_NAME"}, {"Engine", "ENGINE"}, {"Version", "VERSION"}, {"Row_format", "ROW_FORMAT"},
+		{"Rows", "TABLE_ROWS"},
 		{"Avg_row_length", "AVG_ROW_LENGTH"}, {"Data_length", "DATA_LENGTH"}, {"Max_data_length", "MAX_DATA_LENGTH"},
 		{"Index_length", "INDEX_LENGTH"}, {"Data_free", "DATA_FREE"}, {"Auto_increment", "AUTO_INCREMENT"},
-		{"Create_time", "CREATE_TIME"}, {"Update_time", "UPDATE_TIME"}, {"Check_time", "CHECK_TIME"}, {"Collation", "TABLE_COLLATION"},
+		{"Create_time", "CREATE_TIME"}, {"Update_time", "UPDATE_TIME"}, {"Check_time", "CHECK_TIME"},
+		{"Collation", "TABLE_COLLATION"},
 		{"Checksum", "CHECKSUM"}, {"Create_options", "CREATE_OPTIONS"}, {"Comment", "TABLE_COMMENT"},
 		{"Max_index_length", "MAX_INDEX_LENGTH"}, {"Temporary", "TEMPORARY"},
 	}},
 	find.ShowTriggers: {
 		table: "TRIGGERS",
 		headings: slices.Concat([]heading{
-			{"Trigger", "TRIGGER_NAME"}, {"Event", "EVENT_MANIPULATION"}, {"Table", "EVENT_OBJECT_TABLE"}, {"Statement", "ACTION_STATEMENT"},
+			{"Trigger", "TRIGGER_NAME"}, {"Event", "EVENT_MANIPULATION"}, {"Table", "EVENT_OBJECT_TABLE"},
+			{"Statement", "ACTION_STATEMENT"},
 			{"Timing", "ACTION_TIMING"}, {"Created", "CREATED"}, {"sql_mode", "SQL_MODE"}, {"Definer", "DEFINER"},
 		}, creationContext),
 		order: []string{
-			byBytes("EVENT_OBJECT_TABLE"), "FIELD(EVENT_MANIPULATION, 'INSERT', 'UPDATE', 'DELETE')", "ACTION_TIMING = 'AFTER'", "ACTION_ORDER",
+			byBytes("EVENT_OBJECT_TABLE"), "FIELD(EVENT_MANIPULATION, 'INSERT', 'UPDATE', 'DELETE')",
+			"ACTION_TIMING = 'AFTER'", "ACTION_ORDER",
 		},
 	},
 	find.ShowEvents: {table: "EVENTS", order: []string{"EVENT_NAME"}, headings: slices.Concat([]heading{
-		{"Db", "EVENT_SCHEMA"}, {"Name", "EVENT_NAME"}, {"Definer", "DEFINER"}, {"Time zone", "TIME_ZONE"}, {"Type", "EVENT_TYPE"},
-		{"Execute at", "EXECUTE_AT"}, {"Interval value", "INTERVAL_VALUE"}, {"Interval field", "INTERVAL_FIELD"}, {"Starts", "STARTS"},
+		{"Db", "EVENT_SCHEMA"}, {"Name", "EVENT_NAME"}, {"Definer", "DEFINER"}, {"Time zone", "TIME_ZONE"},
+		{"Type", "EVENT_TYPE"},
+		{"Execute at", "EXECUTE_AT"}, {"Interval value", "INTERVAL_VALUE"}, {"Interval field", "INTERVAL_FIELD"},
+		{"Starts", "STARTS"},
 		{"Ends", "ENDS"}, {"Status", "STATUS"}, {"Originator", "ORIGINATOR"},
 	}, creationContext)},
 	find.ShowProcedures: {
-		table: "ROUTINES", headings: routineHeadings, routineType: "PROCEDURE", order: []string{byBytes("ROUTINE_SCHEMA"), "ROUTINE_NAME"},
+		table: "ROUTINES", headings: routineHeadings, routineType: "PROCEDURE",
+		order: []string{byBytes("ROUTINE_SCHEMA"), "ROUTINE_NAME"},
 	},
 	find.ShowFunctions: {
-		table: "ROUTINES", headings: routineHeadings, routineType: "FUNCTION", order: []string{byBytes("ROUTINE_SCHEMA"), "ROUTINE_NAME"},
+		table: "ROUTINES", headings: routineHeadings, routineType: "FUNCTION",
+		order: []string{byBytes("ROUTINE_SCHEMA"), "ROUTINE_NAME"},
 	},
 }
 
@@ -124,7 +134,8 @@ func (q *Query) headings(show *find.Show, schema string) ([]heading, error) {
 	columns, err := q.columnsOf(l.table)
 	showsLanguage := q.Dialect.Flavor == lex.MySQL && q.Dialect.Version >= 80100
 	headings := slices.DeleteFunc(slices.Clone(l.headings), func(h heading) bool {
-		return !slices.Contains(columns, h.column) || h.title == "Language" && !showsLanguage || h.title == "Table_type" && !show.Full
+		return !slices.Contains(columns, h.column) || h.title == "Language" && !showsLanguage ||
+			h.title == "Table_type" && !show.Full
 	})
 	if show.Topic == find.ShowTables && len(headings) > 0 {
 		headings[0].title += schema
@@ -155,7 +166,8 @@ func (q *Query) withEscapes(pattern string) string {
 	return pattern
 }
 
-// likeColumn returns what the pattern of a SHOW is matched against. For schemas and tables, case counts where it does in their names.
+// likeColumn returns what the pattern of a SHOW is matched against. For schemas and tables, case counts where it
+// does in their names.
 func (q *Query) likeColumn(l layout) string {
 	column := cmp.Or(l.name, l.schema)
 	if q.FoldCase || l.subject == aRoutine || l.subject == anEvent {
@@ -176,7 +188,8 @@ func (q *Query) demandOf(show *find.Show, headings []heading, schema string) (d 
 	}
 	if !show.Like.Empty() {
 		like := q.evaluate([]find.Value{{Token: lex.Token{Span: show.Like, Kind: lex.String}, Like: true}})
-		if d.names = like; l.subject == aSchema {
+		d.names = like
+		if l.subject == aSchema {
 			d = demand{schemas: like}
 		}
 	}

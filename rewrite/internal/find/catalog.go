@@ -36,7 +36,8 @@ func (p *parser) catalog() {
 		if s.Table == nil || !isCatalog(s.Table.Name) {
 			continue
 		}
-		if isJoined := p.found.Verb == "UPDATE" && len(p.sources) > 1; s.Table.Role != Read && !isJoined { // there any table may look written
+		if isJoined := p.found.Verb == "UPDATE" && len(p.sources) > 1; s.Table.Role != Read && !isJoined {
+			// There any table may look written.
 			continue
 		}
 		if tokens == nil {
@@ -77,7 +78,9 @@ func (p *parser) columnWords(tokens []lex.Token) map[string]bool {
 
 func (p *parser) catalogRead(s *Source, tokens []lex.Token) CatalogRead {
 	read := CatalogRead{Table: s.Table, Name: s.Name, Aliased: s.IsAlias()}
-	at, _ := slices.BinarySearchFunc(tokens, s.Table.NameSpan.Start, func(t lex.Token, start int) int { return t.Start - start })
+	at, _ := slices.BinarySearchFunc(tokens, s.Table.NameSpan.Start, func(t lex.Token, start int) int {
+		return t.Start - start
+	})
 	before := at - 1
 	if !s.Table.SchemaSpan.Empty() {
 		before -= 2
@@ -102,7 +105,9 @@ func (p *parser) catalogRead(s *Source, tokens []lex.Token) CatalogRead {
 	}
 	// Its own ON decides which of its rows count, unless the join keeps them all.
 	join := endOf(rest, p.endsJoin)
-	keepsAll := slices.ContainsFunc(tokens[start:at], func(t lex.Token) bool { return t.Text == "RIGHT" || t.Text == "FULL" })
+	keepsAll := slices.ContainsFunc(tokens[start:at], func(t lex.Token) bool {
+		return t.Text == "RIGHT" || t.Text == "FULL"
+	})
 	if textAt(rest, join) == "ON" && textAt(tokens, before) == "JOIN" && !keepsAll {
 		on := rest[join+1:]
 		read.Conditions = append(read.Conditions, on[:endOf(on, p.endsJoin)])

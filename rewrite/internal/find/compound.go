@@ -148,7 +148,8 @@ func (p *parser) cursor() {
 	name, _ := p.identifier()
 	p.locals.declareCursor(name)
 	defer p.locals.open()()
-	if p.accept("CURSOR"); p.at("(") {
+	p.accept("CURSOR")
+	if p.at("(") {
 		p.parameters()
 	}
 	p.acceptAny("FOR", "IS")

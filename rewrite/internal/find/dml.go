@@ -14,7 +14,8 @@ func (p *parser) insert() {
 	p.next()
 	p.acceptAll("LOW_PRIORITY", "DELAYED", "HIGH_PRIORITY", "IGNORE", "INTO")
 	events := []routing.Event{routing.EventInsert}
-	if next := p.from(p.peek(1)); p.at("OVERWRITE") && (next.at("INTO") || next.atName() && !next.at("VALUE")) { // OceanBase
+	if next := p.from(p.peek(1)); p.at("OVERWRITE") && (next.at("INTO") || next.atName() && !next.at("VALUE")) {
+		// OceanBase's INSERT OVERWRITE empties the table first.
 		p.acceptAll("OVERWRITE", "INTO")
 		events = append(events, routing.EventTruncateTable)
 	}
@@ -94,7 +95,8 @@ func (p *parser) update() {
 			continue
 		}
 		isSeries := s.Table.Series && len(block.sources) > 1 // which cannot be written
-		if anyTable && !isSeries || assigned[routing.Name{Table: s.Name}] || assigned[routing.Name{Schema: p.schemaOf(s.Table), Table: s.Name}] {
+		if anyTable && !isSeries || assigned[routing.Name{Table: s.Name}] ||
+			assigned[routing.Name{Schema: p.schemaOf(s.Table), Table: s.Name}] {
 			s.written(routing.EventUpdate)
 		}
 	}
@@ -157,7 +159,8 @@ func (p *parser) deletedTables(targets []*Object) {
 		if i := slices.IndexFunc(sources, (*Source).IsAlias); i >= 0 && target.SchemaSpan.Empty() {
 			sources[i].written(routing.EventDelete)
 			if sources[i].RepeatsName() {
-				p.references = append(p.references, reference{name: target.Name.Table, nameSpan: target.NameSpan, scope: p.scope})
+				p.references = append(p.references,
+					reference{name: target.Name.Table, nameSpan: target.NameSpan, scope: p.scope})
 			}
 		} else {
 			p.record(target, Write, routing.EventDelete)

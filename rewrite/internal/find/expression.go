@@ -84,7 +84,8 @@ func (p *parser) literal() bool {
 	if charset, ok := strings.CutPrefix(p.token.Text, "_"); ok && lex.IsCharset(charset) {
 		p.next()
 	}
-	if next := p.peek(1); next.Kind == lex.String && (temporalTypes[p.token.Text] || p.atAny("B", "N", "X") && next.Start == p.token.End) {
+	if next := p.peek(1); next.Kind == lex.String &&
+		(temporalTypes[p.token.Text] || p.atAny("B", "N", "X") && next.Start == p.token.End) {
 		p.next()
 	}
 	switch p.token.Kind {

@@ -58,7 +58,8 @@ func (p *parser) resolveHints() {
 func (p *parser) hintComment(h hint, blocks map[string]*scope) (tables []hintedTable) {
 	var name, block string
 	depth, first := 0, 0
-	for token := p.lexer.At(h.Start + len("/*+")); token.End < h.End && token.Kind != lex.EOF; token = p.lexer.At(token.End) {
+	start := h.Start + len("/*+")
+	for token := p.lexer.At(start); token.End < h.End && token.Kind != lex.EOF; token = p.lexer.At(token.End) {
 		switch {
 		case token.Text == "(":
 			depth++

@@ -52,7 +52,8 @@ func (p *parser) createTrigger() {
 // siblingTrigger reads the name after FOLLOWS or PRECEDES, which cannot take a schema.
 func (p *parser) siblingTrigger(trigger *Object) {
 	if p.token.Kind == lex.String {
-		p.found.QuotedSibling = &Object{Kind: routing.KindTrigger, NameSpan: p.token.Span, Within: trigger, Table: trigger.Table}
+		p.found.QuotedSibling = &Object{Kind: routing.KindTrigger, NameSpan: p.token.Span, Within: trigger,
+			Table: trigger.Table}
 		p.next()
 		return
 	}

@@ -50,7 +50,8 @@ func (p *parser) atParenthesizedQuery() bool {
 }
 
 func (p *parser) atSetOperator() bool {
-	hasMinus := p.inOracleMode() || p.dialect.Flavor == lex.OceanBase || p.dialect.Flavor == lex.MySQL // it may be OceanBase
+	// A server that greets as MySQL may be OceanBase.
+	hasMinus := p.inOracleMode() || p.dialect.Flavor == lex.OceanBase || p.dialect.Flavor == lex.MySQL
 	if !p.atAny("UNION", "EXCEPT", "INTERSECT") && (!hasMinus || !p.at("MINUS")) {
 		return false
 	}

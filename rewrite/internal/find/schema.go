@@ -17,7 +17,8 @@ func (p *parser) createSchema(replace bool) {
 	conditional := p.ifNotExists()
 	schema := p.schema(Create, routing.EventCreateSchema)
 	p.found.Subject = schema
-	if schema.Conditional = conditional; replace {
+	schema.Conditional = conditional
+	if replace {
 		schema.Role, schema.Events = Drop, append(schema.Events, routing.EventDropSchema)
 	}
 	p.schemaOptions()

@@ -95,7 +95,8 @@ func (p *parser) lookup(r reference) (scopes [][]*Source) {
 		}
 		matches := s.visible(r.name)
 		matches = matches[:min(len(matches), left)]
-		if left -= len(matches); r.schema != "" {
+		left -= len(matches)
+		if r.schema != "" {
 			matches = slices.DeleteFunc(slices.Clone(matches), func(m *Source) bool {
 				return m.Table == nil || m.Table.Name.Schema != r.schema
 			})
@@ -158,7 +159,8 @@ func (p *parser) resolve() {
 	}
 	for _, s := range p.sources {
 		if twins := s.scope.block.byName[s.Name]; len(twins) > 1 {
-			if s.hasTwin = true; s == twins[1] {
+			s.hasTwin = true
+			if s == twins[1] {
 				p.found.Twins = append(p.found.Twins, twins[:min(len(twins), mostSources)])
 			}
 		}

@@ -27,7 +27,8 @@ func (p *parser) sequence() bool {
 
 var precedesIndexName = lex.NewWords(`EXISTS FULLTEXT INDEX KEY SPATIAL UNIQUE`)
 
-// atSequenceCall tells NEXTVAL(s) from an index of that name, and from a column's prefix in one, as in KEY (setval(10)).
+// atSequenceCall tells NEXTVAL(s) from an index of that name, and from a column's prefix in one, as in KEY
+// (setval(10)).
 func (p *parser) atSequenceCall() bool {
 	hasSequences := p.dialect.Flavor == lex.MariaDB || p.dialect.Flavor == lex.TiDB
 	if !hasSequences || !p.atAny("NEXTVAL", "LASTVAL", "SETVAL") || p.peek(1).Text != "(" {

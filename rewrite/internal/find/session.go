@@ -72,7 +72,8 @@ func (p *parser) binlog() {
 func (p *parser) argument() {
 	first := p.token
 	p.termsUntil("USING")
-	if p.found.Argument = p.spanFrom(first.Start); p.found.Argument.Empty() {
+	p.found.Argument = p.spanFrom(first.Start)
+	if p.found.Argument.Empty() {
 		p.unexpected()
 	}
 	p.found.Literal = first.Kind == lex.String && p.found.Argument == first.Span

@@ -21,11 +21,12 @@ func (p *parser) set() {
 		}
 		return
 	}
-	p.found.HidesNames = p.found.HidesNames || p.at("SESSION_STATES") && p.peek(1).Kind == lex.String // with a default schema
 	if p.at("PASSWORD") || p.at("DEFAULT", "ROLE") {
 		p.found.ServerWide = true
 		p.changesAccounts()
 	}
+	// TiDB's saved session holds a default schema and prepared statements.
+	p.found.HidesNames = p.found.HidesNames || p.at("SESSION_STATES") && p.peek(1).Kind == lex.String
 	isGlobal := false
 	p.list(func() { isGlobal = p.assignment(isGlobal) })
 	// The new values may come from variables, so only the target can tell them.
@@ -51,7 +52,8 @@ func (p *parser) assignment(afterGlobal bool) bool {
 	name, isGlobal := p.lexer.Upper(p.token.Span), afterGlobal
 	if variable, ok := strings.CutPrefix(name, "@@"); ok {
 		scope, rest, _ := strings.Cut(variable, ".")
-		if name, isGlobal = variable, globalScopes[scope]; isGlobal || sessionScopes[scope] {
+		name, isGlobal = variable, globalScopes[scope]
+		if isGlobal || sessionScopes[scope] {
 			name = rest
 		}
 	}
@@ -71,7 +73,8 @@ func (p *parser) assignment(afterGlobal bool) bool {
 	}
 	p.acceptAll(":", "=")
 	start := p.token.Start
-	if p.termsUntil(","); setting != nil {
+	p.termsUntil(",")
+	if setting != nil {
 		*setting = p.tokens(p.spanFrom(start))
 	}
 	return afterGlobal

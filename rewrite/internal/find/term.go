@@ -79,7 +79,8 @@ func (p *parser) group() (query *scope) {
 	if p.atQuery() {
 		query = p.queryExpression(unnamed)
 	} else if p.at("(") && !isAggregate {
-		if query = p.group(); query != nil && (p.atSetOperator() || p.atAny("ORDER", "LIMIT", ")")) {
+		query = p.group()
+		if query != nil && (p.atSetOperator() || p.atAny("ORDER", "LIMIT", ")")) {
 			query = p.queryRest(query)
 		} else {
 			query = nil

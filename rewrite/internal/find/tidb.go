@@ -107,7 +107,8 @@ func (p *parser) tidbShow() bool {
 		p.showsTables(TableColumns{Schema: "TABLE_SCHEMA", Table: "TABLE_NAME"})
 	case p.accept("PLACEMENT", "FOR", "DATABASE"), p.accept("PLACEMENT", "FOR", "SCHEMA"):
 		p.schema(Read)
-	case p.accept("PLACEMENT", "FOR", "TABLE"), p.accept("MASKING", "POLICIES", "FOR"), p.atShowTable() && p.accept("TABLE"):
+	case p.accept("PLACEMENT", "FOR", "TABLE"), p.accept("MASKING", "POLICIES", "FOR"),
+		p.atShowTable() && p.accept("TABLE"):
 		p.table(Read)
 		if p.accept("NEXT_ROW_ID") {
 			p.showsTables(TableColumns{})

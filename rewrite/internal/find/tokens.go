@@ -8,7 +8,8 @@ import (
 
 // tokens cuts a span into tokens, without its hints.
 func (p *parser) tokens(span lex.Span) (tokens []lex.Token) {
-	for token := p.lexer.At(span.Start); token.Kind != lex.EOF && token.Start < span.End; token = p.lexer.At(token.End) {
+	next := p.lexer.At
+	for token := next(span.Start); token.Kind != lex.EOF && token.Start < span.End; token = next(token.End) {
 		if token.Kind != lex.Hint {
 			tokens = append(tokens, token)
 		}
@@ -23,7 +24,8 @@ func textAt(tokens []lex.Token, i int) string {
 	return tokens[i].Text
 }
 
-// endOf returns the index of the first token outside parentheses that ends a clause, or of the parenthesis that closes it.
+// endOf returns the index of the first token outside parentheses that ends a clause, or of the parenthesis that
+// closes it.
 func endOf(tokens []lex.Token, ends func(lex.Token) bool) int {
 	depth := 0
 	for i, token := range tokens {

@@ -108,7 +108,8 @@ func (c *Charset) quotedEnd(text []byte, i int, quote byte, escapes bool) int {
 		if escaped {
 			continue
 		}
-		if i++; at(text, i) != quote {
+		i++
+		if at(text, i) != quote {
 			return i
 		}
 	}

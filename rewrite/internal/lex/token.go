@@ -94,7 +94,8 @@ func (l *Lexer) measure(i int) (Kind, int) {
 func (l *Lexer) variableEnd(i int) int {
 	end := l.dialect.Charset.variableEnd(l.text, i)
 	next := at(l.text, end)
-	if last := l.text[end-1]; (last == '@' || last == '.') && (next == stringMark || l.dialect.closingQuote(next) != 0) {
+	if last := l.text[end-1]; (last == '@' || last == '.') &&
+		(next == stringMark || l.dialect.closingQuote(next) != 0) {
 		_, end = l.measure(end)
 	}
 	return end

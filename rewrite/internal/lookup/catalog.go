@@ -29,7 +29,8 @@ var catalogs = map[routing.Kind]struct{ table, schema, name, detail, only string
 	routing.KindFunction:   {"ROUTINES", "ROUTINE_SCHEMA", "ROUTINE_NAME", "NULL", "ROUTINE_TYPE = 'FUNCTION'"},
 	routing.KindEvent:      {"EVENTS", "EVENT_SCHEMA", "EVENT_NAME", "NULL", "TRUE"},
 	routing.KindForeignKey: {"REFERENTIAL_CONSTRAINTS", "CONSTRAINT_SCHEMA", "CONSTRAINT_NAME", "TABLE_NAME", "TRUE"},
-	routing.KindCheck:      {"TABLE_CONSTRAINTS", "CONSTRAINT_SCHEMA", "CONSTRAINT_NAME", "TABLE_NAME", "CONSTRAINT_TYPE = 'CHECK'"},
+	routing.KindCheck: {"TABLE_CONSTRAINTS", "CONSTRAINT_SCHEMA", "CONSTRAINT_NAME", "TABLE_NAME",
+		"CONSTRAINT_TYPE = 'CHECK'"},
 }
 
 // Object is something that the target's catalog shows.
@@ -48,7 +49,8 @@ func (o Object) IsSequence() bool { return o.Detail == "SEQUENCE" }
 // List returns the objects of one kind in a target schema: all of them, or the one with the given name.
 func (s *Server) List(kind routing.Kind, in routing.Name) ([]Object, error) {
 	c := catalogs[kind]
-	from := fmt.Sprintf("FROM information_schema.%s WHERE %s AND %s = %s", c.table, c.only, c.schema, sqltext.String(in.Schema))
+	from := fmt.Sprintf("FROM information_schema.%s WHERE %s AND %s = %s", c.table, c.only, c.schema,
+		sqltext.String(in.Schema))
 	if in.Table != "" {
 		from += fmt.Sprintf(" AND %s = %s", c.name, sqltext.String(in.Table))
 	}

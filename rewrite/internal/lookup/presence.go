@@ -46,7 +46,8 @@ func (s *Server) CanPrepare(sql string) (bool, error) {
 // presence reads the outcome of a statement that names one object.
 func presence(err error) (bool, error) {
 	switch {
-	case mysqlerr.HasCode(err, mysql.ER_NO_SUCH_TABLE, mysql.ER_BAD_DB_ERROR, mysql.ER_NO_DB_ERROR, mysql.ER_SP_DOES_NOT_EXIST, mysql.ER_EVENT_DOES_NOT_EXIST):
+	case mysqlerr.HasCode(err, mysql.ER_NO_SUCH_TABLE, mysql.ER_BAD_DB_ERROR, mysql.ER_NO_DB_ERROR,
+		mysql.ER_SP_DOES_NOT_EXIST, mysql.ER_EVENT_DOES_NOT_EXIST):
 		return false, nil
 	case mysqlerr.HasCode(err, mysql.ER_VIEW_INVALID):
 		return true, nil

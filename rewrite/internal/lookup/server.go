@@ -73,7 +73,8 @@ func (s *Server) Select(from string, columns ...string) ([][]string, error) {
 const Commit = "COMMIT AND NO CHAIN NO RELEASE"
 
 // ErrMalformedAnswer is an answer with the wrong number of rows or columns.
-var ErrMalformedAnswer = fmt.Errorf("%w: the target gave a malformed answer to a look-up", routing.ErrTableRoutingFailed)
+var ErrMalformedAnswer = fmt.Errorf("%w: the target gave a malformed answer to a look-up",
+	routing.ErrTableRoutingFailed)
 
 // Values evaluates expressions.
 func (s *Server) Values(expressions ...string) ([]string, error) {
@@ -102,7 +103,8 @@ func (s *Server) KnowMode() error {
 	return s.LearnMode()
 }
 
-// LearnMode reads the SQL mode and the charsets. It asks the target, since a SET may take its values from variables or numbers.
+// LearnMode reads the SQL mode and the charsets. It asks the target, since a SET may take its values from variables
+// or numbers.
 func (s *Server) LearnMode() error {
 	if s.Offline() {
 		return nil

@@ -83,7 +83,9 @@ func (r *Rules) BelongsTo(source string, table routing.Name) bool {
 	if entry, ok := r.Owners.Owner(routing.KindTable, table); ok {
 		return entry.Source.Schema == source && r.Owners.IsPrivate(entry)
 	}
-	return slices.ContainsFunc(r.NamesFor(table, source), func(name routing.Name) bool { return strings.EqualFold(name.Schema, source) })
+	return slices.ContainsFunc(r.NamesFor(table, source), func(name routing.Name) bool {
+		return strings.EqualFold(name.Schema, source)
+	})
 }
 
 // NamesFor returns the source names that a target table without an owner may stand for.
@@ -94,7 +96,8 @@ func (r *Rules) NamesFor(table routing.Name, schema string) []routing.Name {
 	if name, ok := router.SourceIn(schema, table); ok {
 		names = append(names, name)
 	}
-	if target, _, err := router.Route(table); len(names) == 0 && err == nil && target == table && router.Traceable(table) {
+	if target, _, err := router.Route(table); len(names) == 0 && err == nil && target == table &&
+		router.Traceable(table) {
 		return []routing.Name{table}
 	}
 	return names

@@ -111,7 +111,8 @@ func (rs *resolver) constraint(c find.Constraint, table *Binding) {
 
 func (rs *resolver) nameConstraint(entry *routing.Entry, table *Binding) {
 	// If its source has that name already, the target must say so.
-	if old, ok := rs.conn.Rules().Owners.Find(entry.Kind, entry.Source); ok && old.Target.Schema == table.Target.Schema {
+	if old, ok := rs.conn.Rules().Owners.Find(entry.Kind, entry.Source); ok &&
+		old.Target.Schema == table.Target.Schema {
 		entry.Target = old.Target
 		rs.choose(entry.Kind, entry.Source, old.Target)
 		return

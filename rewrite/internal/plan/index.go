@@ -44,7 +44,9 @@ func (rs *resolver) implicitIndexes() {
 			return slices.Contains(keys.Dropped, strings.ToLower(index.Name))
 		})
 	}
-	existing = slices.DeleteFunc(existing, func(index lookup.Index) bool { return rs.supersede(table, index, keys.Added) })
+	existing = slices.DeleteFunc(existing, func(index lookup.Index) bool {
+		return rs.supersede(table, index, keys.Added)
+	})
 	for i, key := range keys.Added {
 		if c, ok := rs.renamedKey(key); ok && !isServedByNew(keys.Added, i) {
 			rs.spellOutIndex(c, key, existing)

@@ -25,7 +25,8 @@ func (rs *resolver) labels() {
 		case label.InView:
 			rs.insert(label.End, " AS "+sqltext.Identifier(rs.st.viewColumnName(label, seen)))
 		default:
-			rs.routes.Edits = append(rs.routes.Edits, Edit{Span: lex.Span{Start: label.End, End: label.End}, label: label.Span})
+			rs.routes.Edits = append(rs.routes.Edits,
+				Edit{Span: lex.Span{Start: label.End, End: label.End}, label: label.Span})
 		}
 	}
 }

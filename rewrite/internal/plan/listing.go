@@ -84,7 +84,8 @@ func (rs *resolver) catalogReads(query *catalog.Query, found *find.Catalog) {
 		if !read.Keyword.Empty() {
 			rs.replace(read.Keyword, "SELECT * FROM")
 		}
-		rs.overwrite(lex.Span{Start: cmp.Or(read.Table.SchemaSpan, read.Table.NameSpan).Start, End: read.Table.NameSpan.End}, table+" ")
+		start := cmp.Or(read.Table.SchemaSpan, read.Table.NameSpan).Start
+		rs.overwrite(lex.Span{Start: start, End: read.Table.NameSpan.End}, table+" ")
 		for _, q := range rs.found.Qualifiers {
 			if q.Scopes[0][0].Table == read.Table && !q.SchemaSpan.Empty() { // a derived table is in no schema
 				rs.overwrite(lex.Span{Start: q.SchemaSpan.Start, End: q.NameSpan.End}, sqltext.Identifier(read.Name))
@@ -95,7 +96,9 @@ func (rs *resolver) catalogReads(query *catalog.Query, found *find.Catalog) {
 
 // overwrite is replace for a span in which a name may have been replaced already.
 func (rs *resolver) overwrite(span lex.Span, text string) {
-	rs.routes.Edits = slices.DeleteFunc(rs.routes.Edits, func(e Edit) bool { return span.Start <= e.Start && e.Start < span.End })
+	rs.routes.Edits = slices.DeleteFunc(rs.routes.Edits, func(e Edit) bool {
+		return span.Start <= e.Start && e.Start < span.End
+	})
 	rs.replace(span, text)
 }
 
@@ -152,7 +155,8 @@ func (rs *resolver) mayList(topic find.Topic, schema string) bool {
 func (rs *resolver) showIndex(show *find.Show, table catalog.Pair) {
 	lexer := lex.NewLexer(rs.st.Shape.Text(), &rs.conn.Dialect)
 	for _, token := range show.Where {
-		if name, _ := lexer.Name(token); token.Kind == lex.Identifier && strings.EqualFold(name, "Table") && len(rs.found.Objects) == 1 {
+		name, _ := lexer.Name(token)
+		if token.Kind == lex.Identifier && strings.EqualFold(name, "Table") && len(rs.found.Objects) == 1 {
 			rs.replace(token.Span, " IF(TRUE, "+sqltext.String(table.Source.Table)+", `Table`)")
 		}
 	}
@@ -174,7 +178,8 @@ func (rs *resolver) showOpenTables(show *find.Show, schema string) {
 // showCreateDatabase answers 1049 for a source that a shared target has nothing of, since loaders probe with it.
 func (rs *resolver) showCreateDatabase(query *catalog.Query, schema catalog.Pair) {
 	source, target := schema.Source.Schema, schema.Target.Schema
-	if _, isKnown := rs.conn.Rules().Owners.Schema(source); !isKnown && source != target && rs.mayList(find.ShowTables, target) {
+	_, isKnown := rs.conn.Rules().Owners.Schema(source)
+	if !isKnown && source != target && rs.mayList(find.ShowTables, target) {
 		exists, err := query.Exists(source)
 		rs.fail(err)
 		if !exists {

@@ -41,7 +41,8 @@ var (
 	joinsStrings = lex.NewWords("( ) , CONCAT SELECT")
 )
 
-// assumeSQLMode reports whether it could read the value. Another variable counts as the default, which is what a dump restores from one.
+// assumeSQLMode reports whether it could read the value. Another variable counts as the default, which is what a
+// dump restores from one.
 func (st *Statement) assumeSQLMode(dialect *lex.Dialect, value []lex.Token) bool {
 	if len(value) == 1 && !st.isSessionMode(value[0]) {
 		text := st.valueOf(value[0])
@@ -73,7 +74,8 @@ func (st *Statement) isSessionMode(token lex.Token) bool {
 	return token.Kind == lex.Variable && sessionMode[strings.ToUpper(st.valueOf(token))]
 }
 
-// assumeCharset reports whether it could read the value. A variable, from which a dump restores the charset, changes nothing.
+// assumeCharset reports whether it could read the value. A variable, from which a dump restores the charset, changes
+// nothing.
 func (st *Statement) assumeCharset(dialect *lex.Dialect, value []lex.Token) bool {
 	if len(value) > 1 && value[1].Text != "COLLATE" {
 		return false

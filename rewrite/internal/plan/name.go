@@ -19,7 +19,9 @@ type chosenName struct {
 // freeName returns a name for a trigger or constraint in a target schema: its
 // own if no other source has that, else one with its schema in front. With
 // askTarget, names that exist without an owner count as taken too.
-func (rs *resolver) freeName(kind routing.Kind, source routing.Name, schema string, askTarget bool) (routing.Name, error) {
+func (rs *resolver) freeName(
+	kind routing.Kind, source routing.Name, schema string, askTarget bool,
+) (routing.Name, error) {
 	const mostAttempts = 20
 	for attempt := range mostAttempts {
 		target := routing.Name{Schema: schema, Table: candidateName(source, attempt)}

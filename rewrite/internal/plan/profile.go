@@ -40,7 +40,9 @@ func accessOf(role find.Role) profile.Access {
 // profileOf describes the statement.
 func (st *Statement) profileOf(found *find.Statement) *profile.Statement {
 	lexer := lex.NewLexer(st.Shape.Text(), &st.conn.Dialect)
-	described := &profile.Statement{Verb: strings.Clone(found.Verb), Shape: st.printShape(lexer), Traits: traitsOf(found)}
+	described := &profile.Statement{
+		Verb: strings.Clone(found.Verb), Shape: st.printShape(lexer), Traits: traitsOf(found),
+	}
 	var previous lex.Token
 	for token := lexer.At(0); token.Kind != lex.EOF; previous, token = token, lexer.At(token.End) {
 		described.Traits |= wordTraits(lexer, found.Verb, previous, token) | resultTraits(lexer, token)
@@ -99,7 +101,8 @@ func wordTraits(lexer *lex.Lexer, verb string, previous, token lex.Token) (trait
 	case token.Text == "(":
 		return functionTraits[strings.Trim(lexer.Upper(previous.Span), "`")]
 	case previous.Text == "XA" && word == "RECOVER",
-		previous.Text == "SET" && (verb == "SET" && word == "ROLE" || word == "RESOURCE" && lexer.At(token.End).Text == "GROUP"):
+		previous.Text == "SET" && verb == "SET" && word == "ROLE",
+		previous.Text == "SET" && word == "RESOURCE" && lexer.At(token.End).Text == "GROUP":
 		return profile.ServerWide
 	case previous.Text == "XA" && verb == "XA" && word != "START" && word != "BEGIN" && word != "END":
 		return profile.Ends
@@ -145,7 +148,10 @@ func insertedColumns(lexer *lex.Lexer, from int) []string {
 func (st *Statement) printShape(lexer *lex.Lexer) string {
 	var text []byte
 	end := 0
-	for token := lexer.At(0); token.Kind != lex.EOF && token.Text != ";" && len(text) < maxProfileShape; token = lexer.At(token.End) {
+	for token := lexer.At(0); token.Kind != lex.EOF && token.Text != ";"; token = lexer.At(token.End) {
+		if len(text) >= maxProfileShape {
+			break
+		}
 		if token.Kind == lex.Hint {
 			continue
 		}
@@ -170,7 +176,9 @@ func (st *Statement) printShape(lexer *lex.Lexer) string {
 func (st *Statement) Uses() ([]profile.Use, error) {
 	var uses []profile.Use
 	for _, b := range st.Routes.Bindings {
-		use := profile.Use{Kind: b.Kind, Source: b.Name, Target: b.Target, Access: accessOf(b.Role), Deferred: b.Deferred}
+		use := profile.Use{
+			Kind: b.Kind, Source: b.Name, Target: b.Target, Access: accessOf(b.Role), Deferred: b.Deferred,
+		}
 		uses = append(uses, use)
 		if !b.IsSchema() || use.Access != profile.Write {
 			continue

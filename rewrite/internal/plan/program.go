@@ -95,7 +95,8 @@ func (rs *resolver) quotedSibling() []*find.Object {
 	}
 	sibling := *rs.found.QuotedSibling
 	name, err := rs.conn.Decode(rs.conn.Dialect.Unquote(rs.st.Shape.Source(sibling.NameSpan)))
-	if rs.fail(err); name == "" {
+	rs.fail(err)
+	if name == "" {
 		return nil
 	}
 	sibling.Name = rs.conn.Fold(routing.Name{Schema: sibling.Within.Name.Schema, Table: name})
@@ -124,7 +125,8 @@ func (rs *resolver) unownedTrigger(o *find.Object) (routing.Name, error) {
 			_, isOwned := rs.conn.Rules().Owners.Owner(o.Kind, trigger.Name)
 			switch {
 			case isOwned:
-			case rs.conn.Rules().BelongsTo(o.Name.Schema, rs.conn.Fold(routing.Name{Schema: schema, Table: trigger.Detail})):
+			case rs.conn.Rules().BelongsTo(o.Name.Schema,
+				rs.conn.Fold(routing.Name{Schema: schema, Table: trigger.Detail})):
 				return trigger.Name, nil
 			case route.InPlace:
 				return o.Name, refusal.NotCreatedHere(o.Kind, o.Name)

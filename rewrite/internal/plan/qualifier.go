@@ -56,7 +56,9 @@ func (qr *qualifierResolver) newName(s *find.Source) string {
 
 // separate changes an alias that two schemas could share, but their one target cannot.
 func (qr *qualifierResolver) separate(twins []*find.Source) {
-	twins = slices.DeleteFunc(slices.Clone(twins), func(s *find.Source) bool { return s.Table == nil || qr.rs.bind(s.Table) == nil })
+	twins = slices.DeleteFunc(slices.Clone(twins), func(s *find.Source) bool {
+		return s.Table == nil || qr.rs.bind(s.Table) == nil
+	})
 	for _, s := range slices.Backward(twins) {
 		b := qr.rs.bind(s.Table)
 		clashes := slices.ContainsFunc(twins, func(other *find.Source) bool {
@@ -109,7 +111,8 @@ func (qr *qualifierResolver) meaning(q find.Qualifier) []*find.Source {
 	if q.Column != "" && !qr.agree(slices.Concat(q.Scopes...)) && qr.rs.mayConsult() && !qr.rs.server.Offline() {
 		sources = sources[:1] // if none has the column, the target will say so
 		for _, scope := range q.Scopes {
-			if having := slices.DeleteFunc(slices.Clone(scope), func(s *find.Source) bool { return qr.lacks(s, q.Column) }); len(having) > 0 {
+			having := slices.DeleteFunc(slices.Clone(scope), func(s *find.Source) bool { return qr.lacks(s, q.Column) })
+			if len(having) > 0 {
 				sources = having
 				break
 			}
@@ -147,7 +150,9 @@ func (qr *qualifierResolver) lacks(s *find.Source, column string) bool {
 		}
 		qr.columns[table] = columns
 	}
-	return len(columns) > 0 && !slices.ContainsFunc(columns, func(name string) bool { return strings.EqualFold(name, column) })
+	return len(columns) > 0 && !slices.ContainsFunc(columns, func(name string) bool {
+		return strings.EqualFold(name, column)
+	})
 }
 
 // crowdedNames returns the table names that stand for more after routing than

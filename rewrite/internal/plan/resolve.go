@@ -197,7 +197,8 @@ func (rs *resolver) replaceName(span lex.Span, source, target string) {
 func (rs *resolver) checkDistinct() {
 	sources := map[routing.Name]routing.Name{}
 	for _, b := range rs.routes.Bindings {
-		if b.Kind != routing.KindTable || b.IsSchema() || b.series || b.Role == find.RenameFrom || b.Role == find.RenameTo {
+		if b.Kind != routing.KindTable || b.IsSchema() || b.series || b.Role == find.RenameFrom ||
+			b.Role == find.RenameTo {
 			continue
 		}
 		if other, ok := sources[b.Target]; ok && other != b.Name {

@@ -129,7 +129,8 @@ func Names(conn *state.Conn, statements ...*Routes) *catalog.Names {
 			names.Pairs = append(names.Pairs, b.Pair())
 		}
 		for _, c := range r.Constraints {
-			names.Pairs = append(names.Pairs, catalog.Pair{Kind: c.Entry.Kind, Source: c.Entry.Source, Target: c.Entry.Target})
+			names.Pairs = append(names.Pairs,
+				catalog.Pair{Kind: c.Entry.Kind, Source: c.Entry.Source, Target: c.Entry.Target})
 		}
 	}
 	if conn.Schema != "" {

@@ -24,9 +24,10 @@ func (rs *resolver) schemaTarget(o *find.Object) (string, error) {
 		return rs.wholeTarget(source, route)
 	case o.Role != find.Read && o.Deferred:
 		targets := placement.Targets(source, route)
-		if len(targets) != 1 || rs.conn.Rules().MayBeShared(source, targets[0]) || o.Role == find.Drop && placement.IsRouted(route) {
-			return "", fmt.Errorf("%w: a program's DDL on the routed schema %s would run unchecked; send it as a statement of its own",
-				routing.ErrTableRoutingFailed, source)
+		if len(targets) != 1 || rs.conn.Rules().MayBeShared(source, targets[0]) ||
+			o.Role == find.Drop && placement.IsRouted(route) {
+			return "", fmt.Errorf("%w: a program's DDL on the routed schema %s would run unchecked; "+
+				"send it as a statement of its own", routing.ErrTableRoutingFailed, source)
 		}
 		return targets[0], nil
 	case o.Role != find.Read:

@@ -47,7 +47,8 @@ func (rs *resolver) storedReads() {
 		if sr.inexact && !warned {
 			warned = true
 			rs.notice("%s reads information_schema.%s, and may see target names there; only a name that it looks for "+
-				"by = is routed, so compare both the schema and the name that way", rs.routes.Subject(), read.Table.Name.Table)
+				"by = is routed, so compare both the schema and the name that way", rs.routes.Subject(),
+				read.Table.Name.Table)
 		}
 	}
 }
@@ -68,7 +69,7 @@ func (rs *resolver) routeWhere(show *find.Show) {
 
 func (sr *storedRead) route(columns catalog.NameColumns) {
 	schema, table := sr.operand(columns.Schemas...), sr.operand(columns.Table)
-	if rules := sr.rs.conn.Rules(); schema.Known != "" && rules.IsVerbatim(schema.Known) && sr.keepsNames(schema.Known) {
+	if schema.Known != "" && sr.rs.conn.Rules().IsVerbatim(schema.Known) && sr.keepsNames(schema.Known) {
 		sr.inexact = false
 		return
 	}
@@ -125,7 +126,9 @@ func (sr *storedRead) routeUnique(name, schema, table operand) {
 	if schema.SQL == "" {
 		return
 	}
-	names := []string{name.SQL, fmt.Sprintf("LEFT(CONCAT(%s, '_', %s), %d)", schema.SQL, name.SQL, routing.MaxNameLength)}
+	names := []string{
+		name.SQL, fmt.Sprintf("LEFT(CONCAT(%s, '_', %s), %d)", schema.SQL, name.SQL, routing.MaxNameLength),
+	}
 	if stem, suffix := sqltext.CutGenerated(name.Known); suffix != "" {
 		_, target := sr.rs.conn.Router().RouteSQL(schema.Operand, constant(stem))
 		names = append(names, "CONCAT("+target+", "+sqltext.String(suffix)+")")

@@ -48,7 +48,8 @@ func (p *Planner) suspect(st *Statement) string {
 		return ""
 	}
 	lexer := lex.NewLexer(st.Shape.Text(), &p.conn.Dialect)
-	knowsReserved := p.conn.Dialect.Flavor == lex.MySQL || p.conn.Dialect.Flavor == lex.MariaDB // the lists were tried only on these
+	// The lists were tried only on these.
+	knowsReserved := p.conn.Dialect.Flavor == lex.MySQL || p.conn.Dialect.Flavor == lex.MariaDB
 	var previous, qualifier lex.Token
 	for token := lexer.At(0); token.Kind != lex.EOF; previous, token = token, lexer.At(token.End) {
 		if changesContext[token.Text] && (previous.Text == ";" || token.Text == "EXECUTE") {
@@ -70,7 +71,8 @@ func (p *Planner) suspect(st *Statement) string {
 		}
 		next := lexer.At(token.End)
 		standsAlone := next.Text != "." || lexer.At(next.End).Text == "*"
-		if !ok || p.matters(bare) || p.matters(qualified) || precedesSchema[previous.Text] && standsAlone && p.schemaMatters(word) {
+		if !ok || p.matters(bare) || p.matters(qualified) ||
+			precedesSchema[previous.Text] && standsAlone && p.schemaMatters(word) {
 			return cmp.Or(word, "a name")
 		}
 	}

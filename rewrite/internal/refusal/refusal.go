@@ -24,7 +24,8 @@ func SameTarget(first, second, target routing.Name) error {
 	case first.Table != second.Table:
 		remedy = "give one of them a rule of its own, or a target-table that tells both {schema} and {table} apart"
 	}
-	return fmt.Errorf("%w: %s and %s both route to %s; %s", routing.ErrTableRouteConflict, second, first, target, remedy)
+	return fmt.Errorf("%w: %s and %s both route to %s; %s", routing.ErrTableRouteConflict, second, first, target,
+		remedy)
 }
 
 // NotCreatedHere is for a program without an owner, in a schema whose tables are renamed in place.

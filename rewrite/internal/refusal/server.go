@@ -47,8 +47,9 @@ func TriggerExists(flavor lex.Flavor, name routing.Name) error {
 // SchemaDenied is for database DDL by an account, given as CURRENT_USER() spells it, that has no right to it.
 func SchemaDenied(account, source string) error {
 	at := max(strings.LastIndexByte(account, '@'), 0)
-	return mysql.NewError(mysql.ER_DBACCESS_DENIED_ERROR, fmt.Sprintf("Access denied for user '%s'@'%s' to database '%s'",
-		account[:at], strings.TrimPrefix(account[at:], "@"), source))
+	return mysql.NewError(mysql.ER_DBACCESS_DENIED_ERROR,
+		fmt.Sprintf("Access denied for user '%s'@'%s' to database '%s'",
+			account[:at], strings.TrimPrefix(account[at:], "@"), source))
 }
 
 // NoSchemaToAlter is for ALTER DATABASE of a source that was never created.
@@ -59,12 +60,14 @@ func NoSchemaToAlter(dialect lex.Dialect, source string) error {
 		return &mysql.MyError{Code: cannotCreateFile, State: "HY000", Message: fmt.Sprintf(
 			`Can't create/write to file './%s/db.opt' (Errcode: 2 "No such file or directory")`, source)}
 	case dialect.Flavor == lex.MySQL && dialect.Version >= 80000:
-		return &mysql.MyError{Code: noSuchSchema, State: "42Y07", Message: fmt.Sprintf("Database '%s' doesn't exist", source)}
+		return &mysql.MyError{Code: noSuchSchema, State: "42Y07",
+			Message: fmt.Sprintf("Database '%s' doesn't exist", source)}
 	}
 	return UnknownSchema(source)
 }
 
 // NoSchemaToDrop is for DROP DATABASE of a source that was never created.
 func NoSchemaToDrop(source string) *mysql.MyError {
-	return mysql.NewError(mysql.ER_DB_DROP_EXISTS, fmt.Sprintf("Can't drop database '%s'; database doesn't exist", source))
+	return mysql.NewError(mysql.ER_DB_DROP_EXISTS,
+		fmt.Sprintf("Can't drop database '%s'; database doesn't exist", source))
 }

@@ -89,7 +89,8 @@ func (rr *Restorer) explain(cells [][]byte) {
 			break
 		}
 	}
-	for ref := len(cells) - refFromEnd - 1; ref <= len(cells)-refFromEnd; ref++ { // MySQL has one more column after it than MariaDB
+	// MySQL has one more column after it than MariaDB.
+	for ref := len(cells) - refFromEnd - 1; ref <= len(cells)-refFromEnd; ref++ {
 		if cells[ref] != nil {
 			cells[ref] = rr.Message(0, cells[ref])
 		}
@@ -102,7 +103,8 @@ func (rr *Restorer) warning(cells [][]byte) {
 	if len(cells) <= message || cells[message] == nil {
 		return
 	}
-	if last := rr.lastNamed; last != nil && last.DropsNothing && string(cells[code]) == strconv.Itoa(mysql.ER_BAD_TABLE_ERROR) {
+	if last := rr.lastNamed; last != nil && last.DropsNothing &&
+		string(cells[code]) == strconv.Itoa(mysql.ER_BAD_TABLE_ERROR) {
 		rr.setCell(cells, code, strconv.Itoa(mysql.ER_DB_DROP_EXISTS))
 		rr.setCell(cells, message, refusal.NoSchemaToDrop(last.Bindings[0].Name.Schema).Message)
 		return

@@ -33,8 +33,9 @@ func (d *ddl) alterOne(target string, invalid error) (text, error) {
 	case !d.conn.Rules().MayBeShared(d.source, target) || isSoleUser && d.found.Schema.Other:
 		return d.on(target, "")
 	case d.found.Schema.Other:
-		return nil, fmt.Errorf("%w: this ALTER DATABASE of %s would also affect the other tables in %s, where only a charset "+
-			"and collation can be kept apart; run it directly on the target", routing.ErrTableRoutingFailed, d.source, target)
+		return nil, fmt.Errorf("%w: this ALTER DATABASE of %s would also affect the other tables in %s, where "+
+			"only a charset and collation can be kept apart; run it directly on the target",
+			routing.ErrTableRoutingFailed, d.source, target)
 	case d.server.Offline() || invalid != nil:
 		return nil, invalid
 	}

@@ -50,7 +50,8 @@ func (d *ddl) checkExists() error {
 	}
 	for _, target := range d.targets {
 		tables, err := d.server.List(routing.KindTable, routing.Name{Schema: target})
-		if err != nil || slices.ContainsFunc(tables, func(t lookup.Object) bool { return rules.BelongsTo(d.source, t.Name) }) {
+		isOwn := func(t lookup.Object) bool { return rules.BelongsTo(d.source, t.Name) }
+		if err != nil || slices.ContainsFunc(tables, isOwn) {
 			return err
 		}
 	}

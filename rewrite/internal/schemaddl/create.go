@@ -16,8 +16,8 @@ import (
 
 func (d *ddl) create() ([]text, error) {
 	if d.found.Replace && !d.conn.Rules().IsVerbatim(d.source) {
-		return nil, fmt.Errorf("%w: CREATE OR REPLACE would drop the target of %s unchecked; send DROP DATABASE and CREATE DATABASE",
-			routing.ErrTableRoutingFailed, d.source)
+		return nil, fmt.Errorf("%w: CREATE OR REPLACE would drop the target of %s unchecked; "+
+			"send DROP DATABASE and CREATE DATABASE", routing.ErrTableRoutingFailed, d.source)
 	}
 	var statements []text
 	for _, target := range d.targets {
@@ -54,8 +54,9 @@ func (d *ddl) create() ([]text, error) {
 // keepsDefaults reports whether a CREATE DATABASE IF NOT EXISTS leaves the defaults to targets that are the source's
 // alone. It does if it names none, or if the home's tables show that the source is older than the ledger.
 func (d *ddl) keepsDefaults() (bool, error) {
+	mayBeShared := func(target string) bool { return d.conn.Rules().MayBeShared(d.source, target) }
 	switch {
-	case !d.object.Conditional || slices.ContainsFunc(d.targets, func(target string) bool { return d.conn.Rules().MayBeShared(d.source, target) }):
+	case !d.object.Conditional || slices.ContainsFunc(d.targets, mayBeShared):
 		return false, nil
 	case d.found.Schema.Charset.Empty() && d.found.Schema.Collation.Empty():
 		return true, nil
@@ -72,7 +73,8 @@ func (d *ddl) createOne(target string) (text, error) {
 	var standsForSource bool
 	switch {
 	case !d.server.Offline():
-		standsForSource = isHome && (d.known || target == d.source && !shared && d.conn.Router().WhollyInScope(d.source))
+		isItself := target == d.source && !shared && d.conn.Router().WhollyInScope(d.source)
+		standsForSource = isHome && (d.known || isItself)
 	case !isHome && len(d.conn.Rules().Owners.Users(target)) > 0:
 		return nil, nil
 	case shared: // with no target to ask, new tables must be able to count on the server's defaults

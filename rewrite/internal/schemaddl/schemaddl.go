@@ -94,7 +94,9 @@ func (d *ddl) translate() ([]text, error) {
 	}
 	d.record, d.known = rules.Owners.Schema(d.source)
 	d.entries = rules.Owners.OwnedBy(d.source)
-	d.known = d.known || slices.ContainsFunc(d.targets, func(target string) bool { return len(d.entriesIn(target)) > 0 })
+	d.known = d.known || slices.ContainsFunc(d.targets, func(target string) bool {
+		return len(d.entriesIn(target)) > 0
+	})
 	switch d.found.Kind {
 	case find.CreateSchema:
 		return d.create()
