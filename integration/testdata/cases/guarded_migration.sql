@@ -12,6 +12,8 @@ CREATE PROCEDURE add_column(IN db VARCHAR(64), IN tbl VARCHAR(64), IN col VARCHA
   DECLARE n INT;
   SELECT COUNT(*) INTO n FROM information_schema.COLUMNS c WHERE c.TABLE_SCHEMA = db AND tbl = c.TABLE_NAME AND COLUMN_NAME = col;
   SELECT n;
+  SELECT COUNT(*) AS joined FROM information_schema.columns JOIN information_schema.tables USING (table_schema, table_name)
+    WHERE table_schema = db AND table_name = tbl;
 END//
 CREATE FUNCTION has_table(table_name TEXT) RETURNS INT READS SQL DATA
   RETURN (SELECT COUNT(*) FROM information_schema.tables t WHERE (t.table_schema = DATABASE() AND t.table_name = table_name))//

@@ -25,10 +25,11 @@ type resolver struct {
 	st     *Statement
 	found  *find.Statement
 
-	routes *Routes
-	bound  map[*find.Object]*Binding
-	left   map[*find.Object]bool       // out of a list, by a filter
-	chosen map[chosenName]routing.Name // the sources of the trigger and constraint names given out so far
+	routes   *Routes
+	bound    map[*find.Object]*Binding
+	left     map[*find.Object]bool       // out of a list, by a filter
+	chosen   map[chosenName]routing.Name // the sources of the trigger and constraint names given out so far
+	compared map[int]bool                // the starts of the comparisons whose values were routed
 	// stable is set if the result is to be cached, so that nothing may be asked of the ledger or the target.
 	stable bool
 	err    error
@@ -37,7 +38,7 @@ type resolver struct {
 func (p *Planner) resolve(st *Statement, stable bool) (*Routes, error) {
 	rs := &resolver{
 		conn: p.conn, server: p.server, cache: p.Cache, st: st, found: st.Plan.Found,
-		routes: &Routes{}, bound: map[*find.Object]*Binding{}, stable: stable,
+		routes: &Routes{}, bound: map[*find.Object]*Binding{}, compared: map[int]bool{}, stable: stable,
 	}
 	rs.filter()
 	stages := []func(){

@@ -161,6 +161,7 @@ func (sr *storedRead) compare(o operand, values ...string) {
 	}
 	for _, c := range o.comparisons {
 		column, _ := sr.text(c.Column)
+		sr.rs.compared[c.Whole[0].Start] = true
 		sr.rs.replaceTokens(c.Whole, " "+column+test)
 	}
 }
@@ -177,7 +178,7 @@ func (sr *storedRead) operand(columns ...string) (o operand) {
 			if len(c.Value) == 1 && sr.namesColumn(c.Value[0], column) { // it is a parameter
 				mentions--
 			}
-			if c.Joins {
+			if c.Joins || sr.rs.compared[c.Whole[0].Start] { // a bare column may be that of two tables
 				continue
 			}
 			value, ok := sr.value(c.Value)
@@ -207,6 +208,8 @@ func (sr *storedRead) value(tokens find.Condition) (routing.Operand, bool) {
 	rs, first := sr.rs, tokens[0]
 	isSchemaCall := len(tokens) == 3 && (first.Text == "DATABASE" || first.Text == "SCHEMA")
 	switch {
+	case slices.ContainsFunc(tokens, func(t lex.Token) bool { return t.Text == "FROM" }): // it may yield target names
+		return routing.Operand{}, false
 	case isSchemaCall: // in a view it is the reader's, which is a target already
 		return constant(sr.ownSchema()), !sr.isInView() && sr.ownSchema() != ""
 	case len(tokens) == 1 && first.Kind == lex.String:
