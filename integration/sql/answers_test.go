@@ -136,10 +136,11 @@ func TestReplayedDDLUsesOnlyItsOwnGTIDs(t *testing.T) {
 			"ALTER TABLE "+schema+".c ADD CONSTRAINT fk_b FOREIGN KEY (b) REFERENCES p (id)",
 			"ALTER TABLE "+schema+".c DROP FOREIGN KEY fk_b, DROP INDEX fk_b")
 	}
+	conn.Exec("SET autocommit = 0") // so that each look-up opens a transaction
 	for i, sql := range script {
 		conn.ExecAll(fmt.Sprintf("SET gtid_next = '%s:%d'", source, i+1), sql)
 	}
-	conn.Exec("SET gtid_next = 'AUTOMATIC'")
+	conn.ExecAll("SET gtid_next = 'AUTOMATIC'", "SET autocommit = 1")
 	harness.Equal(t, server.Value(t, "SELECT GTID_SUBTRACT(@@gtid_executed, ?)", before),
 		fmt.Sprintf("%s:1-%d", source, len(script)))
 	harness.Equal(t, conn.Rows("SHOW INDEX FROM us.c")[0][2], "fk_a")

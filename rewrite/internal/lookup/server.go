@@ -42,7 +42,31 @@ func (s *Server) Query(sql string) ([][]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.lookup.Query(string(encoded))
+	wasIdle := !s.InTransaction()
+	rows, err := s.lookup.Query(string(encoded))
+	if err == nil && wasIdle && s.InTransaction() { // autocommit is off
+		err = s.endTransaction()
+	}
+	return rows, err
+}
+
+// endTransaction ends a transaction that only a look-up has opened. A commit would use up
+// a GTID that the client has assigned, so that is given back by a rollback, and assigned again.
+func (s *Server) endTransaction() error {
+	if !s.conn.GTIDMayBeSet {
+		return s.Run(Commit)
+	}
+	next, err := s.Values("@@session.gtid_next")
+	if mysqlerr.HasCode(err, mysql.ER_UNKNOWN_SYSTEM_VARIABLE) {
+		return s.Run(Commit)
+	}
+	if err != nil {
+		return err
+	}
+	if err := s.Run("ROLLBACK AND NO CHAIN NO RELEASE"); err != nil || next[0] == "AUTOMATIC" {
+		return err
+	}
+	return s.Run("SET gtid_next = " + sqltext.String(next[0]))
 }
 
 // Select selects columns in a way that no session setting converts or cuts short.
@@ -58,11 +82,7 @@ func (s *Server) Select(from string, columns ...string) ([][]string, error) {
 	default:
 		verb = "SELECT /*+ SET_VAR(sql_big_selects = ON) */ "
 	}
-	wasIdle := !s.InTransaction()
 	rows, err := s.Query(verb + strings.Join(columns, ", ") + " " + from + " LIMIT 18446744073709551615")
-	if err == nil && wasIdle && s.InTransaction() && !s.conn.GTIDMayBeSet { // autocommit is off
-		err = s.Run(Commit)
-	}
 	if err == nil && slices.ContainsFunc(rows, func(row []string) bool { return len(row) != len(columns) }) {
 		return nil, ErrMalformedAnswer
 	}
