@@ -1,6 +1,7 @@
 package session
 
 import (
+	"bytes"
 	"fmt"
 	"sync/atomic"
 
@@ -51,7 +52,8 @@ type relayer struct {
 	activity *activity
 	reporter *reporter
 
-	registered bool // the client has said that it is a replica
+	registered    bool // the client has said that it is a replica
+	isMysqlbinlog bool // as MariaDB's program also calls itself
 }
 
 func newRelayer(s *Session) *relayer {
@@ -62,7 +64,10 @@ func newRelayer(s *Session) *relayer {
 }
 
 // The default schema needs no routing: it is the source's, and no statement here can use it.
-func (*relayer) routeLogin(*wire.Login)    {}
+func (r *relayer) routeLogin(login *wire.Login) {
+	r.isMysqlbinlog = bytes.Contains(login.Attributes, []byte("\x0cprogram_name\x0bmysqlbinlog"))
+}
+
 func (*relayer) finishLogin(*result) error { return nil }
 func (*relayer) close()                    {}
 

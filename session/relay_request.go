@@ -19,8 +19,8 @@ type dumpRequest struct {
 	plain    *wire.Dump // nil for COM_BINLOG_DUMP_GTID
 	serverID uint32
 
-	byGTID, resumesByCount, foldCase bool
-	keepalive                        time.Duration
+	byGTID, resumesByCount, foldCase, isMysqlbinlog bool
+	keepalive                                       time.Duration
 }
 
 func (r *relayer) readDumpRequest(command []byte) (dumpRequest, error) {
@@ -38,7 +38,7 @@ func (r *relayer) readDumpRequest(command []byte) (dumpRequest, error) {
 	}
 	hasGTIDState := r.target.isMariaDB() && rows[0][1] == "1"
 	request := dumpRequest{
-		command: command, foldCase: rows[0][0] == "1",
+		command: command, foldCase: rows[0][0] == "1", isMysqlbinlog: r.isMysqlbinlog,
 		byGTID:         hasGTIDState || command[0] == mysql.COM_BINLOG_DUMP_GTID,
 		resumesByCount: hasGTIDState && rows[0][2] == "1",
 	}
@@ -74,6 +74,7 @@ func (q dumpRequest) forSource(stream *binlog.Stream) ([]byte, error) {
 	}
 	from, err := stream.Seek(binlog.Request{
 		File: dump.File, Position: uint64(dump.Position), Annotations: dump.Flags&wire.DumpAnnotations != 0,
+		Mysqlbinlog: q.isMysqlbinlog,
 	})
 	dump.File, dump.Position, dump.Flags = from.File, uint32(from.Position), dump.Flags&^wire.DumpAnnotations
 	if from.Annotations {

@@ -3,7 +3,6 @@ package relay
 import (
 	"fmt"
 	"math/rand/v2"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -19,18 +18,9 @@ func endOfLog(t *testing.T, source *harness.Server) coordinates {
 	return coordinates{logs[len(logs)-1][0], logs[len(logs)-1][1]}
 }
 
-// followFrom points a replica at a relay by file and position, and starts it.
 func followFrom(t *testing.T, replica harness.Replica, relay harness.Endpoint, start coordinates) {
 	t.Helper()
-	change := "CHANGE REPLICATION SOURCE TO SOURCE_HOST='%s', SOURCE_PORT=%s, SOURCE_USER='%s', SOURCE_PASSWORD='%s', " +
-		"SOURCE_LOG_FILE='%s', SOURCE_LOG_POS=%s, SOURCE_CONNECT_RETRY=1, SOURCE_HEARTBEAT_PERIOD=0.05, " +
-		"SOURCE_AUTO_POSITION=0, SOURCE_RETRY_COUNT=1000, GET_SOURCE_PUBLIC_KEY=1"
-	if replica.Flavor == harness.MariaDB {
-		change = "CHANGE MASTER TO MASTER_HOST='%s', MASTER_PORT=%s, MASTER_USER='%s', MASTER_PASSWORD='%s', " +
-			"MASTER_LOG_FILE='%s', MASTER_LOG_POS=%s, MASTER_CONNECT_RETRY=1, MASTER_HEARTBEAT_PERIOD=0.05, MASTER_USE_GTID=no"
-	}
-	replica.Exec(t, fmt.Sprintf(change, relay.Host(), relay.Port(), relay.User, relay.Password, start.file, start.position),
-		"START REPLICA")
+	replica.FollowFrom(t, relay, start.file, start.position)
 }
 
 // mark ends the source's log with a new schema, which no rule routes. The result reports whether a replica has it.
@@ -69,7 +59,8 @@ func TestRelayByFileAndPosition(t *testing.T) {
 		t.Parallel()
 		source, replica := withoutGTIDs(t, flavor)
 		t.Run("kills, cuts and reloads", func(t *testing.T) { survivesByPosition(t, source, replica) })
-		t.Run("mysqlbinlog", func(t *testing.T) { stopsAtAPosition(t, source) })
+		t.Run("mysqlbinlog", func(t *testing.T) { stopsAtAPosition(t, source, replica) })
+		t.Run("a refusal inside a transaction", func(t *testing.T) { resumesAfterARefusal(t, source, replica) })
 		t.Run("several statements", func(t *testing.T) {
 			replica.Forget(t)
 			start := endOfLog(t, source)
@@ -190,29 +181,19 @@ func showsItsPosition(t *testing.T, source *harness.Server, relay *harness.Proxy
 	})
 }
 
-func stopsAtAPosition(t *testing.T, source *harness.Server) {
-	const inserts = 100
-	source.Exec(t, "SET GLOBAL binlog_checksum = CRC32", "CREATE DATABASE counted", "CREATE TABLE counted.t (n INT)")
-	start := endOfLog(t, source)
-	writer := source.Connect(t, "")
-	for n := range inserts {
-		writer.Exec(fmt.Sprintf("INSERT INTO counted.t VALUES (%d)", n))
-	}
-	relay := harness.Relay(t, source.Endpoint, `route = ["counted.*=a_schema_with_a_far_longer_name.{table}"]`)
-	read := func(file string, args ...string) string {
-		return relay.Client(t, "mysqlbinlog", append(args, "--read-from-remote-server", file)...).Output()
-	}
-	commits := func(script string) (ends []string) {
-		for _, match := range regexp.MustCompile(`end_log_pos (\d+) .*Xid = `).FindAllStringSubmatch(script, -1) {
-			ends = append(ends, match[1])
-		}
-		harness.Equal(t, strings.Count(script, "Table_map: `a_schema_with_a_far_longer_name`"), len(ends))
-		return ends
-	}
-	whole := read(start.file, "--start-position="+start.position)
-	ends, routed := commits(whole), regexp.MustCompile(`Rotate to (\S+)`).FindStringSubmatch(whole)[1]
-	harness.Equal(t, len(ends), inserts)
-	harness.Equal(t, commits(read(start.file, "--start-position="+start.position, "--stop-position="+ends[69])), ends[:70])
-	relay.Restart(t)
-	harness.Equal(t, commits(read(routed, "--start-position="+ends[69], "--stop-position="+ends[89])), ends[70:90])
+// resumesAfterARefusal changes the rules while the replica holds the first half of a transaction.
+func resumesAfterARefusal(t *testing.T, source *harness.Server, replica harness.Replica) {
+	const rules = `route = ["east.*=both_sides.{table}", "west.*=both_sides.{table}"]`
+	replica.Forget(t)
+	relay := harness.Relay(t, source.Endpoint, rules)
+	followFrom(t, replica, relay.Endpoint, endOfLog(t, source))
+	source.Exec(t, "CREATE DATABASE east", "CREATE DATABASE west", "CREATE TABLE east.t (n INT)",
+		"SET sql_log_bin = 0", "CREATE TABLE west.t (n INT)", "SET sql_log_bin = 1",
+		"BEGIN", "INSERT INTO east.t VALUES (1)", "INSERT INTO west.t VALUES (2)", "INSERT INTO east.t VALUES (3)", "COMMIT")
+	harness.Contains(t, relayAwaitFailure(t, replica), "ErrTableRouteConflict")
+	relay.Reload(t, rules+"\n[filter]\nrules = ['*.*', '!west.t']")
+	relay.WaitForLog(t, "reloaded")
+	replica.Exec(t, "START REPLICA IO_THREAD")
+	awaitMark(t, source, replica)
+	harness.Equal(t, replica.Column(t, "SELECT n FROM both_sides.t ORDER BY n"), []string{"1", "3"})
 }

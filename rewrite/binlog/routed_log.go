@@ -98,24 +98,21 @@ func (l *routedLog) resume(id uint64, file string, position uint64) (routing.Con
 	return config, nil
 }
 
-// follow starts a new log, unless the present one has these rules. It appends the events that tell the client.
-func (l *routedLog) follow(
-	out [][]byte, router *routing.Router, format *event.Format, at *position,
-) (_ [][]byte, started bool, err error) {
+// follow starts a new log, and returns the event that tells the client. It does nothing if the log has these rules.
+func (l *routedLog) follow(router *routing.Router, format event.Format, at *position) (rotation []byte, err error) {
 	r, err := rulesOf(router)
 	if err != nil || bytes.Equal(r.digest, l.digest) {
-		return out, false, err
+		return nil, err
 	}
 	// mysqlbinlog counts the Rotate event, whose length is the same for every id.
 	size := len(format.Renaming(event.Rotate{File: routedFile(at.file, 1)}).Bytes())
 	first := checkpoint{at.file, at.source, l.count + uint64(size)}
 	id, err := l.journal.addLog(r, l.annotations, first)
 	if err != nil {
-		return out, false, err
+		return nil, err
 	}
 	l.id, l.digest, l.count, l.checkpoint, l.stored = id, r.digest, first.routed, first, first
-	rotation := format.Renaming(event.Rotate{File: l.file(at.file), Position: l.count})
-	return append(out, rotation.Bytes(), format.Repeated().Bytes()), true, nil // a rotation makes a replica forget the format
+	return format.Renaming(event.Rotate{File: l.file(at.file), Position: l.count}).Bytes(), nil
 }
 
 // mark notes a point between two transactions.

@@ -12,17 +12,24 @@ type Request struct {
 	Position uint64
 	// Annotations asks MariaDB for its Annotate_rows events.
 	Annotations bool
+	// Mysqlbinlog is set if the client is that program.
+	Mysqlbinlog bool
 }
 
 // Seek takes the request of a client that goes by file and position, and returns what to ask of the source.
-// It must come before the first event. The stream then has positions of its own, in files that are named
-// for it, unless [Options.ByPosition] is set and the request is for a file of the source's.
+// It must come before the first event. The stream then has positions of its own, in files that are named for it.
+// But a request for a file of the source's keeps the source's positions if [Options.ByPosition] is set,
+// and for mysqlbinlog as long as the lengths of events can be made to add up to them.
 func (s *Stream) Seek(asked Request) (Request, error) {
 	file, id := parseRoutedName(asked.File)
 	if id == 0 && s.options.ByPosition {
 		return asked, nil
 	}
 	s.options.ByPosition = false
+	if id == 0 && asked.Mysqlbinlog {
+		s.aligned = &alignedLog{annotations: asked.Annotations}
+		return asked, nil
+	}
 	s.routed = &routedLog{journal: s.options.Journal, annotations: asked.Annotations}
 	if id == 0 {
 		return asked, nil
@@ -37,7 +44,7 @@ func (s *Stream) Seek(asked Request) (Request, error) {
 	}
 	s.useRules(rewrite.New(router, rewrite.Options{CacheBytes: scratchCacheBytes}))
 	s.isRereading = true
-	return Request{file, s.routed.stored.source, s.routed.annotations}, nil
+	return Request{File: file, Position: s.routed.stored.source, Annotations: s.routed.annotations}, nil
 }
 
 // Rereading reports whether the stream is going over what the client has from an earlier connection.
@@ -72,14 +79,32 @@ func (s *Stream) emitRouted() (err error) {
 	}
 	s.isRereading = false
 	s.useRules(s.options.Rewriter())
-	return s.followRulesInLog()
+	return s.followRulesInLog(*s.format)
 }
 
 // followRulesInLog starts a new routed log if the stream's rules are not those of the present one.
-func (s *Stream) followRulesInLog() error {
-	output, started, err := s.routed.follow(s.output, s.sessions.rewriter.Router(), s.format, &s.position)
-	if s.output = output; started {
-		s.transaction.schema = "" // a stream that reads again from here would not know it
+// sent is the format that the client has now.
+func (s *Stream) followRulesInLog(sent event.Format) error {
+	rotation, err := s.routed.follow(s.sessions.rewriter.Router(), sent, &s.position)
+	if rotation != nil {
+		s.output = append(s.output, rotation, s.format.Repeated().Bytes()) // a rotation makes a replica forget the format
+		s.transaction.schema = ""                                          // a stream that reads again from here would not know it
 	}
 	return err
+}
+
+// checkAlignment moves mysqlbinlog to a routed log once its count has left the source's positions for good.
+func (s *Stream) checkAlignment() error {
+	excess := s.aligned.excess(s.position.source)
+	if excess >= commitBytes && !s.aligned.warned {
+		s.aligned.warned = true
+		s.options.Notice("longer names have put mysqlbinlog's count ahead of the source's at " + s.describePlace() +
+			"; a --stop-position from the source may stop it early, so use one that it has printed")
+	}
+	if excess < hopelessExcess {
+		return nil
+	}
+	s.routed = &routedLog{journal: s.options.Journal, annotations: s.aligned.annotations, count: s.aligned.count}
+	s.aligned = nil
+	return s.followRulesInLog(s.format.Unchecked())
 }

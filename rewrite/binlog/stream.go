@@ -48,7 +48,8 @@ type Stream struct {
 
 	format      *event.Format // nil before the first format description
 	position    position
-	routed      *routedLog // nil unless the stream has positions of its own
+	routed      *routedLog  // nil unless the stream has positions of its own
+	aligned     *alignedLog // nil unless the stream is for mysqlbinlog, and keeps to the source's
 	isRereading bool
 	transaction transaction
 	begun       bool   // a transaction has come
@@ -143,6 +144,8 @@ func (s *Stream) Heartbeat() []byte {
 	switch {
 	case s.format == nil || file == "":
 		return nil
+	case s.aligned != nil:
+		return s.format.Unchecked().Heartbeat(file, s.aligned.count, s.mariaDB).Bytes()
 	case s.routed != nil:
 		file, position = s.routed.file(file), s.routed.position()
 	case s.options.ByPosition:
@@ -200,10 +203,12 @@ func (s *Stream) betweenTransactions() error {
 		s.useRules(rewriter)
 	}
 	switch {
+	case s.aligned != nil:
+		return s.checkAlignment()
 	case s.routed == nil:
 		return nil
 	case reloaded:
-		return s.followRulesInLog()
+		return s.followRulesInLog(*s.format)
 	}
 	return s.routed.mark(&s.position)
 }
@@ -221,12 +226,16 @@ func (s *Stream) startTransaction(gtid event.Event) (err error) {
 }
 
 // emit moves the events of this call to the output.
-func (s *Stream) emit() error {
+func (s *Stream) emit() (err error) {
 	if len(s.ahead) > 0 {
 		s.events, s.ahead = slices.Insert(s.events, 0, s.ahead...), nil
 	}
 	if len(s.opening) == 0 {
 		s.transaction.start = event.Event{}
+	}
+	if s.aligned != nil {
+		s.output, err = s.aligned.align(s.output, s.events, s.position.source, s.format)
+		return err
 	}
 	if s.routed != nil {
 		s.routed.reuseBuffer()

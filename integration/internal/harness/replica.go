@@ -2,18 +2,37 @@ package harness
 
 import "fmt"
 
-// Replica is a server that replicates by GTID.
+// Replica is a server that replicates. Applied and CatchUp need GTIDs.
 type Replica struct{ *Server }
 
-// Follow points the replica at a source or a relay and starts it. options are further
+// Follow points the replica at a source or a relay by GTID, and starts it. options are further
 // items of CHANGE REPLICATION SOURCE TO, or of MariaDB's CHANGE MASTER TO.
 func (r Replica) Follow(t T, source Endpoint, options ...string) {
 	t.Helper()
+	byGTID := "SOURCE_AUTO_POSITION=1"
+	if r.Flavor == MariaDB {
+		byGTID = "MASTER_USE_GTID=slave_pos"
+	}
+	r.follow(t, source, append([]string{byGTID}, options...))
+}
+
+// FollowFrom is Follow by file and position.
+func (r Replica) FollowFrom(t T, source Endpoint, file, position string) {
+	t.Helper()
+	start := "SOURCE_AUTO_POSITION=0, SOURCE_LOG_FILE='%s', SOURCE_LOG_POS=%s"
+	if r.Flavor == MariaDB {
+		start = "MASTER_USE_GTID=no, MASTER_LOG_FILE='%s', MASTER_LOG_POS=%s"
+	}
+	r.follow(t, source, []string{fmt.Sprintf(start, file, position)})
+}
+
+func (r Replica) follow(t T, source Endpoint, options []string) {
+	t.Helper()
 	change := "CHANGE REPLICATION SOURCE TO SOURCE_HOST='%s', SOURCE_PORT=%s, SOURCE_USER='%s', SOURCE_PASSWORD='%s', " +
-		"SOURCE_AUTO_POSITION=1, SOURCE_CONNECT_RETRY=1, SOURCE_RETRY_COUNT=1000, SOURCE_HEARTBEAT_PERIOD=0.05, GET_SOURCE_PUBLIC_KEY=1"
+		"SOURCE_CONNECT_RETRY=1, SOURCE_RETRY_COUNT=1000, SOURCE_HEARTBEAT_PERIOD=0.05, GET_SOURCE_PUBLIC_KEY=1"
 	if r.Flavor == MariaDB {
 		change = "CHANGE MASTER TO MASTER_HOST='%s', MASTER_PORT=%s, MASTER_USER='%s', MASTER_PASSWORD='%s', " +
-			"MASTER_USE_GTID=slave_pos, MASTER_CONNECT_RETRY=1, MASTER_HEARTBEAT_PERIOD=0.05"
+			"MASTER_CONNECT_RETRY=1, MASTER_HEARTBEAT_PERIOD=0.05"
 	}
 	change = fmt.Sprintf(change, source.Host(), source.Port(), source.User, source.Password)
 	for _, option := range options {
