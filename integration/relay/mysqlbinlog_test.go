@@ -35,12 +35,15 @@ func stopsAtAPosition(t *testing.T, source *harness.Server, replica harness.Repl
 	writer.ExecAll("INSERT INTO noise VALUES (REPEAT('n', 3 << 20))", "INSERT INTO t VALUES (-1)", "TRUNCATE noise")
 	beforeTheDrop := endOfLog(t, source)
 	writer.Exec("DROP TABLE t")
+	// The statement itself starts after its GTID event.
+	theDrop := source.Rows(t, "SHOW BINLOG EVENTS IN '"+start.file+"' FROM "+beforeTheDrop.position)[1][1]
 
 	// The source's positions hold where names grow a little, or shrink.
 	for _, schema := range []string{"a_somewhat_longer_schema_name", "c"} {
 		relay := harness.Relay(t, source.Endpoint, "route = ['counted.*="+schema+".{table}']\n[filter]\nrules = ['counted.t']")
 		part := commitsOf(read(relay.Endpoint, start.file, ends[69], "--stop-position="+ends[99]))
 		harness.Equal(t, part[1:], ends[71:100]) // the first has less room, as its BEGIN repeats nothing
+		harness.Equal(t, strings.Contains(read(relay.Endpoint, start.file, ends[149], "--stop-position="+theDrop), "DROP"), false)
 		script := read(relay.Endpoint, start.file, start.position, "--stop-position="+beforeTheDrop.position)
 		replica.Forget(t)
 		replica.Client(t, "mysql", "--binary-mode").Input(script).Output()

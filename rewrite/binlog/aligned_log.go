@@ -30,15 +30,15 @@ type alignedLog struct {
 // excess returns how far the count is ahead of the source's position.
 func (l *alignedLog) excess(source uint64) uint64 { return l.count - min(l.count, source) }
 
-// align appends what stands for some events, which bring the stream to a position of the source's.
-func (l *alignedLog) align(out [][]byte, events []event.Event, source uint64, format *event.Format) ([][]byte, error) {
+// align appends what stands for the events that the source's last one has released.
+func (l *alignedLog) align(out [][]byte, events []event.Event, at *position, format *event.Format) ([][]byte, error) {
 	for i, e := range events {
 		var err error
 		if events[i], err = l.shorten(e, format); err != nil {
 			return nil, err
 		}
 	}
-	if l.count+sizeInLog(events) > source {
+	if l.count+sizeOf(events) > at.source {
 		events = slices.DeleteFunc(events, func(e event.Event) bool { return e.Type().Class() == event.ClassAnnotation })
 	}
 	for i, e := range events {
@@ -51,16 +51,23 @@ func (l *alignedLog) align(out [][]byte, events []event.Event, source uint64, fo
 			out, l.count = append(out, e.Bytes()), to.Position
 		case !isInLog(e) || e.Type().Class() == event.ClassHeartbeat:
 			out = append(out, e.Bytes())
-		case i == len(events)-1 && e.Type().Class() != event.ClassRows:
-			out = l.addUpTo(out, e, source)
-		default:
+		case e.Type().Class() == event.ClassRows || i < len(events)-1 && !isChange(e):
 			out = l.add(out, e)
+		case i < len(events)-1:
+			out = l.addInPlace(out, e, at.previous, 0)
+		default:
+			out = l.addInPlace(out, e, at.previous, at.source)
 		}
 	}
 	return out, nil
 }
 
-func sizeInLog(events []event.Event) (size uint64) {
+// isChange reports whether an event is a statement other than BEGIN.
+func isChange(e event.Event) bool {
+	return e.Type().Class() == event.ClassQuery && !bytes.HasSuffix(e.Bytes(), []byte("\x00BEGIN"))
+}
+
+func sizeOf(events []event.Event) (size uint64) {
 	for _, e := range events {
 		size += uint64(len(e.Bytes()))
 	}
@@ -96,23 +103,25 @@ func (l *alignedLog) add(out [][]byte, e event.Event) [][]byte {
 	return append(out, e.Bytes())
 }
 
-// addUpTo adds an event so that it ends at a position, or as little beyond as can be.
-func (l *alignedLog) addUpTo(out [][]byte, e event.Event, end uint64) [][]byte {
-	missing := end - min(end, l.count+uint64(len(e.Bytes())))
-	if missing >= 2*fillerBytes {
+// addInPlace adds an event that may change data for good, so that it starts and ends where the source's does, or as
+// little later as can be. If it started earlier, a stop just before it would let it through.
+func (l *alignedLog) addInPlace(out [][]byte, e event.Event, start, end uint64) [][]byte {
+	if l.count+2*fillerBytes <= start {
 		filler := e.Filler(fillerBytes).Bytes() // one will do for all, as it has no position
-		for ; missing >= 2*fillerBytes; missing -= fillerBytes {
-			out, l.count = append(out, filler), l.count+fillerBytes
+		for ; l.count+2*fillerBytes <= start; l.count += fillerBytes {
+			out = append(out, filler)
 		}
 	}
+	// A gap too small for an event is too small for a change to start in, so a commit can take it up itself.
+	if gap := start - min(start, l.count); gap >= event.MinSize || gap > 0 && e.Type() != event.TypeXID {
+		out = l.add(out, e.Filler(int(gap)))
+	}
+	missing := end - min(end, l.count+uint64(len(e.Bytes())))
 	if missing == 0 {
 		return l.add(out, e)
 	}
 	if longer, ok := e.Longer(int(missing)); ok {
 		return l.add(out, longer)
 	}
-	if missing < event.MinSize {
-		return l.add(l.add(out, e), e.Filler(event.MinSize))
-	}
-	return l.add(l.add(out, e.Filler(int(missing))), e)
+	return l.add(l.add(out, e), e.Filler(int(missing)))
 }

@@ -17,7 +17,8 @@ type position struct {
 	log    string // the server and the series
 	number uint64
 
-	source uint64
+	source   uint64
+	previous uint64 // source before the last event
 	// replica is what a GTID replica makes of the events sent. MySQL adds up their
 	// lengths; MariaDB does too, but catches up with any end position beyond the sum.
 	replica uint64
@@ -28,6 +29,7 @@ type position struct {
 }
 
 func (p *position) received(e event.Event) {
+	p.previous = p.source
 	switch {
 	case e.Type().Class() == event.ClassHeartbeat:
 	case e.End() != 0:

@@ -234,7 +234,7 @@ func (s *Stream) emit() (err error) {
 		s.transaction.start = event.Event{}
 	}
 	if s.aligned != nil {
-		s.output, err = s.aligned.align(s.output, s.events, s.position.source, s.format)
+		s.output, err = s.aligned.align(s.output, s.events, &s.position, s.format)
 		return err
 	}
 	if s.routed != nil {
