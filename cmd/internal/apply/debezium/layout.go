@@ -135,6 +135,13 @@ func schemaOf(parent jsonspan.Value, name string) jsonspan.Value {
 
 // plan matches a layout's fields to the target's columns.
 func (s *Stream) plan(t *table, l *layout) error {
+	// The engine writes changes together only if they have one plan, whatever their operations.
+	for _, other := range t.layouts {
+		if other != nil && !other.plan.Stale() && slices.EqualFunc(l.fields, other.fields, sameName) {
+			l.plan, l.fields, l.complete = other.plan, other.fields, other.complete
+			return nil
+		}
+	}
 	fields := make([]apply.Field, len(l.fields))
 	for i, f := range l.fields {
 		fields[i].Name = f.name
@@ -160,6 +167,8 @@ func (s *Stream) plan(t *table, l *layout) error {
 	}
 	return nil
 }
+
+func sameName(a, b field) bool { return a.name == b.name }
 
 func (l *layout) setColumns(t *table, definition inspect.Table) error {
 	given := make([]bool, len(definition.Columns))
