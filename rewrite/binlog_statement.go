@@ -7,7 +7,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/tableroute/tableroute/rewrite/internal/event"
+	event "github.com/tableroute/tableroute/internal/binlogevent"
 	"github.com/tableroute/tableroute/rewrite/internal/plan"
 	"github.com/tableroute/tableroute/rewrite/internal/rowevents"
 	"github.com/tableroute/tableroute/routing"

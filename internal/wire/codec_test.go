@@ -213,6 +213,13 @@ func FuzzPrepareOK(f *testing.F) {
 	}, "\x00\x01\x00\x00\x00\x02\x00\x03\x00\x00\x00\x00")
 }
 
+func FuzzDump(f *testing.F) {
+	fuzzCodec(f, func(payload []byte, _ Capabilities) ([]byte, error) {
+		dump, err := ParseDump(payload)
+		return dump.Append(nil), err
+	}, "\x12\x04\x00\x00\x00\x02\x00\x07\x00\x00\x00binlog.000001")
+}
+
 func FuzzStatementID(f *testing.F) {
 	fuzzCodec(f, func(payload []byte, _ Capabilities) ([]byte, error) {
 		id, err := ParseStatementID(payload)

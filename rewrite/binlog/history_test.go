@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	event "github.com/tableroute/tableroute/internal/binlogevent"
 	"github.com/tableroute/tableroute/rewrite"
-	"github.com/tableroute/tableroute/rewrite/internal/event"
 	"github.com/tableroute/tableroute/routing"
 )
 

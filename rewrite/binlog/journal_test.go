@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/tableroute/tableroute/rewrite/internal/event"
+	event "github.com/tableroute/tableroute/internal/binlogevent"
 	"github.com/tableroute/tableroute/routing"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tableroute/tableroute/rewrite/internal/event"
+	event "github.com/tableroute/tableroute/internal/binlogevent"
 )
 
 // position follows the two counts of where a stream is, which drift apart as

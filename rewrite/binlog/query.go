@@ -3,8 +3,8 @@ package binlog
 import (
 	"bytes"
 
+	event "github.com/tableroute/tableroute/internal/binlogevent"
 	"github.com/tableroute/tableroute/rewrite"
-	"github.com/tableroute/tableroute/rewrite/internal/event"
 )
 
 func (s *Stream) query(out []event.Event, e event.Event) ([]event.Event, error) {

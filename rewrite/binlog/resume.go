@@ -1,6 +1,6 @@
 package binlog
 
-import "github.com/tableroute/tableroute/rewrite/internal/event"
+import event "github.com/tableroute/tableroute/internal/binlogevent"
 
 // A MariaDB replica that reconnects inside a transaction keeps the part that it has, and skips
 // that many events. If the filters have changed meanwhile, those are other events, and it loses

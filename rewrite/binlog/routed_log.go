@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tableroute/tableroute/rewrite/internal/event"
+	event "github.com/tableroute/tableroute/internal/binlogevent"
 	"github.com/tableroute/tableroute/routing"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tableroute/tableroute/rewrite/internal/event"
+	event "github.com/tableroute/tableroute/internal/binlogevent"
 	"github.com/tableroute/tableroute/routing"
 )
 

@@ -1,8 +1,8 @@
 package binlog
 
 import (
+	event "github.com/tableroute/tableroute/internal/binlogevent"
 	"github.com/tableroute/tableroute/rewrite"
-	"github.com/tableroute/tableroute/rewrite/internal/event"
 	"github.com/tableroute/tableroute/routing"
 )
 

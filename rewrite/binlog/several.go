@@ -1,6 +1,6 @@
 package binlog
 
-import "github.com/tableroute/tableroute/rewrite/internal/event"
+import event "github.com/tableroute/tableroute/internal/binlogevent"
 
 // One statement of the source can become several, as DROP DATABASE does in a shared target. The source's GTID is
 // used up last, so after a break at any point a replica asks again, and gets the same statements from the journal.

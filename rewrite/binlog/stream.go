@@ -13,8 +13,8 @@ import (
 	"strings"
 	"time"
 
+	event "github.com/tableroute/tableroute/internal/binlogevent"
 	"github.com/tableroute/tableroute/rewrite"
-	"github.com/tableroute/tableroute/rewrite/internal/event"
 	"github.com/tableroute/tableroute/rewrite/internal/rowevents"
 	"github.com/tableroute/tableroute/routing"
 )

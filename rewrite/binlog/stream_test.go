@@ -12,8 +12,8 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/replication"
 
+	event "github.com/tableroute/tableroute/internal/binlogevent"
 	"github.com/tableroute/tableroute/rewrite"
-	"github.com/tableroute/tableroute/rewrite/internal/event"
 	"github.com/tableroute/tableroute/rewrite/internal/rowevents"
 	"github.com/tableroute/tableroute/routing"
 )

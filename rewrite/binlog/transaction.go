@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"fmt"
 
-	"github.com/tableroute/tableroute/rewrite/internal/event"
+	event "github.com/tableroute/tableroute/internal/binlogevent"
 )
 
 // transaction is what the stream knows of the transaction that it is in.

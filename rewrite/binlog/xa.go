@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"slices"
 
-	"github.com/tableroute/tableroute/rewrite/internal/event"
+	event "github.com/tableroute/tableroute/internal/binlogevent"
 )
 
 // A MySQL replica stops at an XA transaction without changes, so one that filters have

@@ -9,7 +9,7 @@ package rowevents
 import (
 	"fmt"
 
-	"github.com/tableroute/tableroute/rewrite/internal/event"
+	event "github.com/tableroute/tableroute/internal/binlogevent"
 	"github.com/tableroute/tableroute/routing"
 )
 

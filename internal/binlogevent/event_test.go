@@ -1,4 +1,4 @@
-package event
+package binlogevent
 
 import (
 	"bytes"
@@ -16,7 +16,7 @@ import (
 // logged returns the events of a log that a real server wrote.
 func logged(t testing.TB, flavor string) []Event {
 	t.Helper()
-	run := must(os.ReadFile("../../testdata/binlog/" + flavor + ".binlog"))[4:]
+	run := must(os.ReadFile("../../rewrite/testdata/binlog/" + flavor + ".binlog"))[4:]
 	var events []Event
 	for len(run) > 0 {
 		e, rest, err := Cut(run)

@@ -1,4 +1,4 @@
-package event
+package binlogevent
 
 // Type is the type code in an event's header. Codes from 160 up are MariaDB's.
 type Type uint8

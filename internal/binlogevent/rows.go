@@ -1,4 +1,4 @@
-package event
+package binlogevent
 
 // Operation is what a rows event does to its rows.
 type Operation uint8

@@ -1,4 +1,4 @@
-package event
+package binlogevent
 
 import (
 	"bytes"
@@ -27,6 +27,8 @@ type Query struct {
 	SQL       []byte // in the client's charset
 	SQLMode   uint64
 	Collation uint16 // of the client's charset; 0 if the event does not say
+	// ErrorCode is set for a statement that failed on the source after it had changed something.
+	ErrorCode uint16
 
 	event  Event
 	status status
@@ -40,7 +42,7 @@ func (e Event) Query() (Query, error) {
 	q.Thread = uint32(c.fixed(4))
 	c.take(4) // duration
 	schemaSize := c.fixed(1)
-	c.take(2) // error code
+	q.ErrorCode = uint16(c.fixed(2))
 	statusSize := c.fixed(2)
 	if e.Type() == TypeExecuteLoadQuery {
 		q.load = load{file: c.take(fileIDSize), start: c.fixed(4), end: c.fixed(4), duplicates: c.take(1)}
@@ -56,12 +58,15 @@ func (e Event) Query() (Query, error) {
 	if q.status, err = decodeStatus(variables); err != nil {
 		return Query{}, err
 	}
-	q.SQLMode, q.Collation = q.status.sqlMode, q.status.collation
+	q.SQLMode, q.Collation = q.status.session.SQLMode, q.status.session.Client
 	if e.Type() == TypeQueryCompressed {
 		q.SQL, err = inflate(q.SQL)
 	}
 	return q, err
 }
+
+// Session returns all that the event tells of the statement's connection.
+func (q Query) Session() Session { return q.status.session }
 
 // With returns the event with another default schema and statement, uncompressed.
 func (q Query) With(schema string, sql []byte) (Event, error) {
@@ -84,10 +89,9 @@ func (q Query) With(schema string, sql []byte) (Event, error) {
 
 // WithoutForeignKeyChecks returns the statement as if its session had turned them off.
 func (q Query) WithoutForeignKeyChecks() (Query, error) {
-	const noForeignKeyChecks = 1 << 26
 	unchecked, err := q.event.Clone().Query()
 	if flags := unchecked.status.flags; flags != nil {
-		binary.LittleEndian.PutUint32(flags, binary.LittleEndian.Uint32(flags)|noForeignKeyChecks)
+		binary.LittleEndian.PutUint32(flags, binary.LittleEndian.Uint32(flags)|flagNoForeignKeyChecks)
 		unchecked.event.seal()
 	}
 	return unchecked, err

@@ -1,4 +1,4 @@
-package event
+package binlogevent
 
 import "github.com/go-mysql-org/go-mysql/mysql"
 

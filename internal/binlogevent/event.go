@@ -1,10 +1,10 @@
-// Package event decodes and re-encodes the binary log events of MySQL and
-// MariaDB, as far as renaming needs. It holds no policy and does no I/O.
+// Package binlogevent decodes and re-encodes the binary log events of MySQL and
+// MariaDB, all but the rows in them. It holds no policy and does no I/O.
 //
 // Decoded values alias the event's bytes. An encoder returns a new event with
 // the header of the old one, so the source's end position is kept while the
 // length and the checksum follow the new body.
-package event
+package binlogevent
 
 import (
 	"encoding/binary"

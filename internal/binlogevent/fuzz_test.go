@@ -1,4 +1,4 @@
-package event
+package binlogevent
 
 import (
 	"bytes"
@@ -39,7 +39,15 @@ func reencode(t *testing.T, e Event, repacker *Repacker) []Event {
 	case ClassRotate:
 		_, _ = e.Rotate()
 	case ClassGTID:
-		_, _, _ = e.GTID()
+		_, _, err := e.GTID()
+		if err == nil && e.Type() == TypeMariaDBGTID {
+			return []Event{e.Opening()}
+		}
+		if isolated := e.Isolated([16]byte{1}, 2); e.Type() != TypeMariaDBGTID {
+			_, _, err = isolated.GTID()
+			equal(t, err, nil)
+			return []Event{isolated}
+		}
 	case ClassAnnotation:
 		return []Event{e.WithAnnotation(e.Annotation())}
 	case ClassHeartbeat:
@@ -82,7 +90,13 @@ func reencodeQuery(t *testing.T, e Event) []Event {
 	if string(again.Schema) != "other" || !bytes.Equal(again.SQL, q.SQL) || again.SQLMode != q.SQLMode || again.Collation != q.Collation {
 		t.Fatalf("%+v became %+v", q, again)
 	}
-	return append(e.Replaced("BEGIN", "COMMIT"), changed)
+	built := append(e.Replaced("BEGIN", "COMMIT"), changed, q.Bare())
+	if longer, ok := changed.Longer(3); ok && len(again.Settings()) < 1<<15 {
+		equal(t, must(longer.Query()).SQL, again.SQL)
+	}
+	unchecked := must(q.WithoutForeignKeyChecks())
+	equal(t, unchecked.SQL, q.SQL)
+	return append(built, must(unchecked.Beside("other", q.SQL)))
 }
 
 // FuzzBase64 checks the text of BINLOG statements.

@@ -1,4 +1,4 @@
-package event
+package binlogevent
 
 // Annotation returns the SQL that a Rows_query or Annotate_rows event quotes.
 func (e Event) Annotation() []byte {

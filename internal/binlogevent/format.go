@@ -1,4 +1,4 @@
-package event
+package binlogevent
 
 import (
 	"encoding/binary"
