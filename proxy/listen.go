@@ -15,7 +15,9 @@ import (
 
 func listen(address string) (net.Listener, error) {
 	if !strings.Contains(address, "/") {
-		return net.Listen("tcp", address)
+		var config net.ListenConfig
+		config.SetMultipathTCP(false) // it makes each accept dearer, and no MySQL client uses it
+		return config.Listen(context.Background(), "tcp", address)
 	}
 	if isAbandonedSocket(address) {
 		_ = os.Remove(address) // if this fails, so does listening

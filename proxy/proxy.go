@@ -26,9 +26,6 @@ const ErrTooManyConnections routing.Cause = "ErrTooManyConnections"
 // ErrOwnAddress is a target that is the proxy itself.
 var ErrOwnAddress = errors.New("the target is the proxy's own address")
 
-// acceptPause keeps the proxy from spinning while it is out of descriptors.
-const acceptPause = 100 * time.Millisecond
-
 // Options are what is fixed for a proxy's life.
 type Options struct {
 	// Listen is host:port, or the path of a Unix socket. So is Admin, which may be empty.
@@ -153,22 +150,17 @@ func (p *Proxy) Serve(ctx context.Context) {
 	alive, cutOff := context.WithCancel(context.WithoutCancel(ctx))
 	defer cutOff()
 	defer p.serveAdmin(alive)()
+	accepting, stopAccepting := context.WithCancel(alive)
+	defer stopAccepting()
 	context.AfterFunc(ctx, func() {
 		p.shuttingDown.Store(true)
-		_ = p.clients.Close()
+		stopAccepting()
 	})
-	for {
-		client, err := p.clients.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			break
-		}
-		if err != nil {
-			p.log.Error("cannot accept a client", zap.Error(err))
-			time.Sleep(acceptPause)
-			continue
-		}
-		p.start(alive, client)
-	}
+	transport.Acceptor{
+		Loops:    p.loops,
+		Accepted: func(client net.Conn) func() { return p.admit(alive, client) },
+		Failed:   func(err error) { p.log.Error("cannot accept a client", zap.Error(err)) },
+	}.Serve(accepting, p.clients)
 	p.drain(cutOff)
 }
 
@@ -185,13 +177,13 @@ func (p *Proxy) announce() {
 	}
 }
 
-func (p *Proxy) start(ctx context.Context, client net.Conn) {
-	client, start := p.loops.Adopt(client)
+// admit returns the conversation with a new client, which must be run.
+func (p *Proxy) admit(ctx context.Context, client net.Conn) func() {
 	s := session.New(client, p.sessionOptions)
 	limit := p.settings.Load().MaxConnections
 	admitted := p.sessions.add(s, limit)
 	p.running.Add(1)
-	start(func() {
+	return func() {
 		defer p.running.Done()
 		if !admitted {
 			p.metrics.ended(session.Denied)
@@ -201,7 +193,7 @@ func (p *Proxy) start(ctx context.Context, client net.Conn) {
 		}
 		p.metrics.ended(s.Run(ctx))
 		p.sessions.remove(s)
-	})
+	}
 }
 
 func (p *Proxy) drain(cutOff func()) {

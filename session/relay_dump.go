@@ -150,7 +150,7 @@ func (d *dump) send(event []byte, wantsAck bool) error {
 		return err
 	}
 	if wantsAck {
-		d.client.conn.SetSequence(1)
+		d.client.conn.RestartAfterAckRequest(d.target.isMariaDB())
 	}
 	return nil
 }

@@ -7,11 +7,13 @@ import (
 
 const (
 	// residentSize is what an idle connection keeps for each direction.
-	residentSize = 4 << 10
-	// bulkSize is the smallest borrowed buffer, and the most that one system call moves.
+	residentSize = 1 << 10
+	// mediumSize is the smallest borrowed buffer.
+	mediumSize = 16 << 10
+	// bulkSize is the next larger one, and the most that one system call moves.
 	bulkSize = 256 << 10
-	// poolClasses is how many doublings of bulkSize are pooled. Beyond them, pages go straight back to the system.
-	poolClasses = 5
+	// poolClasses counts mediumSize and the doublings of bulkSize. Beyond them, pages go straight back to the system.
+	poolClasses = 6
 )
 
 var pools [poolClasses]sync.Pool
@@ -48,7 +50,27 @@ func (b *buffer) moveTo(bytes, keep []byte) {
 	b.bytes, b.loan = bytes, nil
 }
 
-func sizeClass(size int) int { return bits.Len(uint(size-1) / bulkSize) }
+// nextSize is what the buffer grows to when it has been filled.
+func (b *buffer) nextSize() int {
+	if len(b.bytes) < mediumSize {
+		return mediumSize
+	}
+	return bulkSize
+}
+
+func sizeClass(size int) int {
+	if size <= mediumSize {
+		return 0
+	}
+	return 1 + bits.Len(uint(size-1)/bulkSize)
+}
+
+func classSize(class int) int {
+	if class == 0 {
+		return mediumSize
+	}
+	return bulkSize << (class - 1)
+}
 
 func borrow(size int) *[]byte {
 	class := sizeClass(size)
@@ -58,7 +80,7 @@ func borrow(size int) *[]byte {
 	if loan, ok := pools[class].Get().(*[]byte); ok {
 		return loan
 	}
-	return new(make([]byte, bulkSize<<class))
+	return new(make([]byte, classSize(class)))
 }
 
 func giveBack(loan *[]byte) {

@@ -84,13 +84,25 @@ func (c *Conn) Sequence() uint8 { return c.sequence }
 // StartCommand starts the numbers again, as each command does.
 func (c *Conn) StartCommand() { c.SetSequence(0) }
 
-// SetSequence sets the number of the next frame.
-func (c *Conn) SetSequence(n uint8) {
+// SetSequence sets the number of the next frame, and of the next compressed packet.
+func (c *Conn) SetSequence(n uint8) { c.restart(n, n) }
+
+// RestartAfterAckRequest numbers what follows a binlog event that asks for a semi-sync acknowledgement.
+// Frames go on from 1. So do MariaDB's compressed packets, but MySQL's replicas insist on 0.
+func (c *Conn) RestartAfterAckRequest(isMariaDB bool) {
+	if isMariaDB {
+		c.restart(1, 1)
+	} else {
+		c.restart(1, 0)
+	}
+}
+
+func (c *Conn) restart(frame, compressed uint8) {
 	if c.compression != nil {
 		_ = c.Flush() // what is queued belongs to the old series; after a failure the next write fails too
-		c.compression.sequence = n
+		c.compression.sequence = compressed
 	}
-	c.sequence = n
+	c.sequence = frame
 }
 
 // SetLimit caps the payloads that ReadPacket accepts, at most at [wire.MaxPacket].

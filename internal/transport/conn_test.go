@@ -77,7 +77,7 @@ func must(t testing.TB, err error) {
 
 var boundarySizes = []int{
 	0, 1, residentSize - headerSize, residentSize, directSize - 1, directSize, bulkSize - headerSize, bulkSize + 1,
-	bulkSize << (poolClasses - 1), wire.MaxFrame - 1, wire.MaxFrame, wire.MaxFrame + 1, 2 * wire.MaxFrame,
+	mediumSize, classSize(poolClasses - 1), wire.MaxFrame - 1, wire.MaxFrame, wire.MaxFrame + 1, 2 * wire.MaxFrame,
 }
 
 func TestPacketsOfEverySizeCrossBothWays(t *testing.T) {
@@ -251,7 +251,7 @@ func TestWaitingForThePartnerIsNoStall(t *testing.T) {
 }
 
 func TestAStreamStaysAtTheStartOfALargeBuffer(t *testing.T) {
-	const size = bulkSize<<(poolClasses-1) + 1
+	size := classSize(poolClasses-1) + 1
 	c := NewConn(newTape(framed(0, slices.Repeat([][]byte{noise(size)}, 8)...), 4*bulkSize), Server)
 	defer c.Close()
 	for range 8 {

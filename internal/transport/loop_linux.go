@@ -1,9 +1,11 @@
 package transport
 
 import (
+	"cmp"
 	"errors"
 	"net"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -51,18 +53,16 @@ func (all *Loops) Adopt(conn net.Conn) (adopted net.Conn, start func(conversatio
 	if all == nil {
 		return conn, startGoroutine
 	}
-	emptiest := all.loops[0]
-	for _, l := range all.loops {
-		if l.population.Load() < emptiest.population.Load() {
-			emptiest = l
-		}
-	}
-	t := &task{loop: emptiest}
+	t := &task{loop: all.emptiest()}
 	socket, err := t.adopt(conn)
 	if err != nil { // not a socket, or out of descriptors: the connection is as it was
 		return conn, startGoroutine
 	}
-	return socket, t.start
+	return socket, func(conversation func()) { t.start(socket, conversation) }
+}
+
+func (all *Loops) emptiest() *loop {
+	return slices.MinFunc(all.loops, func(a, b *loop) int { return cmp.Compare(a.population.Load(), b.population.Load()) })
 }
 
 // Close must come after the last conversation has ended.
@@ -120,21 +120,15 @@ func startLoop() (*loop, error) {
 	return l, nil
 }
 
-func (l *loop) add(s *loopSocket) error {
+func (l *loop) add(s *loopSocket) {
 	l.mu.Lock()
+	defer l.mu.Unlock()
 	for s.id == stopID || l.sockets[s.id] != nil {
 		l.lastID++
 		s.id = l.lastID
 	}
 	l.sockets[s.id] = s
-	l.mu.Unlock()
 	l.population.Add(1)
-	event := unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLOUT | unix.EPOLLRDHUP | unix.EPOLLET, Fd: s.id}
-	if err := unix.EpollCtl(l.epollFD, unix.EPOLL_CTL_ADD, s.fd, &event); err != nil {
-		l.forget(s)
-		return os.NewSyscallError("epoll_ctl", err)
-	}
-	return nil
 }
 
 // forget leaves the epoll set to the kernel, which takes a socket out of it when it is closed.

@@ -1,7 +1,6 @@
 package transport
 
 import (
-	"cmp"
 	"errors"
 	"io"
 	"net"
@@ -24,27 +23,42 @@ type loopSocket struct {
 	readable                    atomic.Bool
 	hangUpEvents                atomic.Uint32
 	onHangUp                    atomic.Pointer[func(HangUp)]
-	readDeadline, writeDeadline atomic.Int64 // see toDeadline
+	readDeadline, writeDeadline atomic.Int64          // see toDeadline
+	failure                     atomic.Pointer[error] // of register
 }
 
-// adopt moves a connection from Go's poller to the task's loop. After an error it is still usable.
+// newSocket takes ownership of fd. Its events come only after register.
+func (t *task) newSocket(fd int) *loopSocket {
+	s := &loopSocket{task: t, fd: fd}
+	t.loop.add(s)
+	return s
+}
+
+// adopt moves a connection from Go's poller to the task. After an error it is still usable.
 func (t *task) adopt(conn net.Conn) (*loopSocket, error) {
 	raw, ok := rawConn(conn)
 	if !ok {
 		return nil, errors.ErrUnsupported
 	}
-	s := &loopSocket{task: t, local: conn.LocalAddr(), remote: conn.RemoteAddr()}
-	var dupErr error
-	err := raw.Control(func(fd uintptr) { s.fd, dupErr = unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 0) })
-	if err = cmp.Or(err, os.NewSyscallError("fcntl", dupErr)); err != nil {
+	s, err := t.duplicate(raw)
+	if err != nil {
 		return nil, err
 	}
-	if err := t.loop.add(s); err != nil {
-		_ = unix.Close(s.fd)
-		return nil, err
-	}
+	s.local, s.remote = conn.LocalAddr(), conn.RemoteAddr()
 	_ = conn.Close()
 	return s, nil
+}
+
+// register puts the socket in the loop's epoll set, which at once reports whatever it is ready for.
+// If the kernel has no room for it, every use of the socket says so.
+func (s *loopSocket) register() {
+	s.task.loop.mu.Lock() // the loop must not run the task, which may close the socket, before this has ended
+	defer s.task.loop.mu.Unlock()
+	event := unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLOUT | unix.EPOLLRDHUP | unix.EPOLLET, Fd: s.id}
+	if err := unix.EpollCtl(s.task.loop.epollFD, unix.EPOLL_CTL_ADD, s.fd, &event); err != nil {
+		s.failure.Store(new(os.NewSyscallError("epoll_ctl", err)))
+		s.task.wake()
+	}
 }
 
 // notice takes the socket's events from the loop.
@@ -122,6 +136,8 @@ func (s *loopSocket) usable(deadline int64) error {
 	switch {
 	case s.fd < 0:
 		return net.ErrClosed
+	case s.failure.Load() != nil:
+		return *s.failure.Load()
 	case deadline != 0 && untilDeadline(deadline) <= 0:
 		return os.ErrDeadlineExceeded
 	}

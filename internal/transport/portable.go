@@ -2,7 +2,10 @@
 
 package transport
 
-import "net"
+import (
+	"context"
+	"net"
+)
 
 func accelerate(socket net.Conn) net.Conn { return socket }
 
@@ -35,6 +38,9 @@ type task struct{}
 
 func taskOf(net.Conn) *task { return nil }
 
-func (*task) adopt(conn net.Conn) (net.Conn, error) { return conn, nil }
-func (*task) leaveLoop()                            {}
-func (*task) rejoinLoop()                           {}
+func (Acceptor) serveOnLoop(context.Context, net.Listener) bool { return false }
+
+func (*task) dial(_ string, slowDial func() (net.Conn, error)) (net.Conn, error) { return slowDial() }
+
+func (*task) leaveLoop()  {}
+func (*task) rejoinLoop() {}

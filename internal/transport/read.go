@@ -108,8 +108,8 @@ func (c *Conn) fill(n int) error {
 // copies less than was consumed, since every page that a stream reaches in a large buffer stays resident.
 func (c *Conn) makeRoom(n int) {
 	unread := c.in.bytes[c.start:c.end]
-	if c.end == len(c.in.bytes) { // the last receive filled the buffer: this is a bulk transfer
-		n = max(n, bulkSize)
+	if c.end == len(c.in.bytes) { // the last receive filled the buffer, so more is likely to follow
+		n = max(n, c.in.nextSize())
 	}
 	switch {
 	case n > len(c.in.bytes):

@@ -23,14 +23,14 @@ type task struct {
 	onLoop bool // it is being run by the loop
 }
 
-func (t *task) start(conversation func()) {
-	go func() {
-		t.resume, _ = iter.Pull(func(yield func(struct{}) bool) {
-			t.yield = yield
-			conversation()
-		})
-		t.runApart()
-	}()
+// start leaves the conversation parked, for its socket's first event to begin it on the loop.
+func (t *task) start(socket *loopSocket, conversation func()) {
+	t.resume, _ = iter.Pull(func(yield func(struct{}) bool) {
+		t.yield = yield
+		conversation()
+	})
+	t.state.Store(parked)
+	socket.register()
 }
 
 // claim wakes the task, and reports whether the caller must resume it.

@@ -80,8 +80,8 @@ func (c *Conn) write(p []byte) error {
 // reserve extends the queue by n bytes, fewer than directSize, and returns them.
 func (c *Conn) reserve(n int) ([]byte, error) {
 	if c.pending+n > len(c.out.bytes) {
-		if !c.out.borrowed() {
-			c.out.grow(bulkSize, c.out.bytes[:c.pending])
+		if len(c.out.bytes) < bulkSize {
+			c.out.grow(max(c.out.nextSize(), c.pending+n), c.out.bytes[:c.pending])
 		} else if err := c.Flush(); err != nil {
 			return nil, err
 		}
