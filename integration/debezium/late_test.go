@@ -50,14 +50,14 @@ func TestApplyLateEvents(t *testing.T) {
 
 func TestApplyBeyondTheWindow(t *testing.T) {
 	t.Parallel()
-	const rows = 34_000 // in each partition, which is more than the window holds
+	const rows = 34_000 // in the first partition, which is more than the window holds
 	target := newEventTarget(t, harness.MariaDB)
 	s := new(eventStream).snapshot("s", "t (id INT)")
 	var partitions [2]strings.Builder
 	partitions[0].WriteString(s.String())
-	for id := range 2 * rows {
+	for id := range rows + rows/100 {
 		s.lines = nil
-		partitions[id%2].WriteString(s.create("s.t", fmt.Sprintf(`{"id":%d}`, id)).String())
+		partitions[id%101/100].WriteString(s.create("s.t", fmt.Sprintf(`{"id":%d}`, id)).String())
 	}
 	result := target.wantStop(partitions[0].String()+partitions[1].String(), "ErrEventPosition", "may be missing too")
 	harness.Contains(t, result.Stderr, "the input goes back")

@@ -91,7 +91,7 @@ func integerOf(digits []byte) apply.Value {
 }
 
 // key returns a digest that is the same for any two keys that a server may hold to be equal. It is stored.
-func (img *image) key(l *layout) uint32 {
+func (img *image) key(l *layout) uint64 {
 	var sum uint64
 	for _, i := range l.plan.Key() {
 		d := img.data[i]
@@ -104,7 +104,7 @@ func (img *image) key(l *layout) uint32 {
 			sum = mix(sum, xxhash.Sum64(d.Bytes))
 		}
 	}
-	return max(uint32(sum), everyKey+1)
+	return max(sum, everyKey+1)
 }
 
 // looseDigest is blind to what a collation may be: letter case, accents, spaces and punctuation. It reads

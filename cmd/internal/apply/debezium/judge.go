@@ -153,7 +153,7 @@ func (t *table) checkLate(s stamp, d delivery, l lookups) error {
 		return err
 	}
 	if s.snapshot && d.isFirst(t) && !t.keyed() {
-		e.keys = [2]uint32{noKey, noKey} // It is just one more row.
+		e.keys = [2]uint64{noKey, noKey} // It is just one more row.
 	}
 	if obstacle := r.obstacle(&e); obstacle != "" {
 		return t.lateError(s, obstacle)

@@ -29,8 +29,8 @@ func (m *model) window() (*recall, error) { return m.recall, nil }
 func (m *model) notice(string)            {}
 
 func (m *model) entry() (entry, error) {
-	e, key := newEntry(m.at), uint32(m.at.content)+everyKey+1
-	e.keys = [2]uint32{key, key}
+	e, key := newEntry(m.at), m.at.content+everyKey+1
+	e.keys = [2]uint64{key, key}
 	return e, nil
 }
 
@@ -172,10 +172,10 @@ func TestBeyondTheWindow(t *testing.T) {
 // Entries are stored, so a change here needs a new format.
 func TestEntriesKeepTheirForm(t *testing.T) {
 	entries := []entry{
-		{1, place{gtid{3, 9}, wrap + 5, 7, 2}, 4, [2]uint32{5, 6}, changeevent.Update},
-		{2, place{gtid{3, 9}, wrap + 1, 7, 0}, 0, [2]uint32{8, 8}, changeevent.Read},
+		{1, place{gtid{3, 9}, wrap + 5, 7, 2}, 4, [2]uint64{5, 6}, changeevent.Update},
+		{2, place{gtid{3, 9}, wrap + 1, 7, 0}, 0, [2]uint64{8, 8}, changeevent.Read},
 	}
-	const want = "010000000000000005000000750304020309078580808010" + "02000000000000000800000072000000000000fcffffffffffffffff01"
+	const want = "01000000000000000500000000000000750304020309078580808010" + "0200000000000000080000000000000072000000000000fcffffffffffffffff01"
 	stored := appendEntries(nil, entries)
 	if got := fmt.Sprintf("%x", stored); got != want {
 		t.Errorf("got %s", got)

@@ -55,7 +55,7 @@ func (r *recall) extend(newest chunk) {
 // covers reports whether an event would be in the window if it had been applied.
 func (r *recall) covers(s stamp) bool {
 	oldest := r.chunks[0]
-	return s.compare(oldest.floor) > 0 || oldest.number == 0 && oldest.floor.file == ""
+	return s.compare(oldest.floor) > 0 || oldest.number == 0
 }
 
 // match is how an event relates to those in a window.
@@ -133,7 +133,7 @@ func (r *recall) showsTwoLogs(p place) bool {
 // obstacle returns why a late event cannot be applied, or "" if it can.
 func (r *recall) obstacle(e *entry) string {
 	if r.conflicts == nil {
-		r.conflicts = &conflicts{latest: map[uint32]place{}, taken: map[slot]bool{}}
+		r.conflicts = &conflicts{latest: map[uint64]place{}, taken: map[slot]bool{}}
 		r.each(r.conflicts.add)
 	}
 	return r.conflicts.obstacle(e)
@@ -141,7 +141,7 @@ func (r *recall) obstacle(e *entry) string {
 
 // conflicts tells which late events would undo a later one.
 type conflicts struct {
-	latest map[uint32]place // by key
+	latest map[uint64]place // by key
 	last   place            // of all
 	taken  map[slot]bool
 }

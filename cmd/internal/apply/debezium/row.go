@@ -285,7 +285,7 @@ func (c *rowChange) holdsRow() (bool, error) {
 func (c *rowChange) entry() (entry, error) {
 	e := newEntry(c.stamp)
 	if c.stamp.op == changeevent.Truncate {
-		e.keys = [2]uint32{everyKey, everyKey}
+		e.keys = [2]uint64{everyKey, everyKey}
 		return e, nil
 	}
 	if c.unchecked() {
@@ -296,7 +296,7 @@ func (c *rowChange) entry() (entry, error) {
 	}
 	switch l := c.layout; {
 	case !l.plan.Keyed() && c.stamp.snapshot:
-		e.keys = [2]uint32{everyKey, everyKey}
+		e.keys = [2]uint64{everyKey, everyKey}
 	case !l.plan.Keyed():
 		// Equal rows are interchangeable, and a change that finds none stops the run.
 	case l.after == nil:
@@ -306,7 +306,7 @@ func (c *rowChange) entry() (entry, error) {
 		e.keys[0] = c.after.key(l)
 		e.keys[1] = e.keys[0]
 	default:
-		e.keys = [2]uint32{c.before.key(l), c.after.key(l)}
+		e.keys = [2]uint64{c.before.key(l), c.after.key(l)}
 	}
 	return e, nil
 }

@@ -134,7 +134,7 @@ func (s *store) loadNewest(t *table, hasStatus bool) error {
 		return err
 	}
 	if len(chunks) == 0 || !hasStatus || head.At.compareInLog(t.at) != 0 || head.Ordinal != t.ordinal {
-		t.setChunk(chunk{floor: t.at})
+		t.setChunk(chunk{number: min(t.ordinal, 1), floor: t.at}) // Chunk 0 begins with the table's first event.
 		if len(chunks) == 0 {
 			return nil
 		}
@@ -228,6 +228,6 @@ func (r *windowRow) AppendSQL(dst []byte) []byte {
 	head, _ := json.Marshal(header{r.chunk.floor, p.at, p.ordinal, p.changedAt, p.marks}) // only numbers and strings
 	dst = fmt.Appendf(dst, "REPLACE INTO %s VALUES (%d,%d,%d,%d,X'%x',FROM_BASE64('", r.store.window.Name,
 		r.table.id, r.chunk.number%windowChunks, apply.StatusFormat, r.chunk.number, head)
-	entries := appendEntries(make([]byte, 0, 32*len(r.chunk.entries)), r.chunk.entries)
+	entries := appendEntries(make([]byte, 0, 40*len(r.chunk.entries)), r.chunk.entries)
 	return append(base64.StdEncoding.AppendEncode(dst, entries), "'))"...)
 }

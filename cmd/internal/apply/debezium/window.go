@@ -25,7 +25,7 @@ type entry struct {
 	place    place
 	order    uint32
 	// keys are digests of the row's key before and after, or one of the constants below.
-	keys [2]uint32
+	keys [2]uint64
 	op   changeevent.Op
 }
 
@@ -76,9 +76,9 @@ func appendEntries(dst []byte, entries []entry) []byte {
 	for i := range entries {
 		e := &entries[i]
 		dst = binary.LittleEndian.AppendUint64(dst, e.identity)
-		dst = binary.LittleEndian.AppendUint32(dst, e.keys[0])
+		dst = binary.LittleEndian.AppendUint64(dst, e.keys[0])
 		for _, n := range [...]uint64{
-			uint64(e.op), uint64(e.keys[0] ^ e.keys[1]), uint64(e.order), uint64(e.place.row),
+			uint64(e.op), e.keys[0] ^ e.keys[1], uint64(e.order), uint64(e.place.row),
 			uint64(e.place.gtid.series ^ last.gtid.series), e.place.gtid.number - last.gtid.number,
 			uint64(e.place.logFile ^ last.logFile), e.place.offset - last.offset,
 		} {
@@ -92,13 +92,13 @@ func appendEntries(dst []byte, entries []entry) []byte {
 var errDamaged = errors.New("its entries are damaged")
 
 func parseEntries(data []byte) (entries []entry, err error) {
-	const fixed = 12
+	const fixed = 16
 	var last place
 	for len(data) > 0 {
 		if len(data) < fixed {
 			return nil, errDamaged
 		}
-		identity, key := binary.LittleEndian.Uint64(data), binary.LittleEndian.Uint32(data[8:])
+		identity, key := binary.LittleEndian.Uint64(data), binary.LittleEndian.Uint64(data[8:])
 		data = data[fixed:]
 		var n [8]uint64
 		for i := range n {
@@ -113,7 +113,7 @@ func parseEntries(data []byte) (entries []entry, err error) {
 			gtid:    gtid{last.gtid.series ^ uint32(n[4]), last.gtid.number + n[5]},
 			logFile: last.logFile ^ uint32(n[6]), offset: last.offset + n[7], row: uint32(n[3]),
 		}
-		entries = append(entries, entry{identity, last, uint32(n[2]), [2]uint32{key, key ^ uint32(n[1])}, changeevent.Op(n[0])})
+		entries = append(entries, entry{identity, last, uint32(n[2]), [2]uint64{key, key ^ n[1]}, changeevent.Op(n[0])})
 	}
 	return entries, nil
 }

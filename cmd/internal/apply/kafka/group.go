@@ -44,7 +44,8 @@ func joinGroup(o Options, name string) (*group, error) {
 	g.current.Store(&assignment{})
 	client, err := o.Cluster.newClient(
 		kgo.ConsumerGroup(name), kgo.Balancers(g), kgo.WithHooks(g), kgo.DisableAutoCommit(),
-		kgo.ConsumeRegex(), kgo.ConsumeTopics(o.Topics.String()), kgo.MetadataMinAge(100*time.Millisecond),
+		kgo.ConsumeRegex(), kgo.ConsumeTopics(o.Topics.String()),
+		kgo.MetadataMinAge(100*time.Millisecond), kgo.MetadataMaxAge(listPause),
 		kgo.SessionTimeout(o.SessionTimeout), kgo.RebalanceTimeout(o.SessionTimeout),
 		kgo.HeartbeatInterval(o.SessionTimeout/heartbeats),
 	)

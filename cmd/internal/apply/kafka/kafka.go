@@ -57,6 +57,14 @@ var errReassigned = errors.New("the process has other topics now")
 
 // Run applies events until ctx is done, which is no error, or until one fails. It outlasts the loss of either side.
 func Run(ctx context.Context, engine *apply.Engine, o Options) error {
+	err := run(ctx, engine, o)
+	if ctx.Err() != nil && (errors.Is(err, context.Cause(ctx)) || errors.Is(err, ctx.Err())) {
+		return nil
+	}
+	return err
+}
+
+func run(ctx context.Context, engine *apply.Engine, o Options) error {
 	fetcher, err := newFetcher(ctx, o)
 	if err != nil {
 		return err
@@ -72,8 +80,9 @@ func Run(ctx context.Context, engine *apply.Engine, o Options) error {
 		})
 		switch {
 		case errors.Is(err, errReassigned):
-		case ctx.Err() != nil && errors.Is(err, context.Cause(ctx)):
-			return nil
+		case errors.Is(err, apply.ErrBusy):
+			// It may be a member that has frozen since, whose connection the next session can end.
+			o.Stream.Notice(fmt.Sprintf("%v; trying again", err))
 		case refusal.allows(err, o.Delay):
 			o.Stream.Notice(fmt.Sprintf("%v; trying again, in case an earlier event has yet to reach Kafka", err))
 			if !sleep(ctx, o.Delay/5) {

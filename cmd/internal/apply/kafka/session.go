@@ -29,6 +29,9 @@ type session struct {
 	// touched is what the schema change at touchedBy would alter.
 	touched   []routing.Name
 	touchedBy apply.Position
+	// ahead is why a row could not be applied at aheadAt, or "".
+	ahead   string
+	aheadAt time.Time
 	// last is the latest event that was applied, and lastAt when.
 	last   debezium.Order
 	lastAt time.Time
@@ -50,8 +53,14 @@ func newSession(r *reader, w *apply.Writer, offsets *offsets) (*session, error) 
 	}, err
 }
 
-// stride is how many events are applied between two looks at the group and at the supply.
-const stride = 256
+const (
+	// stride is how many events are applied between two looks at the group and at the supply.
+	stride = 256
+	// tick is between two looks while the session waits.
+	tick = 25 * time.Millisecond
+	// longestHold bounds the wait for the second half of a key change, during which other processes hear nothing.
+	longestHold = time.Minute
+)
 
 func (s *session) run(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
@@ -102,14 +111,13 @@ func (s *session) takeTopics(ctx context.Context) error {
 		case err != nil:
 			return err
 		case a.members == nil:
-			g.client.ForceMetadataRefresh()
 			s.report.update(s.merge, "waiting for a topic that matches, and for the consumer group", a.failure)
 		case missing != "":
 			s.report.update(s.merge, "waiting for another process to hand over "+missing, nil)
 		default:
 			return nil
 		}
-		if !sleep(ctx, pollPause) {
+		if !sleep(ctx, tick) {
 			return context.Cause(ctx)
 		}
 	}
@@ -126,7 +134,7 @@ func (s *session) collect(ctx context.Context, wait bool) error {
 		if err := s.supply.finish(r); err != nil {
 			return err
 		}
-	case <-time.After(pollPause):
+	case <-time.After(tick):
 	case <-ctx.Done():
 	}
 	for _, p := range s.merge.headless {
@@ -174,10 +182,15 @@ func (s *session) applyHead(p *partition) (reason string, err error) {
 		return "waiting to see whether " + other.String() + " has an earlier event", nil
 	}
 	now := time.Now()
+	if s.ahead != "" && !isSchemaChange && now.Sub(s.aheadAt) < s.supply.pause() {
+		return s.ahead, nil // Each try costs the target several look-ups.
+	}
+	s.ahead = ""
 	h.event.AwaitSchema = now.Sub(h.seenAt) < s.merge.delay
 	err = s.consume(p)
 	if errors.Is(err, debezium.ErrAhead) || errors.Is(err, apply.ErrValue) && h.event.AwaitSchema {
-		return fmt.Sprintf("waiting for a schema change (%v)", err), errors.Join(s.writer.Rollback(), s.stream.Release())
+		s.ahead, s.aheadAt = fmt.Sprintf("waiting for a schema change (%v)", err), now
+		return s.ahead, errors.Join(s.writer.Rollback(), s.stream.Release())
 	}
 	if err != nil {
 		return "", err
@@ -237,7 +250,7 @@ func (s *session) place(p *partition) error {
 
 // pause tells the other processes how far this one is, and frees its tables if they have a schema change to run.
 func (s *session) pause() error {
-	if s.stream.Holding() && time.Since(s.lastAt) < s.merge.delay && s.mayHavePair() {
+	if s.stream.Holding() && time.Since(s.lastAt) < longestHold && s.mayHavePair() {
 		return nil
 	}
 	if s.stream.Holding() {

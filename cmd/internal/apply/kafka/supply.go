@@ -15,8 +15,8 @@ const (
 	bufferSize = 8 << 20
 	leastFetch = 32 << 10
 	mostFetch  = 1 << 20
-	// pollPause is between rounds while nothing comes.
-	pollPause = 50 * time.Millisecond
+	// listPause is the longest time between two looks for new topics.
+	listPause = 2 * time.Second
 )
 
 // supply keeps a session's partitions filled, and its picture of all others fresh. It works in rounds: the
@@ -46,6 +46,11 @@ type round struct {
 	err       error
 }
 
+// pause is between rounds while nothing comes. It adds little to the shortest wait.
+func (s *supply) pause() time.Duration {
+	return min(max(s.merge.delay/briefly/5, tick), 200*time.Millisecond)
+}
+
 // start begins a round if none is running and one is due. It is at once if a partition runs low that has more.
 func (s *supply) start(ctx context.Context) {
 	if s.running != nil {
@@ -54,8 +59,9 @@ func (s *supply) start(ctx context.Context) {
 	size := min(max(bufferSize/max(len(s.merge.heads)+len(s.merge.headless), 1), leastFetch), mostFetch)
 	hasRoom := func(p *partition) bool { return p.isOwn() && p.size < size }
 	r := &round{began: time.Now()}
-	hungry := s.trouble == nil && slices.ContainsFunc(s.merge.all, func(p *partition) bool { return hasRoom(p) && p.next < p.end })
-	if !hungry && r.began.Before(s.nextAt) {
+	runsLow := func(p *partition) bool { return hasRoom(p) && p.next < p.end }
+	due := !r.began.Before(s.nextAt)
+	if !due && (s.trouble != nil || !slices.ContainsFunc(s.merge.all, runsLow)) {
 		return
 	}
 	for _, p := range s.merge.all {
@@ -63,14 +69,14 @@ func (s *supply) start(ctx context.Context) {
 		if hasRoom(p) {
 			q.size = max(size, p.fetchSize)
 		}
-		if q.size > 0 || !r.began.Before(s.nextAt) {
+		if q.size > 0 || due {
 			r.questions = append(r.questions, q)
 		}
 	}
-	if !r.began.Before(s.nextAt) {
-		s.nextAt = r.began.Add(pollPause)
+	if due {
+		s.nextAt = r.began.Add(s.pause())
 	}
-	r.lists = r.began.Sub(s.listedAt) > min(max(s.reader.options.Delay/awhile/2, pollPause), 2*time.Second)
+	r.lists = r.began.Sub(s.listedAt) > min(10*s.pause(), listPause)
 	done := make(chan *round, 1)
 	s.running = done
 	go func() {
