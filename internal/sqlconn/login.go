@@ -19,8 +19,8 @@ const (
 	baseCapabilities = mysql.CLIENT_PROTOCOL_41 | mysql.CLIENT_SECURE_CONNECTION | mysql.CLIENT_LONG_PASSWORD |
 		mysql.CLIENT_LONG_FLAG | mysql.CLIENT_TRANSACTIONS | mysql.CLIENT_MULTI_RESULTS |
 		mysql.CLIENT_PLUGIN_AUTH | mysql.CLIENT_PLUGIN_AUTH_LENENC_CLIENT_DATA
-	// Every server knows utf8mb4_general_ci. Given one that it does not know, MariaDB speaks latin1.
-	defaultCollation = 45
+	// DefaultCollation is utf8mb4_general_ci, which every server knows. Given one that it does not know, MariaDB speaks latin1.
+	DefaultCollation = 45
 	maxLoginPacket   = 1 << 16
 )
 
@@ -108,7 +108,7 @@ func (l *login) greet() error {
 		// MariaDB leaves out the first flag to say that it has extensions. Setting it declines them.
 		Capabilities: wire.Capabilities(wanted) & (l.greeting.Capabilities | wire.Capabilities(mysql.CLIENT_LONG_PASSWORD)),
 		MaxPacket:    1 << 30,
-		Collation:    uint16(cmp.Or(l.handshake.Collation, defaultCollation)),
+		Collation:    uint16(cmp.Or(l.handshake.Collation, DefaultCollation)),
 		User:         []byte(l.url.User),
 		Schema:       []byte(l.url.Database),
 	}
