@@ -7,15 +7,16 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/tableroute/tableroute/cmd/internal/check"
+	"github.com/tableroute/tableroute/cmd/internal/move"
 	"github.com/tableroute/tableroute/internal/dburl"
-	"github.com/tableroute/tableroute/routing"
 )
 
 func checkCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "check",
 		Usage: "validate the rules, try them on a source's tables, or bring the ledger in line with the target",
-		Description: "Exits 1 if it finds conflicts, over-long names or ambiguous schemas.\n\nExamples:\n" +
+		Description: "Exits 1 if it finds conflicts, over-long names, ambiguous schemas, a misspelt filter or, given a\n" +
+			"ledger, rules that would move a table.\n\nExamples:\n" +
 			"   tableroute check --config routes.toml\n" +
 			"   tableroute check --config routes.toml --source 'mysql://reader@db1:3306?password-env=PASSWORD'\n" +
 			"   tableroute check --config routes.toml --adopt --target mysql://admin:secret@db2:3306 --state-dir state",
@@ -53,20 +54,33 @@ func makeReport(in invocation) (*check.Report, error) {
 	case options.Source.User == "": // The bare address in a relay's config.
 		options.Source = dburl.URL{}
 	}
+	options.Adopt = in.config.Check.Adopt
 	switch {
-	case !in.config.Check.Adopt:
-		return check.Run(in.Context.Context, options)
-	case options.Target.User == "":
+	case options.Adopt && options.Target.User == "":
 		return nil, usagef("--adopt must log in to the target; give --target mysql://user:password@host:port")
-	case !in.config.State.IsSet():
+	case options.Adopt && !in.config.State.IsSet():
 		return nil, usagef("--adopt needs the proxy's ledger; give --state-dir or --state-url")
+	case !options.Adopt && in.config.State.URL == "" && !hasLedgerFile(in.config.State.Dir):
+		return check.Run(in.Context.Context, options)
 	}
-	// Not in.openLedger: rules that would move a table are what --adopt is there to mend.
-	ledger, err := routing.OpenLedger(in.Context.Context, in.config.LedgerOptions())
+	// Not in.openLedger: rules that would move a table are what the check is there to find.
+	open := in.openLedgerCopy
+	if options.Adopt || in.config.State.URL != "" {
+		open = in.openAnyLedger
+	}
+	ledger, err := open()
+	if err != nil && !options.Adopt && !in.IsSet("state-dir") && !in.IsSet("state-url") {
+		// A config is often checked far from its ledger.
+		in.log.Warn("the rules were not held against the ledger", zap.Error(err))
+		return check.Run(in.Context.Context, options)
+	}
 	if err != nil {
 		return nil, err
 	}
 	options.Ledger = ledger.For(in.router)
+	if err := move.Unfinished(options.Ledger); err != nil {
+		return nil, errors.Join(err, ledger.Close())
+	}
 	report, err := check.Run(in.Context.Context, options)
 	return report, errors.Join(err, ledger.Close())
 }
@@ -80,6 +94,7 @@ func (in invocation) checkSource() error {
 	if err != nil {
 		return err
 	}
+	report.Tolerate()
 	for _, note := range report.Notes {
 		in.log.Warn(note.Message)
 	}

@@ -142,19 +142,3 @@ func applyFlag(c *cli.Context, name string, s config.Setting) error {
 		return s.Set(c.String(name))
 	}
 }
-
-// openLedger opens the ledger that the config names, and refuses rules that would move a table in it.
-func (in invocation) openLedger() (*routing.Ledger, error) {
-	if !in.config.State.IsSet() {
-		return nil, usagef("%s needs a place for its ledger; give --state-dir or --state-url", in.Command.Name)
-	}
-	ledger, err := routing.OpenLedger(in.Context.Context, in.config.LedgerOptions())
-	if err != nil {
-		return nil, err
-	}
-	if err := ledger.Validate(in.router); err != nil {
-		_ = ledger.Close()
-		return nil, err
-	}
-	return ledger.For(in.router), nil
-}

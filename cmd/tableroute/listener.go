@@ -107,19 +107,19 @@ func (l listener) serve(ctx context.Context, hangUps <-chan os.Signal, options p
 	if err != nil {
 		return err
 	}
-	go l.reloadOn(ctx, hangUps, p)
+	go l.reloadOn(ctx, hangUps, p, options.Ledger)
 	p.Serve(ctx)
 	return nil
 }
 
-func (l listener) reloadOn(ctx context.Context, hangUps <-chan os.Signal, p *proxy.Proxy) {
+func (l listener) reloadOn(ctx context.Context, hangUps <-chan os.Signal, p *proxy.Proxy, ledger *routing.Ledger) {
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-hangUps:
 		}
-		if err := p.Reload(l.reloadSettings); err != nil {
+		if err := p.Reload(func() (proxy.Settings, error) { return l.reloadSettings(ledger) }); err != nil {
 			l.log.Error("reload failed; the old settings stay", zap.Error(err))
 		} else {
 			l.log.Info("reloaded")
@@ -127,7 +127,7 @@ func (l listener) reloadOn(ctx context.Context, hangUps <-chan os.Signal, p *pro
 	}
 }
 
-func (l listener) reloadSettings() (proxy.Settings, error) {
+func (l listener) reloadSettings(ledger *routing.Ledger) (proxy.Settings, error) {
 	next, router, err := loadConfig(l.Context)
 	if err != nil {
 		return proxy.Settings{}, err
@@ -136,7 +136,12 @@ func (l listener) reloadSettings() (proxy.Settings, error) {
 		l.upstream(next).Address != l.upstream(old).Address {
 		return proxy.Settings{}, errors.New("a reload cannot change listen, admin, state or the address of the " + l.flag + "; restart for that")
 	}
-	return l.settings(next, router)
+	settings, err := l.settings(next, router)
+	if err != nil {
+		return settings, err
+	}
+	err = l.moveOnReload(next, ledger, &settings)
+	return settings, err
 }
 
 func (l listener) settings(c *config.Config, router *routing.Router) (proxy.Settings, error) {

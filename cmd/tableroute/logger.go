@@ -30,7 +30,15 @@ func newLogger(settings config.Log, out io.Writer) (*zap.Logger, *logqueue.Queue
 		return line.Bytes()
 	})
 	level, _ := zapcore.ParseLevel(settings.Level) // The config admits only valid levels.
-	return zap.New(zapcore.NewCore(encoder, zapcore.AddSync(queue), level)), queue
+	return zap.New(zapcore.NewCore(encoder, zapcore.AddSync(queue), level), zap.WithFatalHook(exitHook{queue})), queue
+}
+
+// exitHook ends the process once a fatal line is out.
+type exitHook struct{ queue *logqueue.Queue }
+
+func (h exitHook) OnWrite(*zapcore.CheckedEntry, []zapcore.Field) {
+	h.queue.Close()
+	os.Exit(exitFailure)
 }
 
 // lostLinesMetric is for the admin port of every command that has one.

@@ -41,7 +41,7 @@ func runMove(in invocation) (err error) {
 	case in.config.State.URL == "" && !hasLedgerFile(in.config.State.Dir):
 		return usagef("%s holds no ledger; give the --state-dir of the proxy or applier", in.config.State.Dir)
 	}
-	ledger, err := routing.OpenLedger(in.Context.Context, in.config.LedgerOptions())
+	ledger, err := in.openAnyLedger()
 	if err != nil {
 		return err
 	}
@@ -91,6 +91,9 @@ func (in invocation) moveOnReload(c *config.Config, ledger *routing.Ledger, sett
 		return err
 	}
 	m.Close()
+	if err := m.Err(); err != nil {
+		return err
+	}
 	router := settings.Router
 	settings.HoldTimeout = c.Move.HoldTimeout
 	settings.Move = func() error {
@@ -107,7 +110,7 @@ func (in invocation) moveOnReload(c *config.Config, ledger *routing.Ledger, sett
 			time.Sleep(time.Second)
 		}
 	}
-	return m.Err()
+	return nil
 }
 
 func (in invocation) moveOnce(target dburl.URL, ledger *routing.Ledger, router *routing.Router) error {

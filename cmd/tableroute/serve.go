@@ -16,6 +16,8 @@ func serveCommand() *cli.Command {
 		Flags: listenerFlags(
 			setting("target", "pass statements on to the server at `ADDR`: host:port, or a mysql:// URL with TLS options"),
 			setting("event-loops", "on Linux, carry connections on an event loop for each core"),
+			setting("move-on-reload", "let a reload move what the new rules place elsewhere; --target needs a login"),
+			setting("move-hold-timeout", "give such a reload up if transactions take longer than `TIME` to end"),
 			setting("source", "before starting, check the rules against the tables at `URL`"),
 		),
 		Action: action(func(in invocation) error {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tableroute/tableroute/internal/inspect"
 	"github.com/tableroute/tableroute/routing"
 )
 
@@ -31,7 +32,7 @@ func adopt(router *routing.Router, ledger *routing.Ledger, source *survey, targe
 		return fmt.Errorf("target: %w", err)
 	}
 	a := &adoption{
-		naming: newNaming(router, target.folds), ledger: ledger, source: source, target: target, content: content,
+		naming: newNaming(router, target.FoldsCase), ledger: ledger, source: source, target: target, content: content,
 		listed: map[key]object{}, report: report, former: map[key]routing.Entry{},
 	}
 	for _, o := range content.objects {
@@ -44,19 +45,16 @@ func adopt(router *routing.Router, ledger *routing.Ledger, source *survey, targe
 		}
 	}
 	report.Ledger.Entries = len(ledger.Entries())
-	for e, err := range ledger.Misplaced(a.router) {
-		report.problem(wouldMove, err.Error(), e.Source)
-	}
 	return nil
 }
 
 func (a *adoption) settleDoubts() (err error) {
 	a.disowned, err = a.ledger.Settle(func(e routing.Entry) (bool, error) {
 		found, err := a.target.presence(e, routing.Name{})
-		if err == nil && found == hidden {
+		if err == nil && found == inspect.Hidden {
 			err = fmt.Errorf("a crash left %s in doubt, and %w; grant it SELECT", e.Target, routing.ErrHidden)
 		}
-		return found == present, err
+		return found == inspect.Present, err
 	})
 	return err
 }
@@ -68,22 +66,24 @@ func (a *adoption) releaseAbsent() error {
 		if _, listed := a.listed[a.key(e.Kind, e.Target)]; listed {
 			continue
 		}
-		found := present
+		found := inspect.Present
 		_, err := a.ledger.Resolve(e, func(e routing.Entry) (exists bool, err error) {
 			found, err = a.target.presence(e, a.tableOf(e))
-			return found != absent, err
+			return found != inspect.Absent, err
 		})
 		if err != nil {
 			return err
 		}
-		if found == hidden {
+		if found == inspect.Hidden {
 			a.report.note(hiddenByGrants, fmt.Sprintf("the target's account may not see the %s %s, so it stays with %s", e.Kind, e.Target, e.Source), e.Target)
 		}
 	}
 	for _, e := range before {
 		if _, held := a.ledger.Owner(e.Kind, e.Target); !held {
 			a.report.Ledger.Released = append(a.report.Ledger.Released, claimOf(e))
-			a.former[a.key(e.Kind, a.whereNow(e))] = e
+			if a.ledger.IsPrivate(e) {
+				a.former[a.key(e.Kind, a.whereNow(e))] = e
+			}
 		}
 	}
 	return nil
@@ -111,25 +111,40 @@ func (a *adoption) whereNow(e routing.Entry) routing.Name {
 
 // claimObjects finds owners for tables, routines and events, and then for what hangs on the tables.
 func (a *adoption) claimObjects() error {
+	histories, err := a.claimHistories()
+	if err != nil {
+		return err
+	}
 	for _, children := range []bool{false, true} {
 		var claims []routing.Entry
 		for _, o := range a.content.objects {
 			if (o.parent != "") != children {
 				continue
 			}
-			held, _ := a.ledger.Owner(o.kind, a.fold(o.name))
+			held, owned := a.ledger.Owner(o.kind, a.fold(o.name))
+			if owned && !a.ledger.IsPrivate(held) ||
+				!owned && o.kind == routing.KindTable && (histories[a.key(o.kind, o.name)] || a.isShared(o.name)) {
+				continue
+			}
 			if e, found := a.entryFor(o, held); found && e != held {
 				claims = append(claims, e)
 			}
 		}
-		for batch := range slices.Chunk(claims, claimsPerWrite) {
-			if err := a.apply(routing.Change{Claim: batch}); err != nil {
-				return err
-			}
+		if err := a.claim(claims); err != nil {
+			return err
 		}
-		for _, e := range claims {
-			a.report.Ledger.Adopted = append(a.report.Ledger.Adopted, claimOf(e))
+	}
+	return nil
+}
+
+func (a *adoption) claim(claims []routing.Entry) error {
+	for batch := range slices.Chunk(claims, claimsPerWrite) {
+		if err := a.apply(routing.Change{Claim: batch}); err != nil {
+			return err
 		}
+	}
+	for _, e := range claims {
+		a.report.Ledger.Adopted = append(a.report.Ledger.Adopted, claimOf(e))
 	}
 	return nil
 }
@@ -143,6 +158,9 @@ func (a *adoption) apply(change routing.Change) error {
 }
 
 func claimOf(e routing.Entry) Claim {
+	if e.History {
+		return Claim{"history", Name(e.Source), Name(e.Target)}
+	}
 	if e.View {
 		return Claim{"view", Name(e.Source), Name(e.Target)}
 	}

@@ -15,17 +15,19 @@ type Options struct {
 	Router *routing.Router
 	Source dburl.URL
 	Target dburl.URL       // without a ledger it only tells how names compare, if it has a login
-	Ledger *routing.Ledger // to bring in line with Target
+	Ledger *routing.Ledger // to hold against the rules; may be nil
+	Adopt  bool            // bring Ledger in line with Target first
 }
 
 // Run makes the checks. Its error is a failure to make them; what they find is in the report.
 func Run(ctx context.Context, options Options) (*Report, error) {
 	report := newReport(len(options.Router.Rules()))
-	if options.Source.IsZero() && options.Ledger == nil {
+	if options.Source.IsZero() && !options.Adopt {
+		report.checkLedger(options)
 		return report, nil
 	}
 	var target *server
-	if options.Ledger != nil || options.Target.User != "" {
+	if options.Adopt || options.Target.User != "" {
 		var err error
 		if target, err = connect(ctx, options.Target); err != nil {
 			return nil, fmt.Errorf("target: %w", err)
@@ -35,20 +37,30 @@ func Run(ctx context.Context, options Options) (*Report, error) {
 	var source *survey
 	if !options.Source.IsZero() {
 		var err error
-		if source, err = surveySource(ctx, options, target); err != nil {
+		if source, err = surveySource(ctx, options, target, report); err != nil {
 			return nil, fmt.Errorf("source: %w", err)
 		}
-		source.report(report)
 	}
-	if options.Ledger != nil {
+	if options.Adopt {
 		if err := adopt(options.Router, options.Ledger, source, target, report); err != nil {
 			return nil, err
 		}
 	}
+	report.checkLedger(options)
 	return report, nil
 }
 
-func surveySource(ctx context.Context, options Options, target *server) (*survey, error) {
+// checkLedger finds what would keep a proxy from starting.
+func (r *Report) checkLedger(options Options) {
+	if options.Ledger == nil {
+		return
+	}
+	for e, err := range options.Ledger.Misplaced(options.Router) {
+		r.problem(wouldMove, err.Error(), e.Source)
+	}
+}
+
+func surveySource(ctx context.Context, options Options, target *server, report *Report) (*survey, error) {
 	source, err := connect(ctx, options.Source)
 	if err != nil {
 		return nil, err
@@ -59,9 +71,11 @@ func surveySource(ctx context.Context, options Options, target *server) (*survey
 		return nil, err
 	}
 	// A target that we cannot ask most likely compares names as the source does.
-	folds, same := source.folds, options.Source.Address == options.Target.Address
+	folds, same := source.FoldsCase, options.Source.Address == options.Target.Address
 	if target != nil {
-		folds, same = target.folds, source.identity == target.identity
+		folds, same = target.FoldsCase, source.Same(target.Server)
 	}
-	return newSurvey(options.Router, content, folds, same), nil
+	s := newSurvey(options.Router, content, folds, same)
+	s.report(report)
+	return s, s.reportPolicies(report, source.query)
 }

@@ -1,15 +1,29 @@
 package check
 
 import (
-	"cmp"
-	"fmt"
-	"slices"
+	"context"
 
-	"github.com/go-mysql-org/go-mysql/mysql"
-
-	"github.com/tableroute/tableroute/internal/mysqlerr"
+	"github.com/tableroute/tableroute/internal/dburl"
+	"github.com/tableroute/tableroute/internal/history"
+	"github.com/tableroute/tableroute/internal/inspect"
+	"github.com/tableroute/tableroute/internal/sqlconn"
 	"github.com/tableroute/tableroute/routing"
 )
+
+// server is a connection for reading names.
+type server struct {
+	sqlconn.Server
+	query inspect.Query
+	close func()
+}
+
+func connect(ctx context.Context, url dburl.URL) (*server, error) {
+	conn, err := sqlconn.Open(ctx, url, sqlconn.Options{})
+	if err != nil {
+		return nil, err
+	}
+	return &server{conn.Server(), conn.Bind(ctx), conn.Close}, nil
+}
 
 // inventory is what an account can see of a server, outside the exempt schemas.
 type inventory struct {
@@ -26,50 +40,32 @@ type object struct {
 	parent string // of a trigger or constraint: its table
 }
 
-// listings each return a schema, a name, a type and a parent table.
-var listings = []string{
-	"SELECT table_schema, table_name, table_type, '' FROM information_schema.tables",
-	"SELECT trigger_schema, trigger_name, 'TRIGGER', event_object_table FROM information_schema.triggers",
-	"SELECT routine_schema, routine_name, routine_type, '' FROM information_schema.routines",
-	"SELECT event_schema, event_name, 'EVENT', '' FROM information_schema.events",
-	"SELECT constraint_schema, constraint_name, constraint_type, table_name FROM information_schema.table_constraints " +
-		"WHERE constraint_type IN ('FOREIGN KEY', 'CHECK')",
-}
-
-var kindsByType = map[string]routing.Kind{
-	"BASE TABLE": routing.KindTable, "VIEW": routing.KindTable, "SEQUENCE": routing.KindTable, "SYSTEM VERSIONED": routing.KindTable,
-	"TRIGGER": routing.KindTrigger, "PROCEDURE": routing.KindProcedure, "FUNCTION": routing.KindFunction, "EVENT": routing.KindEvent,
-	"FOREIGN KEY": routing.KindForeignKey, "CHECK": routing.KindCheck,
-}
-
 func (s *server) inventory(router *routing.Router) (inventory, error) {
 	found := inventory{schemas: map[string]defaults{}}
-	rows, err := s.query("SELECT schema_name, default_character_set_name, default_collation_name FROM information_schema.schemata")
+	schemas, err := inspect.Schemas(s.query)
 	if err != nil {
-		return inventory{}, fmt.Errorf("cannot list the schemas: %w", err)
+		return found, err
 	}
-	for _, row := range rows {
-		if !router.IsExempt(row[0]) {
-			found.schemas[row[0]] = defaults{row[1], row[2]}
+	for _, schema := range schemas {
+		if !router.IsExempt(schema.Name) {
+			found.schemas[schema.Name] = defaults{schema.Charset, schema.Collation}
 		}
 	}
-	for _, listing := range listings {
-		rows, err := s.query(listing)
-		if err != nil && !mysqlerr.HasCode(err, mysql.ER_NO_SUCH_TABLE, mysql.ER_UNKNOWN_TABLE) { // Not every server has every kind.
-			return inventory{}, fmt.Errorf("cannot read information_schema: %w", err)
-		}
-		for _, row := range rows {
-			kind, known := kindsByType[row[2]]
-			perTable := kind == routing.KindCheck && s.isMariaDB()
-			if known && !perTable && !router.IsExempt(row[0]) {
-				found.objects = append(found.objects, object{kind, routing.Name{Schema: row[0], Table: row[1]}, row[2] == "VIEW", row[3]})
-			}
+	objects, err := inspect.Objects(s.query)
+	for _, o := range objects {
+		perTable := o.Kind == routing.KindCheck && s.IsMariaDB()
+		ours := o.Kind == routing.KindTrigger && history.IsTrigger(o.Name.Table)
+		if !perTable && !ours && !router.IsExempt(o.Name.Schema) {
+			found.objects = append(found.objects, object{o.Kind, o.Name, o.IsView(), o.Parent})
 		}
 	}
-	slices.SortFunc(found.objects, func(a, b object) int { return cmp.Or(cmp.Compare(a.kind, b.kind), compareNames(a.name, b.name)) })
-	return found, nil
+	return found, err
 }
 
-func compareNames(a, b routing.Name) int {
-	return cmp.Or(cmp.Compare(a.Schema, b.Schema), cmp.Compare(a.Table, b.Table))
+// presence asks about an entry's target. table is the target table of a constraint.
+func (s *server) presence(e routing.Entry, table routing.Name) (inspect.Presence, error) {
+	if e.Kind == routing.KindForeignKey || e.Kind == routing.KindCheck {
+		return inspect.FindConstraint(table, e.Target.Table, s.query)
+	}
+	return inspect.Find(e.Kind, e.Target, s.query)
 }

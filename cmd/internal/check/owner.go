@@ -34,7 +34,7 @@ func (a *adoption) entryFor(o object, held routing.Entry) (e routing.Entry, foun
 func (a *adoption) childEntry(o object, e routing.Entry) (routing.Entry, bool) {
 	table, owned := a.ledger.Owner(routing.KindTable, a.fold(routing.Name{Schema: o.name.Schema, Table: o.parent}))
 	switch {
-	case !owned || isGenerated(o):
+	case !owned || !a.ledger.IsPrivate(table) || isGenerated(o):
 		return e, false
 	case e.Source == routing.Name{}:
 		e.Source = routing.Name{Schema: table.Source.Schema, Table: e.Target.Table}

@@ -8,6 +8,7 @@ import (
 	"text/tabwriter"
 	"unicode"
 
+	"github.com/tableroute/tableroute/cmd/internal/words"
 	"github.com/tableroute/tableroute/routing"
 )
 
@@ -35,6 +36,10 @@ type Table struct {
 	Rule    int  `json:"rule"`
 	View    bool `json:"view,omitempty"`
 	Skipped bool `json:"skipped,omitempty"`
+
+	History  Name   `json:"history,omitzero"`
+	Merge    bool   `json:"merge,omitempty"`
+	Conflict string `json:"conflict,omitempty"`
 }
 
 // Changes is what was done to the ledger.
@@ -67,6 +72,8 @@ const (
 	wouldMove       findingKind = "would-move"
 	unknownOwner    findingKind = "unknown-owner"
 	idleRule        findingKind = "idle-rule"
+	idleFilter      findingKind = "idle-filter"
+	invalidPolicy   findingKind = "invalid-policy"
 	notAtSource     findingKind = "not-at-source"
 	hiddenByGrants  findingKind = "hidden"
 )
@@ -91,26 +98,39 @@ func newFinding(kind findingKind, message string, names []routing.Name) Finding 
 	return finding
 }
 
+// Tolerate makes notes of the problems that need not keep a proxy from starting: a filter may be for a table to come.
+func (r *Report) Tolerate() {
+	var problems []Finding
+	for _, finding := range r.Problems {
+		if finding.Kind == idleFilter {
+			r.Notes = append(r.Notes, finding)
+		} else {
+			problems = append(problems, finding)
+		}
+	}
+	r.Problems = problems
+}
+
 // Err returns an error that counts the problems, or nil if there are none.
 func (r *Report) Err() error {
 	if len(r.Problems) == 0 {
 		return nil
 	}
-	return fmt.Errorf("the check found %s", count(len(r.Problems), "problem", "problems"))
+	return fmt.Errorf("the check found %s", words.Count(len(r.Problems), "problem"))
 }
 
 // Text returns the report for people.
 func (r *Report) Text() []byte {
 	var text bytes.Buffer
 	r.writeTables(&text)
-	summary := count(r.Rules, "rule", "rules")
+	summary := words.Count(r.Rules, "rule")
 	if len(r.Tables) > 0 {
-		summary += ", " + count(len(r.Tables), "source table", "source tables")
+		summary += ", " + words.Count(len(r.Tables), "source table")
 	}
 	if r.Ledger != nil {
 		writeClaims(&text, "released", r.Ledger.Released)
 		writeClaims(&text, "adopted", r.Ledger.Adopted)
-		summary += ", " + count(r.Ledger.Entries, "entry", "entries") + " in the ledger"
+		summary += ", " + words.Count(r.Ledger.Entries, "entry") + " in the ledger"
 	}
 	for _, note := range r.Notes {
 		fmt.Fprintln(&text, "note:", printable(note.Message))
@@ -141,6 +161,15 @@ func (r *Report) writeTables(text *bytes.Buffer) {
 		if table.Rule > 0 {
 			rule = strconv.Itoa(table.Rule)
 		}
+		if table.History != (Name{}) {
+			rule += ", history in " + table.History.String()
+		}
+		if table.Merge {
+			rule += ", merged"
+		}
+		if table.Conflict != "" {
+			rule += ", conflict " + words.Printable(table.Conflict)
+		}
 		fmt.Fprintf(columns, "%s\t%s\t%s\n", table.Source, target, rule)
 	}
 	_ = columns.Flush() // A buffer does not fail.
@@ -155,13 +184,6 @@ func writeClaims(text *bytes.Buffer, verb string, claims []Claim) {
 		}
 		text.WriteByte('\n')
 	}
-}
-
-func count(n int, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return strconv.Itoa(n) + " " + many
 }
 
 // printable keeps a name with control characters from breaking lines or driving the terminal.

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/tableroute/tableroute/internal/inspect"
 	"github.com/tableroute/tableroute/routing"
 )
 
@@ -82,13 +83,13 @@ func (a *adoption) existingTargets(source string, occupied []string, listed map[
 		if target = a.schema(target); slices.Contains(targets, target) || !slices.Contains(occupied, target) {
 			continue
 		}
-		found := present
+		found := inspect.Present
 		if _, isListed := listed[target]; !isListed {
-			if found, err = a.target.schemaPresence(target); err != nil {
+			if found, err = inspect.Find(routing.KindTable, routing.Name{Schema: target}, a.target.query); err != nil {
 				return nil, err
 			}
 		}
-		if found != absent {
+		if found != inspect.Absent {
 			targets = append(targets, target)
 		}
 	}

@@ -21,6 +21,7 @@ type route struct {
 	object
 	target  routing.Name
 	rule    int
+	policy  routing.Policy
 	err     error
 	skipped bool // outside the filter's scope
 }
@@ -37,6 +38,10 @@ func newSurvey(router *routing.Router, content inventory, folds, isTarget bool) 
 		}
 		r := route{object: o, skipped: !router.InScope(o.name)}
 		r.target, r.rule, r.err = s.route(o.kind, o.name)
+		if o.kind == routing.KindTable && r.err == nil {
+			r.policy, r.err = s.router.Policy(o.name)
+			copies[s.key(o.kind, r.policy.History)] = isTarget
+		}
 		s.routes = append(s.routes, r)
 		if target := s.key(o.kind, r.target); isTarget && target != s.key(o.kind, o.name) {
 			copies[target] = true
@@ -54,7 +59,10 @@ func newSurvey(router *routing.Router, content inventory, folds, isTarget bool) 
 func (s *survey) report(report *Report) {
 	for _, r := range s.routes {
 		if r.kind == routing.KindTable {
-			report.Tables = append(report.Tables, Table{Name(r.name), Name(r.target), r.rule, r.view, r.skipped})
+			report.Tables = append(report.Tables, Table{
+				Source: Name(r.name), Target: Name(r.target), Rule: r.rule, View: r.view, Skipped: r.skipped,
+				History: Name(r.policy.History), Merge: r.policy.Merge, Conflict: conflictText(r.policy),
+			})
 		}
 		if r.err != nil && !r.skipped {
 			report.problem(invalidName, r.err.Error(), r.name)
@@ -67,11 +75,22 @@ func (s *survey) report(report *Report) {
 		s.reportSchema(report, schema)
 	}
 	s.reportIdleRules(report)
+	s.reportIdleFilters(report)
+}
+
+func conflictText(policy routing.Policy) string {
+	if policy.Sharing() != routing.ByKey {
+		return ""
+	}
+	return policy.Conflict.String()
 }
 
 func (s *survey) reportConflict(report *Report, rivals []route) {
 	first := rivals[0]
 	for _, other := range rivals[1:] {
+		if sharing := first.policy.Sharing(); sharing != routing.Exclusive && sharing == other.policy.Sharing() && !other.view {
+			continue
+		}
 		conflict := &routing.ConflictError{Wanted: first.name, Holder: routing.Entry{Kind: other.kind, Source: other.name, Target: other.target}}
 		report.problem(nameConflict, s.router.Annotate(conflict).Error(), first.name, other.name)
 	}

@@ -31,7 +31,7 @@ func (p *planner) planDefinitions() error {
 	if err != nil || len(chosen) == 0 {
 		return err
 	}
-	rewriter, err := oldRules(p.ledger, p.router)
+	rewriter, err := oldRules(p.ledger, p.router, p.objects)
 	if err != nil {
 		return err
 	}
@@ -113,7 +113,9 @@ func (p *planner) needsCreating(o inspect.Object, owned, certainly bool) (bool, 
 
 // chooseTriggers takes all the triggers of a table or none, in the order in which they fire.
 func (p *planner) chooseTriggers(triggers []inspect.Object, affected map[string]bool) ([]object, error) {
-	tableOf := func(o inspect.Object) routing.Name { return p.fold(routing.Name{Schema: o.Name.Schema, Table: o.Parent}) }
+	tableOf := func(o inspect.Object) routing.Name {
+		return p.fold(routing.Name{Schema: o.Name.Schema, Table: o.Parent})
+	}
 	needed := map[routing.Name]bool{}
 	for _, o := range triggers {
 		table, owned := p.ledger.Owner(routing.KindTable, tableOf(o))

@@ -108,7 +108,9 @@ func (p *Plan) Err() error {
 // Text returns the plan for people.
 func (p *Plan) Text() string {
 	var text strings.Builder
-	line := func(format string, args ...any) { text.WriteString(words.Printable(fmt.Sprintf(format, args...)) + "\n") }
+	line := func(format string, args ...any) {
+		text.WriteString(words.Printable(fmt.Sprintf(format, args...)) + "\n")
+	}
 	for _, s := range p.NewSchemas {
 		line("create schema %s", s.Name)
 	}

@@ -44,13 +44,17 @@ func (p *planner) fold(n routing.Name) routing.Name {
 	return n
 }
 
-func (p *planner) slot(kind routing.Kind, n routing.Name) slot { return slot{kind, kind.Key(p.fold(n))} }
+func (p *planner) slot(kind routing.Kind, n routing.Name) slot {
+	return slot{kind, kind.Key(p.fold(n))}
+}
 
 func (p *planner) problem(format string, args ...any) {
 	p.Problems = append(p.Problems, fmt.Sprintf(format, args...))
 }
 
-func (p *planner) note(format string, args ...any) { p.Notes = append(p.Notes, fmt.Sprintf(format, args...)) }
+func (p *planner) note(format string, args ...any) {
+	p.Notes = append(p.Notes, fmt.Sprintf(format, args...))
+}
 
 func makePlan(
 	ctx context.Context, conn *sqlconn.Conn, ledger *routing.Ledger, router *routing.Router, moves []routing.Move,

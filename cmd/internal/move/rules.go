@@ -2,8 +2,11 @@ package move
 
 import (
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
+	"github.com/tableroute/tableroute/internal/inspect"
 	"github.com/tableroute/tableroute/internal/sqltext"
 	"github.com/tableroute/tableroute/rewrite"
 	"github.com/tableroute/tableroute/routing"
@@ -29,7 +32,7 @@ func scratchRules(config routing.Config, entries []routing.Entry) (*rewrite.Rewr
 
 // oldRules stands in for the rules that the ledger was built under, with one rule for each table. Programs need
 // none: in a schema that is routed table by table, the ledger says where they are.
-func oldRules(ledger *routing.Ledger, router *routing.Router) (*rewrite.Rewriter, error) {
+func oldRules(ledger *routing.Ledger, router *routing.Router, objects []inspect.Object) (*rewrite.Rewriter, error) {
 	config := routing.Config{CaseSensitive: true, Exempt: router.Config().Exempt, Origin: router.Origin()}
 	add := func(source, target routing.Name) {
 		config.Rules = append(config.Rules, routing.Rule{
@@ -49,11 +52,66 @@ func oldRules(ledger *routing.Ledger, router *routing.Router) (*rewrite.Rewriter
 		}
 		routed[e.Source.Schema] = true
 	}
+	// A rule for a whole schema also places its programs, so it fits only if they are all with its tables.
+	for _, rule := range likelyRules(entries, objects) {
+		astray := func(e routing.Entry) bool {
+			return rule.Matcher[0] == sqltext.Identifier(e.Source.Schema)+".*" && e.Target.Schema != rule.TargetSchema
+		}
+		if !slices.ContainsFunc(entries, astray) {
+			config.Rules = append(config.Rules, rule)
+		}
+	}
 	rewriter, _, err := scratchRules(config, entries)
 	if err != nil {
 		return nil, fmt.Errorf("cannot work out the old rules from the ledger: %w", err)
 	}
 	return rewriter, nil
+}
+
+// pattern is how a source table's name was changed.
+type pattern struct{ schema, prefix, suffix string }
+
+// likelyRules cover the tables that a program names but that do not exist, such as temporary ones. They matter only
+// for a program whose original text is not known. A source gets one if all its tables, and no other's, follow one pattern.
+// A table that exists without an owner is left out, since it stays where it is.
+func likelyRules(entries []routing.Entry, objects []inspect.Object) (rules []routing.Rule) {
+	patterns, sources := map[string]map[pattern]bool{}, map[pattern]map[string]bool{}
+	owned := map[routing.Name]bool{}
+	for _, e := range entries {
+		if e.Kind != routing.KindTable {
+			continue
+		}
+		p := pattern{}
+		if at := strings.LastIndex(e.Target.Table, e.Source.Table); at >= 0 && e.Source != e.Target {
+			p = pattern{e.Target.Schema, e.Target.Table[:at], e.Target.Table[at+len(e.Source.Table):]}
+		}
+		addTo(patterns, e.Source.Schema, p)
+		addTo(sources, p, e.Source.Schema)
+		owned[e.Target] = true
+	}
+	for _, source := range slices.Sorted(maps.Keys(patterns)) {
+		p := slices.Collect(maps.Keys(patterns[source]))[0]
+		if len(patterns[source]) > 1 || len(sources[p]) > 1 || p == (pattern{}) {
+			continue
+		}
+		matcher := []string{sqltext.Identifier(source) + ".*"}
+		for _, o := range objects {
+			rest, hasPrefix := strings.CutPrefix(o.Name.Table, p.prefix)
+			table, hasSuffix := strings.CutSuffix(rest, p.suffix)
+			if o.Kind == routing.KindTable && o.Name.Schema == p.schema && !owned[o.Name] && hasPrefix && hasSuffix && table != "" {
+				matcher = append(matcher, "!"+sqltext.Qualified(source, table))
+			}
+		}
+		rules = append(rules, routing.Rule{Matcher: matcher, TargetSchema: p.schema, TargetTable: p.prefix + "{table}" + p.suffix})
+	}
+	return rules
+}
+
+func addTo[Key, Member comparable](sets map[Key]map[Member]bool, key Key, member Member) {
+	if sets[key] == nil {
+		sets[key] = map[Member]bool{}
+	}
+	sets[key][member] = true
 }
 
 // newRules returns the new rules with a ledger as it will be after the moves. They only rename.

@@ -7,6 +7,7 @@ import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/tableroute/tableroute/rewrite/internal/catalog"
+	"github.com/tableroute/tableroute/rewrite/internal/lex"
 	"github.com/tableroute/tableroute/rewrite/internal/plan"
 	"github.com/tableroute/tableroute/rewrite/internal/refusal"
 	"github.com/tableroute/tableroute/routing"
@@ -168,12 +169,17 @@ func (rr *Restorer) createObject(cells [][]byte, object catalog.Pair) {
 	if object.Source.Table != object.Target.Table {
 		rr.setCell(cells, 0, object.Source.Table)
 	}
+	printer := rr.printer()
+	if printer.Dialect.Charset.Name == "binary" && len(cells) > text+1 {
+		// Unconverted, a view or program comes in the charset that it was written in, which the next column names.
+		printer.Dialect.Charset = lex.CharsetNamed(string(cells[text+1]))
+	}
 	switch {
 	case len(cells) <= text || cells[text] == nil: // grants can hide it
 	case object.Kind == routing.KindTable:
-		cells[text] = rr.names().CreateTable(cells[text], object.Target, rr.printer())
+		cells[text] = rr.names().CreateTable(cells[text], object.Target, printer)
 	default:
-		cells[text] = rr.names().CreateProgram(cells[text], object, rr.cell(cells, sqlMode), rr.printer())
+		cells[text] = rr.names().CreateProgram(cells[text], object, rr.cell(cells, sqlMode), printer)
 	}
 }
 
