@@ -67,6 +67,9 @@ func (l listener) run() error {
 	if l.upstream(l.config).IsZero() {
 		return usagef("%s needs a server; give --%s host:port", l.Command.Name, l.flag)
 	}
+	if l.upstream(l.config).User != "" && !l.config.Move.OnReload {
+		l.log.Info("clients log in with their own accounts; the login in " + l.flag + " is not used for them")
+	}
 	if l.ledger == nil {
 		l.ledger = l.openLedger
 	}

@@ -79,10 +79,10 @@ const onlineAttempts = 3
 
 // moveOnReload has the proxy hold its clients and move what the new rules place elsewhere, if the config allows it.
 func (in invocation) moveOnReload(c *config.Config, ledger *routing.Ledger, settings *proxy.Settings) error {
-	if !c.Move.OnReload || in.Command.Name != "serve" || !move.Needed(ledger, settings.Router) {
+	switch {
+	case in.Command.Name != "serve", !move.Needed(ledger, settings.Router), !c.Move.OnReload && c.Target.User == "":
 		return nil
-	}
-	if c.Target.User == "" {
+	case c.Target.User == "":
 		return errors.New("move.on-reload must log in to the target; write target as mysql://user:password@host:port")
 	}
 	// A plan with problems is refused before any client is held.
@@ -91,6 +91,9 @@ func (in invocation) moveOnReload(c *config.Config, ledger *routing.Ledger, sett
 		return err
 	}
 	m.Close()
+	if !c.Move.OnReload {
+		return m.RecordIfDone()
+	}
 	if err := m.Err(); err != nil {
 		return err
 	}

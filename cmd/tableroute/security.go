@@ -22,6 +22,7 @@ const (
 )
 
 // secureTarget refuses a way to the server that lends clients a trait which is not in lent.
+// A login in the URL is for the commands that share the config; each client brings its own.
 func secureTarget(url dburl.URL, lent []string) (session.Target, error) {
 	for _, trait := range lent {
 		if trait != lendSocket && trait != lendCertificate && trait != lendTLS {
@@ -32,8 +33,6 @@ func secureTarget(url dburl.URL, lent []string) (session.Target, error) {
 	switch {
 	case err != nil:
 		return session.Target{}, err
-	case url.User != "" || url.Database != "":
-		return session.Target{}, fmt.Errorf("each client logs in with its own account and schema; give just %s, with options if it needs any", url.Address)
 	case url.Network() == "unix" && !slices.Contains(lent, lendSocket):
 		return session.Target{}, errors.New("through a Unix socket every client passes for this system user on localhost, " +
 			"who may need no password; use TCP, or accept that with --lend-identity socket")

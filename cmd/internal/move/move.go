@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/tableroute/tableroute/cmd/internal/words"
 	"github.com/tableroute/tableroute/internal/dburl"
 	"github.com/tableroute/tableroute/internal/inspect"
 	"github.com/tableroute/tableroute/internal/sqlconn"
@@ -102,10 +103,29 @@ func (m *Move) moves() ([]routing.Move, error) {
 	return moves, nil
 }
 
+// RecordIfDone brings the ledger up to date if the target needs no change, because its tables were moved by hand.
+func (m *Move) RecordIfDone() error {
+	if m.Resumed || len(m.Problems)+len(m.Tables)+len(m.Definitions)+len(m.Afterwards) > 0 {
+		return nil
+	}
+	moves, err := m.moves()
+	if err != nil {
+		return err
+	}
+	return m.ledger.RecordMoves(m.router, moves)
+}
+
 // Run carries the plan out. After an error for which [Unfinished] holds, only another run makes the target whole.
 func (m *Move) Run(ctx context.Context) error {
 	if len(m.Problems) > 0 {
 		return m.Err()
+	}
+	peers, err := m.ledger.Peers()
+	if err != nil {
+		return err
+	}
+	if peers > 0 {
+		return fmt.Errorf("%s using the ledger would go on under the old rules; stop it first", words.Count(peers, "other command"))
 	}
 	if !m.Resumed {
 		if err := m.begin(ctx); err != nil {
