@@ -16,9 +16,9 @@ const movesShown = 20
 func (l *Ledger) Validate(router *Router) error {
 	moved := l.misplaced(router)
 	if len(moved) <= movesShown {
-		return errMisplaced(router, moved, "")
+		return l.errMisplaced(router, moved, "")
 	}
-	return errMisplaced(router, moved[:movesShown], fmt.Sprintf(" (%d more would move; check --adopt lists them all)", len(moved)-movesShown))
+	return l.errMisplaced(router, moved[:movesShown], fmt.Sprintf(" (%d more would move; check --adopt lists them all)", len(moved)-movesShown))
 }
 
 // Enforce is [Ledger.Validate], and then makes the rules the current ones of their origin: a live connection
@@ -59,7 +59,7 @@ func (l *Ledger) checkPlaces(b *book, in *intent) error {
 func (l *Ledger) Misplaced(router *Router) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
 		for _, e := range l.misplaced(router) {
-			if !yield(e, errMisplaced(router, []Entry{e}, "")) {
+			if !yield(e, l.errMisplaced(router, []Entry{e}, "")) {
 				return
 			}
 		}
@@ -121,7 +121,7 @@ func (r *Router) placeOf(e *Entry) (target Name, err error) {
 	return target, err
 }
 
-func errMisplaced(router *Router, entries []Entry, more string) error {
+func (l *Ledger) errMisplaced(router *Router, entries []Entry, more string) error {
 	if len(entries) == 0 {
 		return nil
 	}
@@ -142,7 +142,23 @@ func errMisplaced(router *Router, entries []Entry, more string) error {
 	if len(renames) > 0 {
 		statements = append(statements, "RENAME TABLE "+strings.Join(renames, ", "))
 	}
-	return fmt.Errorf("%w: %s is at %s, and the rules now send it elsewhere; "+
-		"restore the rule, or run tableroute move with the new rules, or run this on the target and then %s: %s%s",
-		ErrOwnedTableWouldMove, entries[0].Source, entries[0].Target, then, strings.Join(statements, "; "), more)
+	err := fmt.Errorf("%w: %s is at %s, and the rules now send it elsewhere; "+
+		"restore the rule, or stop the writers and run tableroute move with the new rules",
+		ErrOwnedTableWouldMove, entries[0].Source, entries[0].Target)
+	if l.hasViewsOrTriggers() { // They would stop the statements halfway, or be broken by them.
+		return err
+	}
+	return fmt.Errorf("%w. By hand, create any new schema, run this on the target and then %s: %s%s",
+		err, then, strings.Join(statements, "; "), more)
+}
+
+func (l *Ledger) hasViewsOrTriggers() bool {
+	return view(l, func(b *book) bool {
+		for _, c := range b.claims {
+			if c.View || c.Kind == KindTrigger {
+				return true
+			}
+		}
+		return false
+	})
 }

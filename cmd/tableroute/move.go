@@ -94,7 +94,7 @@ func (in invocation) moveOnReload(c *config.Config, ledger *routing.Ledger, sett
 	if !c.Move.OnReload {
 		return m.RecordIfDone()
 	}
-	if err := m.Err(); err != nil {
+	if err := errors.Join(m.Err(), m.AwaitAlone()); err != nil {
 		return err
 	}
 	router := settings.Router

@@ -55,7 +55,7 @@ func (c *Config) RouterFor(command string) (*routing.Router, error) {
 		return router, c.checkFollowed(router)
 	}
 	// With no server to look at, check only reads the rules, and it has done so for every origin.
-	readsOnlyRules := command == "check" && c.Source.Address == "" && !c.Check.Adopt
+	readsOnlyRules := command == "status" || command == "check" && c.Source.Address == "" && !c.Check.Adopt
 	switch {
 	case c.Origin != "" || readsOnlyRules:
 	case len(c.Origins) > 0:

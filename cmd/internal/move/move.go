@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/tableroute/tableroute/cmd/internal/words"
 	"github.com/tableroute/tableroute/internal/dburl"
@@ -17,8 +18,12 @@ import (
 	"github.com/tableroute/tableroute/routing"
 )
 
-// lockWait is how many seconds a statement waits for a table that is in use.
-const lockWait = "20"
+const (
+	// lockWait is how many seconds a statement waits for a table that is in use.
+	lockWait = "20"
+	// peerWait is longer than the default lease.
+	peerWait = 15 * time.Second
+)
 
 // Move is a plan with the connection that carries it out.
 type Move struct {
@@ -115,17 +120,27 @@ func (m *Move) RecordIfDone() error {
 	return m.ledger.RecordMoves(m.router, moves)
 }
 
+// AwaitAlone fails if other processes share the ledger. One that was killed counts until its lease ends.
+func (m *Move) AwaitAlone() error {
+	for deadline := time.Now().Add(peerWait); ; time.Sleep(200 * time.Millisecond) {
+		peers, err := m.ledger.Peers()
+		if err != nil || peers == 0 {
+			return err
+		}
+		if time.Now().After(deadline) {
+			return fmt.Errorf("the ledger is shared with %s, which would go on under the old rules; stop those first",
+				words.Count(peers, "running command"))
+		}
+	}
+}
+
 // Run carries the plan out. After an error for which [Unfinished] holds, only another run makes the target whole.
 func (m *Move) Run(ctx context.Context) error {
 	if len(m.Problems) > 0 {
 		return m.Err()
 	}
-	peers, err := m.ledger.Peers()
-	if err != nil {
+	if err := m.AwaitAlone(); err != nil {
 		return err
-	}
-	if peers > 0 {
-		return fmt.Errorf("%s using the ledger would go on under the old rules; stop it first", words.Count(peers, "other command"))
 	}
 	if !m.Resumed {
 		if err := m.begin(ctx); err != nil {
