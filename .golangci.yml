@@ -11,6 +11,7 @@ linters:
     - bidichk
     - bodyclose
     - copyloopvar
+    - depguard
     - durationcheck
     - errname
     - errorlint
@@ -33,6 +34,28 @@ linters:
     - usestdlibvars
     - wastedassign
   settings:
+    # Folders import only downward: cmd, proxy, session, rewrite, routing. internal holds leaves.
+    depguard:
+      rules:
+        leaves:
+          files:
+            - ${base-path}/internal/**
+            - ${base-path}/routing/**
+          deny:
+            - { pkg: github.com/tableroute/tableroute/rewrite, desc: it lies above this package }
+            - { pkg: github.com/tableroute/tableroute/session, desc: it lies above this package }
+            - { pkg: github.com/tableroute/tableroute/proxy, desc: it lies above this package }
+        rewrite:
+          files:
+            - ${base-path}/rewrite/**
+          deny:
+            - { pkg: github.com/tableroute/tableroute/session, desc: it lies above this package }
+            - { pkg: github.com/tableroute/tableroute/proxy, desc: it lies above this package }
+        session:
+          files:
+            - ${base-path}/session/**
+          deny:
+            - { pkg: github.com/tableroute/tableroute/proxy, desc: it lies above this package }
     gocognit:
       min-complexity: 30
     nolintlint:

@@ -24,6 +24,7 @@ soak:
 lint:
 	go vet ./...
 	.ci/golangci-lint run
+	.ci/apidiff
 
 demo:
 	@go run ./integration/demo

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"slices"
 	"syscall"
 
 	"github.com/urfave/cli/v2"
@@ -31,17 +32,19 @@ func (e usageError) Unwrap() error { return e.error }
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
 func commands() []*cli.Command {
-	return withOriginFlag([]*cli.Command{
-		serveCommand(),
-		explainCommand(),
-		checkCommand(),
-		verifyCommand(),
-		relayCommand(),
-		eventsCommand(),
-		followCommand(),
-		applyCommand(),
-		completionCommand(),
-	})
+	return withOriginFlag(slices.Concat(
+		group("Pass traffic through", serveCommand(), relayCommand(), eventsCommand()),
+		group("Copy rows", followCommand(), applyCommand()),
+		group("Look", explainCommand(), checkCommand(), verifyCommand(), statusCommand()),
+		group("Operate", moveCommand(), completionCommand()),
+	))
+}
+
+func group(name string, members ...*cli.Command) []*cli.Command {
+	for _, command := range members {
+		command.Category = name
+	}
+	return members
 }
 
 func main() {
