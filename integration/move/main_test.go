@@ -74,3 +74,13 @@ func (s shop) wantWorking() {
 	harness.Equal(s.t, conn.Value("SELECT rentals_of(1)"), "0")
 	conn.Exec("ROLLBACK")
 }
+
+func (s shop) wantDump(want string, schemas ...string) {
+	s.t.Helper()
+	got, wanted := strings.Split(s.dump(schemas...)+"\n(end)", "\n"), strings.Split(want+"\n(end)", "\n")
+	for i := range min(len(got), len(wanted)) {
+		if got[i] != wanted[i] {
+			s.t.Fatalf("line %d of the dump is\n%s\nand was\n%s", i+1, got[i], wanted[i])
+		}
+	}
+}

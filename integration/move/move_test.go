@@ -35,7 +35,7 @@ func TestASchemaMovesAndMovesBack(t *testing.T) {
 
 		for _, config := range []string{newRules, rules("sales.*=attic.{table}"), rules("other.*=elsewhere"), oldRules} {
 			s.move(config)
-			harness.Equal(t, s.dump(), before)
+			s.wantDump(before)
 			s.wantWorking()
 			harness.Equal(t, len(s.server.Column(t, harness.SchemasQuery)), 1)
 		}
@@ -57,7 +57,7 @@ func TestSourcesFoldTogetherAndSwapPlaces(t *testing.T) {
 			rules("sales.*=b", "crm.*=a"), rules("sales.*=one.{schema}_{table}", "crm.*=one.{schema}_{table}"), rules("sales.*=a", "crm.*=b"),
 		} {
 			s.move(config)
-			harness.Equal(t, s.dump("crm", "reports"), before)
+			s.wantDump(before, "crm", "reports")
 			harness.Equal(t, s.proxy.Value(t, "SELECT COUNT(*) FROM reports.films"), "2")
 			s.wantWorking()
 		}
@@ -109,7 +109,7 @@ func TestAMoveThatIsCutShortIsFinishedByTheNext(t *testing.T) {
 				harness.Contains(t, s.command(s.server.Endpoint, rules("sales.*=third")).Run().Stderr, "has other rules")
 			}
 			s.move(to)
-			harness.Equal(t, s.dump(), before)
+			s.wantDump(before)
 			harness.Equal(t, len(s.server.Column(t, harness.SchemasQuery)), 1)
 			s.wantWorking()
 		}
@@ -145,7 +145,7 @@ func TestAMoveIsRefusedBeforeAnythingChanges(t *testing.T) {
 
 		s.server.Exec(t, "ALTER TABLE archive.film RENAME COLUMN name TO title")
 		s.restart(oldRules)
-		harness.Equal(t, s.dump(), before)
+		s.wantDump(before)
 	})
 }
 
