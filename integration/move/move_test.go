@@ -149,6 +149,26 @@ func TestAMoveIsRefusedBeforeAnythingChanges(t *testing.T) {
 	})
 }
 
+func TestAdoptedProgramsAndHistoriesFollow(t *testing.T) {
+	t.Parallel()
+	withHistory := func(schema string) string {
+		return "[[sink.dispatchers]]\nmatcher = ['sales.*']\nhistory-table = '{table}_history'\ntarget-schema = '" + schema + "'"
+	}
+	server := harness.Shared(t, harness.MariaDB)
+	s := shop{t, server, harness.Serve(t, server.Endpoint, withHistory("archive"))}
+	s.proxy.Exec(t, "CREATE DATABASE sales", "CREATE TABLE sales.t (id INT PRIMARY KEY)", "INSERT INTO sales.t VALUES (1), (2)",
+		"DELETE FROM sales.t WHERE id = 1")
+	server.Exec(t, "CREATE PROCEDURE archive.wipe() BEGIN CREATE TEMPORARY TABLE archive.scratch (id INT); DELETE FROM archive.t; END")
+	s.proxy.Kill()
+	s.proxy.StateDir = harness.Dir(t)
+	harness.Tableroute(t, "check", "--adopt", "--config", s.proxy.ConfigFile, "--target", server.URL(), "--state-dir", s.proxy.StateDir).Output()
+
+	s.command(server.Endpoint, withHistory("attic")).Output()
+	harness.Serve(t, server.Endpoint, withHistory("attic"), "--state-dir", s.proxy.StateDir).Exec(t, "CALL sales.wipe()")
+	harness.Equal(t, server.Tables(t), []string{"attic.t", "attic.t_history"})
+	harness.Equal(t, server.Column(t, "SELECT id FROM attic.t_history ORDER BY id"), []string{"1", "2"})
+}
+
 func TestSequencesFollow(t *testing.T) {
 	t.Parallel()
 	s := newShop(t, harness.MariaDB, oldRules)

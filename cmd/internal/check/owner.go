@@ -128,7 +128,7 @@ func (a *adoption) programOwner(kind routing.Kind, target routing.Name) (routing
 	if a.isLeftover(kind, target) {
 		candidates = append(candidates, target)
 	}
-	if len(candidates) == 1 && !a.router.Shared(candidates[0].Schema, target.Schema) {
+	if len(candidates) == 1 && !a.sharedWithOthers(candidates[0].Schema, target.Schema) {
 		return candidates[0], true
 	}
 	if len(candidates) > 0 {

@@ -105,3 +105,9 @@ func (a *adoption) isShared(target routing.Name) bool {
 		return policy.Sharing() != routing.Exclusive
 	})
 }
+
+// sharedWithOthers is [routing.Router.Shared], but the source's own histories do not count.
+func (a *adoption) sharedWithOthers(source, target string) bool {
+	plain, err := routing.New(history.Without(a.router.Config()))
+	return err != nil || plain.Shared(source, target)
+}

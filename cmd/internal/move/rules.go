@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tableroute/tableroute/internal/history"
 	"github.com/tableroute/tableroute/internal/inspect"
 	"github.com/tableroute/tableroute/internal/sqltext"
 	"github.com/tableroute/tableroute/rewrite"
@@ -116,17 +117,6 @@ func addTo[Key, Member comparable](sets map[Key]map[Member]bool, key Key, member
 
 // newRules returns the new rules with a ledger as it will be after the moves. They only rename.
 func newRules(ledger *routing.Ledger, router *routing.Router, moves []routing.Move) (*rewrite.Rewriter, *routing.Ledger, error) {
-	config := router.WithoutFilters().Config()
-	config.Rules = slices.Clone(config.Rules)
-	for i, rule := range config.Rules {
-		config.Rules[i] = routing.Rule{
-			Matcher: rule.Matcher, Like: rule.Like, Origin: rule.Origin, Merge: rule.Merge, Conflict: rule.Conflict,
-			TargetSchema: rule.TargetSchema, TargetTable: rule.TargetTable,
-		}
-		if rule.HistoryTable != "" && rule.TargetTable == "" {
-			config.Rules[i].TargetTable = "{table}" // so that the rule still counts
-		}
-	}
 	after := map[routing.Entry]routing.Entry{}
 	for _, move := range moves {
 		after[move.From] = move.To
@@ -137,5 +127,5 @@ func newRules(ledger *routing.Ledger, router *routing.Router, moves []routing.Mo
 			entries[i] = moved
 		}
 	}
-	return scratchRules(config, entries)
+	return scratchRules(history.Without(router.WithoutFilters().Config()), entries)
 }
