@@ -58,7 +58,7 @@ func namesInSource(t *testing.T, marker, pattern string) []string {
 		switch {
 		case err != nil:
 			return err
-		case entry.Name() == ".git", entry.Name() == "integration":
+		case entry.IsDir() && slices.Contains([]string{".git", "bin", "integration"}, entry.Name()):
 			return fs.SkipDir
 		case strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go"):
 			if source := readText(t, path); strings.Contains(source, marker) {

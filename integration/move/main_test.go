@@ -13,7 +13,9 @@ import (
 
 func TestMain(m *testing.M) { harness.Main(m.Run) }
 
-func rules(routes ...string) string { return fmt.Sprintf("route = [\"%s\"]\n", strings.Join(routes, `", "`)) }
+func rules(routes ...string) string {
+	return fmt.Sprintf("route = [\"%s\"]\n", strings.Join(routes, `", "`))
+}
 
 // shop is a target that holds testdata/shop.sql as the source schema sales.
 type shop struct {

@@ -141,7 +141,7 @@ func (l *login) startTLS(answer *wire.Login) error {
 	case err != nil:
 		return err
 	case required && !offered:
-		return errors.New("the server does not offer TLS, which the URL requires; turn it on there, or set tls=preferred")
+		return errors.New("the server does not support TLS, which the URL requires; turn it on there, or set tls=preferred")
 	case config == nil || !offered:
 		return nil
 	}
