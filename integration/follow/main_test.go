@@ -105,7 +105,7 @@ func readStatus(admin string) []originStatus {
 
 func quote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
 
-// wantEqual compares the tables of two schemas, their columns and their rows, with the servers alone.
+// wantEqual compares the tables of two schemas, their columns, indexes and rows, with the servers alone.
 func wantEqual(t *testing.T, source harness.Endpoint, sourceSchema string, target harness.Endpoint, targetSchema string) {
 	t.Helper()
 	from, to := source.Connect(t, ""), target.Connect(t, "")
@@ -114,11 +114,14 @@ func wantEqual(t *testing.T, source harness.Endpoint, sourceSchema string, targe
 	const tables = "SELECT table_name FROM information_schema.tables WHERE table_schema = ? ORDER BY BINARY table_name"
 	const columns = "SELECT column_name, data_type FROM information_schema.columns " +
 		"WHERE table_schema = ? AND table_name = ? ORDER BY ordinal_position"
+	const indexes = "SELECT CONCAT_WS(' ', non_unique, seq_in_index, column_name) FROM information_schema.statistics " +
+		"WHERE table_schema = ? AND table_name = ? ORDER BY 1"
 	harness.Equal(t, to.Column(tables, targetSchema), from.Column(tables, sourceSchema))
 	from.Exec("SET time_zone = '+00:00'")
 	to.Exec("SET time_zone = '+00:00'")
 	for _, table := range from.Column(tables, sourceSchema) {
 		harness.Equal(t, to.Column(columns, targetSchema, table), from.Column(columns, sourceSchema, table))
+		harness.Equal(t, to.Column(indexes, targetSchema, table), from.Column(indexes, sourceSchema, table))
 		var values []string
 		for _, column := range from.Rows(columns, sourceSchema, table) {
 			values = append(values, exactValue(quote(column[0]), column[1]))

@@ -134,3 +134,29 @@ func HasComputedDefault(body string) bool {
 
 // OnIndex reports whether it is CREATE INDEX or DROP INDEX.
 func (s Statement) OnIndex() bool { return s.tokens.is(s.object, "INDEX") }
+
+// Key is an index, as CREATE TABLE defines it.
+type Key struct{ Name, Definition string }
+
+// CutKeys takes the plain indexes out of the output of SHOW CREATE TABLE. Adding them again in their order gives
+// the same table. If that would not hold, or a foreign key may need one, it takes none.
+func CutKeys(create string) (rest string, keys []Key) {
+	s := Read(create, 0)
+	body := s.tokens[s.afterName():]
+	list := body[1:body.after(0)] // with the closing parenthesis
+	start := 0
+	for _, clause := range list[:len(list)-1].clauses() {
+		end := start + len(clause)
+		switch {
+		case clause.is(0, "FULLTEXT", "SPATIAL", "VECTOR"), clause.find("REFERENCES") >= 0:
+			return create, nil
+		case clause.is(0, "KEY"):
+			// A comment such as /*!80000 INVISIBLE */ is part of the space before the next token.
+			keys = append(keys, Key{clause.name(1), strings.TrimSpace(clause.String() + list[end].space)})
+			list.erase(start-1, end)
+			list[end].space = ""
+		}
+		start = end + 1
+	}
+	return s.tokens.String(), keys
+}

@@ -32,7 +32,7 @@ func (p *Pair) Translate(s Statement, before inspect.Table) []string {
 		if t.toMySQL {
 			ts.erase(1, s.object)
 		}
-		t.alterTable(ts[s.afterName() : len(ts)-1])
+		t.alterTable(ts[s.afterName():])
 	}
 	return append(first, ts.String())
 }
@@ -72,7 +72,7 @@ func (t translation) nameCollation(ts tokens) {
 	}
 	for i := range ts {
 		at := max(ts.skip(i, "CHARSET"), ts.skip(i, "CHARACTER", "SET"))
-		if at == i {
+		if at == i || ts.skip(at, "=") >= len(ts) {
 			continue
 		}
 		at = ts.skip(at, "=")
@@ -83,10 +83,10 @@ func (t translation) nameCollation(ts tokens) {
 }
 
 func (t translation) createTable(ts tokens) {
-	if !ts.is(0, "(") || ts.is(1, "LIKE") {
+	end := ts.after(0)
+	if !ts.is(0, "(") || ts.is(1, "LIKE") || end < 2 {
 		return
 	}
-	end := ts.after(0)
 	for _, clause := range ts[1 : end-1].clauses() {
 		if !clause.is(0, notColumns...) {
 			t.column(clause)

@@ -166,7 +166,7 @@ func (r *round) createTables() error {
 		if len(r.records.byTable[table.Name]) > 0 {
 			continue
 		}
-		create := strings.Replace(table.create, "CREATE TABLE ", "CREATE TABLE IF NOT EXISTS ", 1)
+		create := strings.Replace(r.withoutKeys(table), "CREATE TABLE ", "CREATE TABLE IF NOT EXISTS ", 1)
 		if err := r.define(table.Name.Schema, create); err != nil {
 			return fmt.Errorf("cannot create %s for %s: %w", table.Target, table.Name, err)
 		}

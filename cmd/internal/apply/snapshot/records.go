@@ -53,8 +53,9 @@ type chunkRecord struct {
 	Table   string        `json:"table"`
 	After   inspect.Bound `json:"after"`
 	Through inspect.Bound `json:"through"`
-	// Copied is nil while the target does not have the rows.
-	Copied *digest `json:"copied"`
+	// Copied is nil while the target does not have all the rows, and Partial is then set if it may have some.
+	Copied  *digest `json:"copied"`
+	Partial bool    `json:"partial,omitempty"`
 	// At is the snapshot that the rows are from.
 	At binlog.Position `json:"at"`
 }

@@ -1,7 +1,7 @@
 // Package snapshot copies a server as it was at one place in its binary log.
 //
-// A copy goes in rounds. Each takes a snapshot of the source and makes the target equal to it. Chunks that an
-// earlier round wrote are kept if they still hold the same rows, and replaced if not. So a copy that was killed, or
+// A copy goes in rounds. Each takes a snapshot of the source and makes the target equal to it. The rows that an
+// earlier round wrote are kept if they are still the same, and replaced if not. So a copy that was killed, or
 // that DDL ran into, still ends with every table at one position, and the log is then applied exactly once.
 package snapshot
 
@@ -223,7 +223,7 @@ func (r *round) tableCopies() (early, late []*tableCopy) {
 }
 
 func (r *round) copyInChunks(ctx context.Context, tables []*tableCopy) error {
-	pool := newPool(r.writer, r.view.readers)
+	pool := newPool(ctx, r.writer, r.view.readers)
 	defer pool.close()
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(r.options.Workers + 1)
@@ -253,7 +253,7 @@ func (r *round) copyLocked(ctx context.Context, tables []*tableCopy) error {
 	if r.view.locker == nil {
 		return nil
 	}
-	pool := newPool(r.writer, []*reader{r.view.locker})
+	pool := newPool(ctx, r.writer, []*reader{r.view.locker})
 	defer pool.close()
 	for _, c := range tables {
 		if !c.locked {

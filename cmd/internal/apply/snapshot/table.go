@@ -4,9 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
-	"strings"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -16,6 +13,7 @@ import (
 	"github.com/tableroute/tableroute/cmd/internal/apply/sourcedef"
 	"github.com/tableroute/tableroute/internal/inspect"
 	"github.com/tableroute/tableroute/internal/mysqlerr"
+	"github.com/tableroute/tableroute/internal/sqlconn"
 	"github.com/tableroute/tableroute/routing"
 )
 
@@ -60,14 +58,19 @@ func fromSource(err error) error {
 }
 
 func (c *tableCopy) run(ctx context.Context, pool *pool) error {
-	kept, err := c.keepWhatHolds(ctx, pool)
+	left, err := c.review(ctx, pool)
 	if err == nil {
-		err = c.copyRest(ctx, pool, kept)
+		err = c.copyRest(ctx, pool, left)
 	}
 	if err := c.noteRefusal(err); err != nil {
 		return err
 	}
-	return pool.use(ctx, func(w *worker) error { return c.noteEnd(ctx, w) })
+	return pool.use(ctx, func(w *worker) error {
+		if err := c.noteEnd(ctx, w); err != nil || c.refusal != nil {
+			return err
+		}
+		return c.addKeys(w)
+	})
 }
 
 // noteRefusal returns any other error.
@@ -84,93 +87,8 @@ func (c *tableCopy) noteEnd(ctx context.Context, w *worker) (err error) {
 	return err
 }
 
-// keepWhatHolds deletes the chunks of earlier rounds that differ from this snapshot, and returns the others by key.
-// All are gone before any is written again, since a unique value may have moved from one to another.
-func (c *tableCopy) keepWhatHolds(ctx context.Context, pool *pool) (map[string]chunkRecord, error) {
-	var mu sync.Mutex
-	var stale []chunkRecord
-	kept := map[string]chunkRecord{}
-	chunks := slices.DeleteFunc(slices.Clone(c.round.records.byTable[c.table.Name]),
-		func(chunk chunkRecord) bool { return chunk.Copied == nil })
-	group, checking := errgroup.WithContext(ctx)
-	group.SetLimit(c.round.options.Workers)
-	for _, chunk := range chunks {
-		group.Go(func() error {
-			holds, err := c.holds(ctx, checking, pool, chunk)
-			mu.Lock()
-			defer mu.Unlock()
-			if holds {
-				kept[chunk.key()] = chunk
-			} else {
-				stale = append(stale, chunk)
-			}
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
-		return nil, err
-	}
-	err := pool.use(ctx, func(w *worker) error {
-		_, target, err := w.loader.Describe(c.table.Name)
-		if err != nil {
-			return err
-		}
-		// A table without transactions may hold a part of a chunk that has no record.
-		if c.locked || len(stale) > 0 && !c.sortsAlike(target) {
-			clear(kept)
-			return c.clear(w, "TRUE", chunks...)
-		}
-		for _, chunk := range stale {
-			if err := c.clear(w, c.table.RangeKey().Condition(chunk.span()), chunk); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	for _, chunk := range kept {
-		c.round.options.Progress.keep(chunk.Copied.Rows)
-	}
-	return kept, err
-}
-
-// holds reports whether a chunk has the rows that the snapshot has in its range. It does not start once wanted has
-// ended, but only ctx may break off a read, since that loses the connection.
-func (c *tableCopy) holds(ctx, wanted context.Context, pool *pool, chunk chunkRecord) (holds bool, err error) {
-	r := c.round
-	cascades := strings.Contains(c.table.Body, " ON DELETE ") || strings.Contains(c.table.Body, " ON UPDATE ")
-	quiet := !chunk.At.Before(r.view.position) || !cascades && r.since != nil && !r.since.ChangedSince(c.table.Name, chunk.At)
-	if c.locked || r.since != nil && quiet {
-		return !c.locked, nil
-	}
-	err = pool.use(wanted, func(w *worker) error {
-		now, err := w.read(ctx, c.table, chunk.span(), nil)
-		holds = now == *chunk.Copied
-		return err
-	})
-	return holds, err
-}
-
-// sortsAlike reports whether a range of keys means the same rows on the target as on the source.
-func (c *tableCopy) sortsAlike(target inspect.Table) bool {
-	return !slices.ContainsFunc(c.table.RangeKey(), func(column inspect.Column) bool {
-		at := target.Position(column.Name)
-		return at < 0 || target.Columns[at].Collation != column.Collation || target.Columns[at].Class() != column.Class()
-	})
-}
-
-func (c *tableCopy) clear(w *worker, condition string, chunks ...chunkRecord) error {
-	if _, err := w.loader.ClearWhere(c.table.Name, condition); err != nil {
-		return err
-	}
-	var records []apply.Checkpoint
-	for _, chunk := range chunks {
-		records = append(records, c.record(w, chunk.span(), nil))
-	}
-	return w.commit(c.table.Name, records...)
-}
-
-// copyRest walks the table's key from its start, and copies the chunks that were not kept.
-func (c *tableCopy) copyRest(ctx context.Context, pool *pool, kept map[string]chunkRecord) error {
+// copyRest walks the table's key from its start, and copies what earlier rounds have not left.
+func (c *tableCopy) copyRest(ctx context.Context, pool *pool, left map[string]remains) error {
 	group, wanted := errgroup.WithContext(ctx)
 	group.SetLimit(c.round.options.Workers)
 	var span inspect.Range
@@ -179,12 +97,12 @@ func (c *tableCopy) copyRest(ctx context.Context, pool *pool, kept map[string]ch
 		if span, err = c.rangeAfter(ctx, wanted, pool, span.Through); err != nil {
 			break
 		}
-		if _, isKept := kept[chunkKey(c.table.Name, span.After)]; isKept {
+		chunk, remaining := span, left[chunkKey(c.table.Name, span.After)]
+		if remaining == allRows {
 			continue
 		}
-		chunk := span
 		group.Go(func() error {
-			return pool.use(wanted, func(w *worker) error { return c.copyChunk(ctx, w, chunk) })
+			return pool.use(wanted, func(w *worker) error { return c.copyChunk(ctx, w, chunk, remaining) })
 		})
 	}
 	return cmp.Or(group.Wait(), err)
@@ -202,26 +120,40 @@ func (c *tableCopy) rangeAfter(ctx, wanted context.Context, pool *pool, after in
 		if err != nil || span.Through == nil {
 			return err
 		}
-		return w.commit(c.table.Name, c.record(w, span, nil))
+		return w.commit(c.table.Name, c.save(w, span, chunkRecord{}))
 	})
 	return span, err
 }
 
-// record stores a chunk with its rows' digest, or with nil as one whose rows the target does not have.
-func (c *tableCopy) record(w *worker, span inspect.Range, rows *digest) apply.Checkpoint {
-	record := chunkRecord{
-		Schema: c.table.Name.Schema, Table: c.table.Name.Table, After: span.After, Through: span.Through,
-		Copied: rows, At: c.round.view.position.InFile(),
-	}
-	return w.loader.Saved(record.key(), sourcedef.NewRecord(record))
+// save returns what stores the state of a range.
+func (c *tableCopy) save(w *worker, span inspect.Range, state chunkRecord) apply.Checkpoint {
+	state.Schema, state.Table = c.table.Name.Schema, c.table.Name.Table
+	state.After, state.Through, state.At = span.After, span.Through, c.round.view.position.InFile()
+	return w.loader.Saved(state.key(), sourcedef.NewRecord(state))
 }
 
-func (c *tableCopy) copyChunk(ctx context.Context, w *worker, span inspect.Range) error {
-	sum, err := c.load(ctx, w, span)
+func (c *tableCopy) copyChunk(ctx context.Context, w *worker, span inspect.Range, remaining remains) error {
+	present := hashes{}
+	if remaining == someRows {
+		err := c.readTarget(ctx, w, span, func(hash uint64, _ sqlconn.Row) { present[hash] = true })
+		if err != nil {
+			return err
+		}
+	}
+	sum, err := c.load(ctx, w, span, present)
+	if err == nil && len(present) > 0 {
+		// These rows should have been deleted, but their keys did not find them.
+		if err = w.loader.Rollback(); err == nil {
+			err = c.clear(w, c.table.RangeKey().Condition(span), span)
+		}
+		if err == nil {
+			sum, err = c.load(ctx, w, span, nil)
+		}
+	}
 	if err != nil {
 		return cmp.Or(w.loader.Rollback(), err)
 	}
-	return w.commit(c.table.Name, c.record(w, span, &sum))
+	return w.commit(c.table.Name, c.save(w, span, chunkRecord{Copied: &sum}))
 }
 
 // copyWhole adds all the rows to the worker's open transaction.
@@ -230,19 +162,28 @@ func (c *tableCopy) copyWhole(ctx context.Context, w *worker) error {
 		return fmt.Errorf("%s has a conflict rule, and its engine on the source has no transactions; "+
 			"run ALTER TABLE … ENGINE=InnoDB there", c.table.Name)
 	}
-	_, err := c.load(ctx, w, inspect.Range{})
+	_, err := c.load(ctx, w, inspect.Range{}, nil)
 	if err := c.noteRefusal(err); err != nil {
 		return err
 	}
 	return c.noteEnd(ctx, w)
 }
 
-func (c *tableCopy) load(ctx context.Context, w *worker, span inspect.Range) (digest, error) {
-	sink, err := newSink(w.loader, c.table, c.round.options.Progress)
+// load adds a range's rows to the open transaction, except those that are present, which it removes from that set.
+func (c *tableCopy) load(ctx context.Context, w *worker, span inspect.Range, present hashes) (digest, error) {
+	progress := c.round.options.Progress
+	sink, err := newSink(w.loader, c.table, progress)
 	if err != nil {
 		return digest{}, err
 	}
-	return w.read(ctx, c.table, span, sink)
+	return w.read(ctx, c.table, span, func(row sqlconn.Row, hash uint64) error {
+		if !present[hash] {
+			return sink.add(row)
+		}
+		delete(present, hash)
+		progress.keep(1)
+		return nil
+	})
 }
 
 func (w *worker) commit(table routing.Name, checkpoints ...apply.Checkpoint) error {

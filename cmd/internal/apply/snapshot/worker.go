@@ -22,16 +22,18 @@ import (
 type worker struct {
 	reader *reader
 	loader *apply.Writer // nil until its first task
+	target *sqlconn.Conn // nil until it must read the target's rows
 }
 
 // pool lends workers to tasks, in the order in which those ask.
 type pool struct {
-	writer *apply.Writer
-	idle   chan *worker
+	lifetime context.Context // of the loaders, which outlive the tasks that open them
+	writer   *apply.Writer
+	idle     chan *worker
 }
 
-func newPool(w *apply.Writer, readers []*reader) *pool {
-	p := &pool{writer: w, idle: make(chan *worker, len(readers))}
+func newPool(ctx context.Context, w *apply.Writer, readers []*reader) *pool {
+	p := &pool{lifetime: ctx, writer: w, idle: make(chan *worker, len(readers))}
 	for _, r := range readers {
 		p.idle <- &worker{reader: r}
 	}
@@ -47,7 +49,7 @@ func (p *pool) use(ctx context.Context, task func(*worker) error) (err error) {
 	}
 	defer func() { p.idle <- w }()
 	if w.loader == nil {
-		if w.loader, err = p.writer.Loader(context.WithoutCancel(ctx)); err != nil {
+		if w.loader, err = p.writer.Loader(p.lifetime); err != nil {
 			return err
 		}
 	}
@@ -61,6 +63,9 @@ func (p *pool) close() {
 		if w.loader != nil {
 			_ = w.loader.Close() // Each task has waited for its own commit.
 		}
+		if w.target != nil {
+			w.target.Close()
+		}
 	}
 }
 
@@ -69,34 +74,45 @@ func (w *worker) nextRange(ctx context.Context, table *Table, after inspect.Boun
 	return span, cmp.Or(w.reader.release(ctx), fromSource(err))
 }
 
-// read returns the digest of a range's rows, and gives them to a sink if there is one.
-func (w *worker) read(ctx context.Context, table *Table, span inspect.Range, sink *sink) (sum digest, err error) {
-	var hash xxhash.Digest
-	var joined []byte
-	for row, err := range w.reader.Rows(ctx, selectRows(table, span)) {
+// read returns the digest of a range's rows on the source, and calls use with each of them and its hash.
+func (w *worker) read(ctx context.Context, table *Table, span inspect.Range, use func(sqlconn.Row, uint64) error,
+) (sum digest, err error) {
+	var h hasher
+	query := "SELECT " + selectList(table) + " FROM " + sqltext.Qualified(table.Name.Schema, table.Name.Table)
+	if key := table.RangeKey(); len(key) > 0 {
+		query += " WHERE " + key.Condition(span) + " ORDER BY " + keyList(key, "%s")
+	}
+	for row, err := range w.reader.Rows(ctx, query) {
 		if err != nil {
 			return sum, cmp.Or(w.reader.release(ctx), fromSource(err))
 		}
-		hash.Reset()
-		joined = joined[:0]
-		for _, value := range row {
-			length := int64(len(value))
-			if value == nil {
-				length = -1
-			}
-			joined = binary.AppendVarint(joined, length)
-			_, _ = hash.Write(value) // A hash takes everything.
-		}
-		_, _ = hash.Write(joined)
-		sum.Rows, sum.Sum = sum.Rows+1, sum.Sum+hash.Sum64()
-		if sink == nil {
-			continue
-		}
-		if err := sink.add(row); err != nil {
+		hash := h.hash(row)
+		sum.Rows, sum.Sum = sum.Rows+1, sum.Sum+hash
+		if err := use(row, hash); err != nil {
 			return sum, err
 		}
 	}
 	return sum, w.reader.release(ctx)
+}
+
+type hasher struct {
+	digest  xxhash.Digest
+	lengths []byte
+}
+
+func (h *hasher) hash(row sqlconn.Row) uint64 {
+	h.digest.Reset()
+	h.lengths = h.lengths[:0]
+	for _, value := range row {
+		length := int64(len(value))
+		if value == nil {
+			length = -1
+		}
+		h.lengths = binary.AppendVarint(h.lengths, length)
+		_, _ = h.digest.Write(value) // A hash takes everything.
+	}
+	_, _ = h.digest.Write(h.lengths)
+	return h.digest.Sum64()
 }
 
 // copiedColumns leaves out those that the target computes, unless they may be needed to tell rows apart.
@@ -107,20 +123,20 @@ func copiedColumns(table *Table) []inspect.Column {
 	})
 }
 
-func selectRows(table *Table, span inspect.Range) string {
-	var values, order []string
+func selectList(table *Table) string {
+	var values []string
 	for _, column := range copiedColumns(table) {
 		values = append(values, fmt.Sprintf(formOf(column).expression(), sqltext.Identifier(column.Name)))
 	}
-	key := table.RangeKey()
-	for _, column := range key {
-		order = append(order, sqltext.Identifier(column.Name))
+	return strings.Join(values, ",")
+}
+
+func keyList(key inspect.RangeKey, format string) string {
+	values := make([]string, len(key))
+	for i, column := range key {
+		values[i] = fmt.Sprintf(format, sqltext.Identifier(column.Name))
 	}
-	query := "SELECT " + strings.Join(values, ",") + " FROM " + sqltext.Qualified(table.Name.Schema, table.Name.Table)
-	if len(key) == 0 {
-		return query
-	}
-	return query + " WHERE " + key.Condition(span) + " ORDER BY " + strings.Join(order, ",")
+	return strings.Join(values, ",")
 }
 
 // form is how a column's values are read.
@@ -173,7 +189,7 @@ func (f form) expression() string {
 	}
 }
 
-// sink writes the rows that selectRows gives.
+// sink writes the rows that selectList gives.
 type sink struct {
 	loader   *apply.Writer
 	progress *Progress

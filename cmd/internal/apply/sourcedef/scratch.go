@@ -50,7 +50,7 @@ func (s *scratch) connect(ctx context.Context) (*sqlconn.Conn, error) {
 	_ = conn.Exec(ctx, "SET sql_log_bin=0")
 	// The lock waits for a statement that a killed run has left running.
 	_, err = conn.Value(ctx, "SELECT GET_LOCK("+sqltext.String(s.origin.ScratchSchema(0))+", 3600)")
-	return conn, lostTarget(err)
+	return conn, LostTarget(err)
 }
 
 func (s *scratch) close() {
@@ -60,8 +60,8 @@ func (s *scratch) close() {
 	}
 }
 
-// lostTarget tells the loss of the target from that of the source.
-func lostTarget(err error) error {
+// LostTarget tells the loss of the target from that of the source.
+func LostTarget(err error) error {
 	if errors.Is(err, sqlconn.ErrLost) {
 		return fmt.Errorf("%w: %s", apply.ErrLost, err.Error())
 	}
@@ -84,9 +84,9 @@ func (s *scratch) use(ctx context.Context, schemas []string, work func(*rehearsa
 	}
 	r := &rehearsal{ctx, conn, s.origin, schemas}
 	if err := r.clear(); err != nil {
-		return lostTarget(err)
+		return LostTarget(err)
 	}
-	return lostTarget(errors.Join(work(r), r.clear()))
+	return LostTarget(errors.Join(work(r), r.clear()))
 }
 
 func (r *rehearsal) clear() error {

@@ -193,7 +193,7 @@ func (t *Tracker) Adopt(ctx context.Context, names []routing.Name) error {
 		case mysqlerr.IsNoTable(err), err == nil && table == nil:
 			delete(t.Tables, name)
 		case err != nil:
-			return lostTarget(err)
+			return LostTarget(err)
 		default:
 			t.Tables[name] = table
 		}
