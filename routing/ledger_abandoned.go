@@ -76,6 +76,25 @@ func (b *book) unsureClaims(in *intent) (records []record) {
 	return records
 }
 
+// succeededLate is for a success whose intent has ended: another proxy took this one for dead, or the commit
+// went through and its answer was lost. Anything may have happened since, so it only adds what is in nobody's way.
+func (b *book) succeededLate(in *intent) (w write, lost error) {
+	for _, e := range bySlot(in.Claim) {
+		if c := b.rival(e); c != nil {
+			w.caveat = conflict(&c.Entry, e)
+		} else if b.claimOf(e) == nil && len(b.mentions[e.target()]) == 0 {
+			w.records = append(w.records, record{entry: e, unsure: true, watched: true})
+		}
+	}
+	if schema := in.PutSchema; schema != nil && b.schemas[schema.key()].Source == "" {
+		w.records = append(w.records, record{schema: schema})
+	}
+	if len(w.records) == 0 {
+		return write{}, w.caveat
+	}
+	return w, nil
+}
+
 func (b *book) abandonedIntents() (intents []*intent) {
 	for _, in := range b.intents {
 		if in.isAbandoned() {

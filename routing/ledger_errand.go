@@ -23,7 +23,7 @@ type round struct {
 }
 
 // request returns a round that begins no earlier than now.
-func (e *errand) request(l *Ledger) (r *round, silentSince time.Time) {
+func (e *errand) request(l *Ledger) *round {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.silentSince.IsZero() {
@@ -32,11 +32,21 @@ func (e *errand) request(l *Ledger) (r *round, silentSince time.Time) {
 	if e.next == nil {
 		e.next = &round{done: make(chan struct{})}
 	}
-	r = e.next
+	r := e.next
 	if e.running == nil && l.spawn(e.run) {
 		e.running, e.next = e.next, nil
 	}
-	return r, e.silentSince
+	return r
+}
+
+// silence returns how long the errand has been waiting for a good answer.
+func (e *errand) silence() time.Duration {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.silentSince.IsZero() {
+		return 0
+	}
+	return time.Since(e.silentSince)
 }
 
 func (e *errand) run() {
@@ -62,9 +72,9 @@ func (e *errand) run() {
 // await runs an errand and returns its result. Once the server has been silent for about a lease,
 // every caller gives up after a moment.
 func (l *Ledger) await(e *errand) error {
-	r, silentSince := e.request(l)
-	limit := answerWithin(l.lease.term)
-	timeout := time.NewTimer(max(time.Until(silentSince.Add(limit)), 2*pollInterval))
+	r, s := e.request(l), l.lease
+	limit := answerWithin(s.term)
+	timeout := time.NewTimer(max(limit-max(s.read.silence(), s.renewal.silence()), 2*pollInterval))
 	defer timeout.Stop()
 	select {
 	case <-r.done:

@@ -23,6 +23,9 @@ type Pending struct {
 // Commit records that the target acknowledged the statement.
 func (p *Pending) Commit() error {
 	return p.end(func(b *book) (write, error) {
+		if b.intents[p.intent.id] == nil {
+			return b.succeededLate(p.intent)
+		}
 		records, lost := b.succeeded(p.intent)
 		return write{records: records, lazy: b.onlyAddsTables(p.intent), caveat: lost}, nil
 	})

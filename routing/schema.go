@@ -69,12 +69,11 @@ func (r *Router) Shared(source, target string) bool {
 	})
 }
 
-// sends reports whether tables of the schema source may end in the schema target.
+// sends reports whether a rule takes tables of the schema source to the schema target.
 func (r *Router) sends(source, target string) bool {
 	route, err := r.Schema(source)
 	isTarget := func(schema string) bool { return strings.EqualFold(schema, target) }
-	return err == nil && (slices.ContainsFunc(route.Targets, isTarget) ||
-		route.Leftover && isTarget(source) && !r.IsExempt(source))
+	return err == nil && slices.ContainsFunc(route.Targets, isTarget)
 }
 
 func (r *Router) sendsPolicies(source, target string) bool {

@@ -136,8 +136,10 @@ func (l listener) reloadSettings(ledger *routing.Ledger) (proxy.Settings, error)
 		return proxy.Settings{}, err
 	}
 	if old := l.config; next.Listen != old.Listen || next.Admin != old.Admin || next.State != old.State ||
+		next.Origin != old.Origin ||
 		l.upstream(next).Address != l.upstream(old).Address {
-		return proxy.Settings{}, errors.New("a reload cannot change listen, admin, state or the address of the " + l.flag + "; restart for that")
+		return proxy.Settings{}, errors.New("a reload cannot change listen, admin, state or the address of the " + l.flag +
+			", nor origin; restart for that")
 	}
 	settings, err := l.settings(next, router)
 	if err != nil {
