@@ -123,7 +123,7 @@ func (l *Ledger) Close() (err error) {
 		l.mu.Lock()
 		close(l.closed)
 		l.mu.Unlock()
-		l.endLease()
+		l.lease.end()
 		l.background.Wait()
 		l.writing <- struct{}{}
 		err = l.unavailable(l.store.Close())

@@ -45,7 +45,7 @@ func (b *book) abandoned(in *intent) []record {
 	kept := *in
 	kept.holder = ""
 	switch watched := in.connection != 0; {
-	case in.locks != "", in.futile && !watched:
+	case in.locks != "", in.noEffect && !watched:
 		return []record{in.ending()}
 	case in.handsOver:
 		return []record{{intent: &kept}}

@@ -31,7 +31,7 @@ type intent struct {
 	id         string
 	origin     string  // of DropSchema
 	holder     string  // the process that awaits the outcome; empty if nobody will learn it
-	futile     bool    // a handover that has not been sent, or that the target is bound to refuse
+	noEffect   bool    // a handover that has not been sent, or that the target is bound to refuse
 	witness    witness // of a handover that leaves no other trace
 	connection uint64  // the target's id of the connection that sends the statement; 0 if it is not known
 	locks      string  // a source schema in which no other connection may change anything meanwhile

@@ -35,9 +35,10 @@ func answerWithin(term time.Duration) time.Duration { return max(term, 2*store.R
 // Before a target passes to another source, the proxy that passes it waits until every proxy with a lease has
 // seen that. One without a lease must read again before it answers, so none acts on the old claim.
 type lease struct {
+	ledger        *Ledger
 	store         store.Shared
 	term          time.Duration
-	renewal, read errand
+	renewal, read sharedCall
 	rewound       atomic.Bool // for good, since versions will be used again for other content
 
 	start        time.Time    // the origin of the next two
@@ -57,26 +58,26 @@ func (s *lease) valid() bool {
 }
 
 func (l *Ledger) startLease(shared store.Shared, term time.Duration) error {
-	s := &lease{store: shared, term: term, start: time.Now()}
-	s.renewal.work, s.read.work = l.renew, l.readAndTrust
+	s := &lease{ledger: l, store: shared, term: term, start: time.Now()}
+	s.renewal.work, s.read.work = s.renew, s.readAndTrust
 	l.store, l.lease = shared, s
 	// A first read without a lease, so that nothing is written to a ledger that turns out to be corrupt.
 	if err := l.read(); err != nil {
 		return l.unavailable(err)
 	}
 	// Failures here show when the lease runs out, in Epoch.
-	l.every(pollInterval, s.notePause)
+	s.every(pollInterval, s.notePause)
 	if err := l.Refresh(); err != nil {
 		return err
 	}
-	l.spawn(l.poll)
-	l.every(tidyInterval, func() { _ = l.tidy() })
+	l.spawn(s.poll)
+	s.every(tidyInterval, func() { _ = s.tidy() })
 	return nil
 }
 
-func (l *Ledger) every(interval time.Duration, work func()) {
-	l.spawn(func() {
-		for l.pause(interval) {
+func (s *lease) every(interval time.Duration, work func()) {
+	s.ledger.spawn(func() {
+		for s.ledger.pause(interval) {
 			work()
 		}
 	})
@@ -94,17 +95,16 @@ func (s *lease) notePause() {
 	s.awake.Store(int64(now))
 }
 
-// endLease gives the lease back if the server answers promptly, and interrupts whatever still waits for it.
-func (l *Ledger) endLease() {
-	s := l.lease
+// end gives the lease back if the server answers promptly, and interrupts whatever still waits for it.
+func (s *lease) end() {
 	if s == nil {
 		return
 	}
 	interrupt := time.AfterFunc(answerWithin(minimumLease), func() { _ = s.store.Close() })
 	defer interrupt.Stop()
-	l.background.Wait()
+	s.ledger.background.Wait()
 	if s.until.Swap(0) != 0 {
-		_ = s.store.Leave(l.id) // Otherwise it runs out.
+		_ = s.store.Leave(s.ledger.id) // Otherwise it runs out.
 	}
 }
 
@@ -121,11 +121,11 @@ func (l *Ledger) Refresh() error {
 		}
 		s.notePause()
 		if s.endsSoon() {
-			if err := l.await(&s.renewal); err != nil {
+			if err := s.call(&s.renewal); err != nil {
 				return err
 			}
 		}
-		if err := l.await(&s.read); err != nil || s.valid() {
+		if err := s.call(&s.read); err != nil || s.valid() {
 			return err
 		}
 	}
@@ -138,12 +138,12 @@ func (s *lease) endsSoon() bool {
 	return time.Until(s.expiry) < s.term/100
 }
 
-func (l *Ledger) readAndTrust() error {
-	s, began := l.lease, time.Now()
+func (s *lease) readAndTrust() error {
+	began := time.Now()
 	s.mu.Lock()
 	expiry := s.expiry
 	s.mu.Unlock()
-	err := l.read()
+	err := s.ledger.read()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if errors.Is(err, errRewound) {
@@ -159,9 +159,9 @@ func (l *Ledger) readAndTrust() error {
 	return err
 }
 
-func (l *Ledger) renew() error {
-	s, sent, seen := l.lease, time.Now(), l.honoured()
-	err := s.store.Renew(l.id, seen, s.term)
+func (s *lease) renew() error {
+	sent, seen := time.Now(), s.acknowledged()
+	err := s.store.Renew(s.ledger.id, seen, s.term)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err != nil || time.Since(sent) > s.term/2 {
@@ -198,18 +198,18 @@ func (s *lease) peersIn(update store.Update) map[string]uint64 {
 }
 
 // poll keeps the copy and the lease fresh, and tells the other proxies, which may be waiting for that.
-func (l *Ledger) poll() {
-	s := l.lease
+func (s *lease) poll() {
+	l := s.ledger
 	for quick, interval := 0, pollInterval; l.pause(interval) && l.ended() == nil; quick-- {
 		before := l.epoch.Load()
-		_ = l.await(&s.read)
+		_ = s.call(&s.read)
 		if l.epoch.Load() != before {
 			quick = quickPolls
 		}
 		if interval = pollInterval; quick > 0 {
 			interval = quickInterval
 		}
-		if s.needsRenewal(l.honoured()) {
+		if s.needsRenewal(s.acknowledged()) {
 			s.renewal.request(l)
 		}
 	}
@@ -221,9 +221,10 @@ func (s *lease) needsRenewal(seen uint64) bool {
 	return !s.rewound.Load() && (seen != s.published || time.Since(s.renewed) > s.term/10)
 }
 
-// honoured returns the version that other proxies may take as seen here. It stops short of a claim
+// acknowledged returns the version that other proxies may take as seen here. It stops short of a claim
 // on a target which a statement in flight here names as another source's.
-func (l *Ledger) honoured() uint64 {
+func (s *lease) acknowledged() uint64 {
+	l := s.ledger
 	l.mu.RLock()
 	version := l.book.version
 	var claiming []*intent
@@ -264,7 +265,8 @@ func (b *book) seenByPeers(self string) uint64 {
 }
 
 // tidy does the work that no statement waits for.
-func (l *Ledger) tidy() error {
+func (s *lease) tidy() error {
+	l := s.ledger
 	if err := l.recoverOrphans(); err != nil {
 		return err
 	}
@@ -272,7 +274,7 @@ func (l *Ledger) tidy() error {
 	horizon, seen := l.book.horizon, l.book.seenByPeers(l.id)
 	l.mu.RUnlock()
 	if seen >= horizon+pruneEvery {
-		return l.lease.store.Prune(horizon, seen)
+		return s.store.Prune(horizon, seen)
 	}
-	return l.lease.store.KeepAlive()
+	return s.store.KeepAlive()
 }

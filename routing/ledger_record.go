@@ -116,7 +116,7 @@ func encodeRecords(records []record) ([]store.Record, error) {
 		}
 		if in := r.intent; in != nil {
 			stored.Intent = &storedIntent{
-				in.id, in.holder, in.futile, convert(in.Release, storeEntry), convert(in.Claim, storeEntry),
+				in.id, in.holder, in.noEffect, convert(in.Release, storeEntry), convert(in.Claim, storeEntry),
 				(*storedSchema)(in.PutSchema), in.DropSchema, in.Vacate, in.origin,
 				in.connection, in.WritesOnly, in.locks, storedWitness{storeName(in.witness.table), in.witness.fingerprint, in.witness.all},
 			}
@@ -150,7 +150,7 @@ func decodeRecords(encoded []store.Record) ([]record, error) {
 				PutSchema: (*SchemaRecord)(in.PutSchema), DropSchema: in.DropSchema, Vacate: in.Vacate,
 				WritesOnly: in.WritesOnly,
 			})
-			r.intent.futile, r.intent.origin = in.Futile, in.Origin
+			r.intent.noEffect, r.intent.origin = in.Futile, in.Origin
 			r.intent.connection, r.intent.locks = in.Connection, in.Locks
 			r.intent.witness = witness{loadName(in.Witness.Table), in.Witness.Fingerprint, in.Witness.All}
 		case r.schema == nil:

@@ -22,7 +22,7 @@ func (l *Ledger) Begin(change Change) (*Pending, error) {
 		if _, busy := errors.AsType[*busyError](err); !busy {
 			return nil, err
 		}
-		if err := l.overcome(err, observer{exists: change.Exists}, w, changed); err != nil {
+		if err := l.prepareRetry(err, observer{exists: change.Exists}, w, changed); err != nil {
 			return nil, err
 		}
 	}
@@ -57,7 +57,7 @@ func (l *Ledger) Reserve(c *Connection, plan func() (*Change, error)) (*Pending,
 			w = l.waitForStatements(c)
 		}
 		c.setWaiting(true) // Or the statement that is in the way might wait for this one.
-		if failure := l.overcome(err, observerOf(c), w, before.changed); failure != nil {
+		if failure := l.prepareRetry(err, observerOf(c), w, before.changed); failure != nil {
 			return nil, failure
 		}
 		if l.snapshot().version == before.version && errors.Is(err, ErrTableRouteConflict) {
@@ -83,8 +83,8 @@ func observerOf(c *Connection) observer {
 	return observer{c.target.Exists, c}
 }
 
-// overcome returns nil when it is worth trying again after an error.
-func (l *Ledger) overcome(obstacle error, o observer, w *wait, changed <-chan struct{}) (err error) {
+// prepareRetry returns nil when it is worth trying again after an error.
+func (l *Ledger) prepareRetry(obstacle error, o observer, w *wait, changed <-chan struct{}) (err error) {
 	var retry bool
 	conflict, isConflict := errors.AsType[*ConflictError](obstacle)
 	busy, isBusy := errors.AsType[*busyError](obstacle)
@@ -116,9 +116,9 @@ func (l *Ledger) begin(c *Connection, change Change, planned uint64) (*Pending, 
 	l.stampAll(in)
 	switch {
 	case c != nil:
-		in.futile = in.handsOver // until it is about to be sent
+		in.noEffect = in.handsOver // until it is about to be sent
 	case in.handsOver && change.Exists != nil:
-		if err := in.foresee(change.Exists); err != nil {
+		if err := in.checkPossible(change.Exists); err != nil {
 			return nil, err
 		}
 	}
@@ -127,17 +127,17 @@ func (l *Ledger) begin(c *Connection, change Change, planned uint64) (*Pending, 
 	if err != nil {
 		return nil, err
 	}
-	if err := p.makeWay(c, passing); err != nil {
+	if err := p.awaitOldOwners(c, passing); err != nil {
 		return nil, errors.Join(err, p.withdraw())
 	}
 	return p, nil
 }
 
-// foresee finds out whether a handover can succeed. Otherwise a crash could make a RENAME
+// checkPossible finds out whether a handover can succeed. Otherwise a crash could make a RENAME
 // that was bound to fail look as if it had happened.
-func (in *intent) foresee(exists func(Entry) (bool, error)) error {
+func (in *intent) checkPossible(exists func(Entry) (bool, error)) error {
 	possible, err := in.possible(exists)
-	in.futile = !possible && err == nil
+	in.noEffect = !possible && err == nil
 	if errors.Is(err, ErrHidden) {
 		return nil
 	}
@@ -145,7 +145,7 @@ func (in *intent) foresee(exists func(Entry) (bool, error)) error {
 }
 
 // store admits the intent and writes it. It returns the claims that are new to their sources.
-func (p *Pending) store(c *Connection, planned uint64) (passing []passage, err error) {
+func (p *Pending) store(c *Connection, planned uint64) (passing []newClaim, err error) {
 	l, in := p.ledger, p.intent
 	// A write notices an outdated copy by itself, but a refusal would not.
 	if err := l.Refresh(); err != nil {
@@ -171,7 +171,7 @@ func (p *Pending) store(c *Connection, planned uint64) (passing []passage, err e
 		if err != nil {
 			return write{}, err
 		}
-		in.version, passing, attempted = b.version+1, b.passages(in), true
+		in.version, passing, attempted = b.version+1, b.newClaims(in), true
 		return write{records: []record{{intent: in}}, lazy: in.locks != ""}, nil
 	})
 	if attempted && l.lease != nil && errors.Is(err, ErrLedgerUnavailable) {
@@ -222,7 +222,7 @@ func (l *Ledger) LockSchema(c *Connection, source string) error {
 		p := &Pending{ledger: l, intent: &intent{id: rand.Text(), holder: l.id, origin: l.Origin(), locks: source}}
 		if _, err := p.store(c, ^uint64(0)); err == nil {
 			c.lock = p
-		} else if err := l.overcome(err, observerOf(c), w, changed); err != nil {
+		} else if err := l.prepareRetry(err, observerOf(c), w, changed); err != nil {
 			return err
 		}
 	}
@@ -232,7 +232,7 @@ func (l *Ledger) LockSchema(c *Connection, source string) error {
 		if err == nil {
 			return nil
 		}
-		if err := l.overcome(err, observerOf(c), w, changed); err != nil {
+		if err := l.prepareRetry(err, observerOf(c), w, changed); err != nil {
 			return err
 		}
 	}

@@ -46,7 +46,7 @@ func (l *Ledger) settle(in *intent, o observer, cutOff time.Time) (settled bool,
 	removed, added := tablesNotIn(in.Release, in.Claim), tablesNotIn(in.Claim, in.Release)
 	var happened bool
 	switch {
-	case in.futile:
+	case in.noEffect:
 	case in.witness.fingerprint != "" && o.connection != nil:
 		var now string
 		if now, err = o.connection.target.Fingerprint(in.witness.table); !slices.Contains(in.witness.all, now) {

@@ -29,6 +29,13 @@ func (r *Router) NeedsOrigin() bool {
 	})
 }
 
+// RoutesForOthers reports whether the rules can send a table of another of the configured origins to a target.
+func (r *Router) RoutesForOthers(target Name) bool {
+	return slices.ContainsFunc(r.origins, func(other *Router) bool {
+		return other.origin != r.origin && (len(other.Sources(target)) > 0 || !other.Traceable(target))
+	})
+}
+
 func (r *Router) withOrigin(name string) *Router {
 	bound := *r
 	bound.origin, bound.rules = name, slices.Clone(r.anyOrigin)

@@ -15,18 +15,18 @@ import (
 //
 // Statements with intents of their own never get that far; see ledger_abandoned.go.
 
-// passage is a claim on a target that its source does not hold yet.
-type passage struct {
+// newClaim is a claim on a target that its source does not hold yet.
+type newClaim struct {
 	*Entry
 	wasOthers bool // another source is known to have held it
 }
 
-func (b *book) passages(in *intent) (passing []passage) {
+func (b *book) newClaims(in *intent) (passing []newClaim) {
 	for i := range in.Claim {
 		e := &in.Claim[i]
 		if held := b.claimOf(e); held == nil || !held.unsure.IsZero() {
 			released := b.released[e.target()]
-			passing = append(passing, passage{e, b.rival(e) != nil || released != nil && !released.tolerates(e)})
+			passing = append(passing, newClaim{e, b.rival(e) != nil || released != nil && !released.tolerates(e)})
 		}
 	}
 	return passing
@@ -42,11 +42,12 @@ func (r *Router) isContested(e *Entry) bool {
 	case e.Folded:
 		r = r.Folded()
 	}
-	return !r.Traceable(e.Target) || slices.ContainsFunc(r.Sources(e.Target), func(n Name) bool { return n != e.Source })
+	isOther := func(source Name) bool { return source != e.Source }
+	return !r.Traceable(e.Target) || slices.ContainsFunc(r.Sources(e.Target), isOther) || r.RoutesForOthers(e.Target)
 }
 
-// makeWay returns when the statement of a stored intent may be sent.
-func (p *Pending) makeWay(c *Connection, passing []passage) error {
+// awaitOldOwners returns when the statement of a stored intent may be sent.
+func (p *Pending) awaitOldOwners(c *Connection, passing []newClaim) error {
 	if len(passing) == 0 {
 		return nil
 	}
@@ -73,7 +74,7 @@ func (p *Pending) makeWay(c *Connection, passing []passage) error {
 		err = l.awaitTarget(c, claims, tables)
 	}
 	if err == nil && c != nil && in.handsOver {
-		err = p.arm(c)
+		err = p.recordEvidence(c)
 	}
 	if err != nil {
 		return err
@@ -94,7 +95,7 @@ func (l *Ledger) awaitConnections(c *Connection, claims map[object]*Entry, w *wa
 	}
 }
 
-// awaitPeers returns once every other proxy has honoured a version or lost its lease.
+// awaitPeers returns once every other proxy has acknowledged a version or lost its lease.
 func (l *Ledger) awaitPeers(c *Connection, version uint64) error {
 	if l.lease == nil {
 		return nil
@@ -143,14 +144,14 @@ func (l *Ledger) awaitTarget(c *Connection, claims map[object]*Entry, tables []N
 	return err
 }
 
-// arm stores how a handover's outcome can be told after a crash. By now nothing else can change its tables.
-func (p *Pending) arm(c *Connection) (err error) {
-	armed := *p.intent
-	if err := armed.foresee(c.target.Exists); err != nil || armed.futile {
+// recordEvidence stores how a handover's outcome can be told after a crash. By now nothing else can change its tables.
+func (p *Pending) recordEvidence(c *Connection) (err error) {
+	ready := *p.intent
+	if err := ready.checkPossible(c.target.Exists); err != nil || ready.noEffect {
 		return err
 	}
-	if armed.leavesNoTrace() {
-		if armed.witness, err = armed.findWitness(c.target); err != nil {
+	if ready.leavesNoTrace() {
+		if ready.witness, err = ready.findWitness(c.target); err != nil {
 			return err
 		}
 	}
@@ -158,10 +159,10 @@ func (p *Pending) arm(c *Connection) (err error) {
 		if err := p.heldIn(b); err != nil {
 			return write{}, err
 		}
-		return write{records: []record{{intent: &armed}}}, nil
+		return write{records: []record{{intent: &ready}}}, nil
 	})
 	if err == nil {
-		p.intent = &armed
+		p.intent = &ready
 	}
 	return err
 }
