@@ -19,24 +19,19 @@ const (
 
 // recoverOrphans abandons the pending changes of processes that have died.
 func (l *Ledger) recoverOrphans() error {
-	isOrphan := func(b *book, in *intent) bool {
-		_, alive := b.peers[in.holder]
-		return !alive && in.holder != l.id && !in.isAbandoned()
-	}
-	plan := func(b *book) (write, error) {
-		w := write{lazy: true}
+	plan := func(b *book) (records []record) {
 		for _, in := range b.intents {
-			if isOrphan(b, in) {
-				w.records = append(w.records, b.abandoned(in)...)
+			if _, alive := b.peers[in.holder]; !alive && in.holder != l.id && !in.isAbandoned() {
+				records = append(records, b.abandoned(in)...)
 			}
 		}
-		return w, nil
+		return records
 	}
 	// Most often there are none, and then there is no need to wait for the turn to write.
-	if !view(l, func(b *book) bool { w, _ := plan(b); return len(w.records) > 0 }) {
+	if len(view(l, plan)) == 0 {
 		return nil
 	}
-	return l.update(plan)
+	return l.update(func(b *book) (write, error) { return write{records: plan(b), lazy: true}, nil })
 }
 
 // abandoned returns the records for an intent whose outcome nobody will learn. Whichever it is, it is safe
@@ -108,23 +103,23 @@ func (b *book) abandonedIntents() (intents []*intent) {
 }
 
 // conclude waits a little for an abandoned statement to end, and then ends its intent, if its outcome can be told.
-func (l *Ledger) conclude(in *intent, o observer) (concluded bool, err error) {
+func (r resolver) conclude(in *intent) (concluded bool, err error) {
 	cutOff := in.noticed
-	if o.connection != nil && in.connection != 0 {
-		if err := l.awaitEnd(o.connection, in.connection, in.noticed); err != nil {
+	if r.connection != nil && in.connection != 0 {
+		if err := r.awaitEnd(in.connection, in.noticed); err != nil {
 			return false, err
 		}
 		cutOff = time.Time{}
 	}
 	if in.handsOver {
-		return l.settle(in, o, cutOff)
+		return r.settle(in, cutOff)
 	}
-	if o.connection == nil { // It has arrived by now, so the next best sign is that its first lock can be had.
-		if err := awaitLock(in.firstLock(), o.exists); err != nil {
+	if r.connection == nil { // It has arrived by now, so the next best sign is that its first lock can be had.
+		if err := awaitLock(in.firstLock(), r.exists); err != nil {
 			return false, err
 		}
 	}
-	err = l.update(func(b *book) (w write, _ error) {
+	err = r.ledger.update(func(b *book) (w write, _ error) {
 		if b.intents[in.id] != nil {
 			// Its claims again, as its own source may have dropped the names while it waited.
 			w.records = append(b.unsureClaims(in), in.ending())
@@ -135,10 +130,10 @@ func (l *Ledger) conclude(in *intent, o observer) (concluded bool, err error) {
 }
 
 // awaitEnd waits a little for a connection that was lost at a given time to run nothing any more.
-func (l *Ledger) awaitEnd(c *Connection, lost uint64, when time.Time) error {
-	w := l.newWait(c, abandonedPatience)
+func (r resolver) awaitEnd(lost uint64, when time.Time) error {
+	w := newWait(r.ledger, r.connection, abandonedPatience)
 	for {
-		if ended, err := c.sawEnd(lost, when); ended || err != nil {
+		if ended, err := r.connection.sawEnd(lost, when); ended || err != nil {
 			return err
 		}
 		if !w.pause() {
@@ -160,12 +155,12 @@ func (c *Connection) sawEnd(lost uint64, when time.Time) (bool, error) {
 }
 
 // sweep ends the intents of some abandoned statements that are over, so that they do not pile up.
-func (l *Ledger) sweep(c *Connection) error {
-	intents := slices.DeleteFunc(view(l, (*book).abandonedIntents), (*intent).inDoubt)
+func (r resolver) sweep() error {
+	intents := slices.DeleteFunc(view(r.ledger, (*book).abandonedIntents), (*intent).inDoubt)
 	for _, in := range intents[:min(len(intents), sweptAtOnce)] {
-		ended, err := c.sawEnd(in.connection, in.noticed)
+		ended, err := r.connection.sawEnd(in.connection, in.noticed)
 		if ended {
-			_, err = l.conclude(in, observer{c.target.Exists, c})
+			_, err = r.conclude(in)
 		}
 		if err != nil {
 			return err

@@ -102,7 +102,7 @@ func (l *Ledger) RecordMoves(router *Router, moves []Move) error {
 	if err != nil {
 		return err
 	}
-	return l.awaitPeers(nil, version)
+	return l.lease.awaitPeers(nil, version)
 }
 
 func (b *book) moving(moves []Move) (records []record, err error) {

@@ -12,7 +12,7 @@ var errOutdated = fmt.Errorf("%w: other statements kept changing the same tables
 // Begin reserves what a statement is about to change, durably. If another source holds one of the
 // targets, the error is a [*ConflictError]; see [Ledger.Resolve]. A client of a proxy needs [Ledger.Reserve].
 func (l *Ledger) Begin(change Change) (*Pending, error) {
-	w := l.waitForStatements(nil)
+	w := waitForStatements(l, nil)
 	for {
 		changed := l.snapshot().changed
 		p, err := l.begin(nil, change, ^uint64(0))
@@ -22,7 +22,7 @@ func (l *Ledger) Begin(change Change) (*Pending, error) {
 		if _, busy := errors.AsType[*busyError](err); !busy {
 			return nil, err
 		}
-		if err := l.prepareRetry(err, observer{exists: change.Exists}, w, changed); err != nil {
+		if err := newResolver(l, nil).prepareRetry(err, w, changed); err != nil {
 			return nil, err
 		}
 	}
@@ -54,10 +54,10 @@ func (l *Ledger) Reserve(c *Connection, plan func() (*Change, error)) (*Pending,
 			}
 		}
 		if w == nil {
-			w = l.waitForStatements(c)
+			w = waitForStatements(l, c)
 		}
 		c.setWaiting(true) // Or the statement that is in the way might wait for this one.
-		if failure := l.prepareRetry(err, observerOf(c), w, before.changed); failure != nil {
+		if failure := newResolver(l, c).prepareRetry(err, w, before.changed); failure != nil {
 			return nil, failure
 		}
 		if l.snapshot().version == before.version && errors.Is(err, ErrTableRouteConflict) {
@@ -76,15 +76,8 @@ func (l *Ledger) snapshot() snapshot {
 	return view(l, func(b *book) snapshot { return snapshot{b.version, l.changed} })
 }
 
-func observerOf(c *Connection) observer {
-	if c == nil {
-		return observer{exists: func(Entry) (bool, error) { return true, nil }}
-	}
-	return observer{c.target.Exists, c}
-}
-
 // prepareRetry returns nil when it is worth trying again after an error.
-func (l *Ledger) prepareRetry(obstacle error, o observer, w *wait, changed <-chan struct{}) (err error) {
+func (r resolver) prepareRetry(obstacle error, w *wait, changed <-chan struct{}) (err error) {
 	var retry bool
 	conflict, isConflict := errors.AsType[*ConflictError](obstacle)
 	busy, isBusy := errors.AsType[*busyError](obstacle)
@@ -92,12 +85,9 @@ func (l *Ledger) prepareRetry(obstacle error, o observer, w *wait, changed <-cha
 	case errors.Is(obstacle, errOutdated):
 		retry = !w.isOver()
 	case isConflict && !w.isOver():
-		retry, err = l.resolve(conflict.Holder, o)
+		retry, err = r.resolve(conflict.Holder)
 	case isBusy && busy.other.isAbandoned() && !w.isOver():
-		if o.exists == nil {
-			o = observerOf(nil)
-		}
-		retry, err = l.conclude(busy.other, o)
+		retry, err = r.conclude(busy.other)
 	case isBusy:
 		retry = w.pauseUntil(changed)
 	}
@@ -152,7 +142,7 @@ func (p *Pending) store(c *Connection, planned uint64) (passing []newClaim, err 
 		return nil, err
 	}
 	if c != nil {
-		if err := l.bind(in, c); err != nil {
+		if err := p.bind(c); err != nil {
 			return nil, err
 		}
 	}
@@ -166,7 +156,7 @@ func (p *Pending) store(c *Connection, planned uint64) (passing []newClaim, err 
 		}
 		err := b.admit(in)
 		if err == nil && c != nil {
-			err = l.checkPlaces(b, in)
+			err = p.checkPlaces(b)
 		}
 		if err != nil {
 			return write{}, err
@@ -181,7 +171,8 @@ func (p *Pending) store(c *Connection, planned uint64) (passing []newClaim, err 
 }
 
 // bind records which connection sends an intent's statement.
-func (l *Ledger) bind(in *intent, c *Connection) (err error) {
+func (p *Pending) bind(c *Connection) (err error) {
+	l, in := p.ledger, p.intent
 	if in.connection, err = c.ownID(); err != nil {
 		return err
 	}
@@ -191,7 +182,7 @@ func (l *Ledger) bind(in *intent, c *Connection) (err error) {
 	if in.WritesOnly {
 		return nil
 	}
-	return l.sweep(c)
+	return newResolver(l, c).sweep()
 }
 
 // changedSince reports whether a claim on one of an intent's targets is newer than a version.
@@ -216,13 +207,13 @@ func (p *Pending) withdraw() error {
 // LockSchema waits until nothing in a source schema is being created, dropped or renamed, and keeps other
 // connections from starting to until the connection's statement has ended. DROP DATABASE then finds all there is.
 func (l *Ledger) LockSchema(c *Connection, source string) error {
-	w := l.waitForStatements(c)
+	w := waitForStatements(l, c)
 	for c.lock == nil {
 		changed := l.snapshot().changed
 		p := &Pending{ledger: l, intent: &intent{id: rand.Text(), holder: l.id, origin: l.Origin(), locks: source}}
 		if _, err := p.store(c, ^uint64(0)); err == nil {
 			c.lock = p
-		} else if err := l.prepareRetry(err, observerOf(c), w, changed); err != nil {
+		} else if err := newResolver(l, c).prepareRetry(err, w, changed); err != nil {
 			return err
 		}
 	}
@@ -232,7 +223,7 @@ func (l *Ledger) LockSchema(c *Connection, source string) error {
 		if err == nil {
 			return nil
 		}
-		if err := l.prepareRetry(err, observerOf(c), w, changed); err != nil {
+		if err := newResolver(l, c).prepareRetry(err, w, changed); err != nil {
 			return err
 		}
 	}

@@ -20,16 +20,26 @@ var ErrHidden = errors.New("the account may not see it")
 // exists must say false only if the target says that there is no such object; if grants hide it, it returns
 // [ErrHidden]. For a table it should open the table, so that it waits for any statement that is still creating it.
 func (l *Ledger) Resolve(holder Entry, exists func(Entry) (bool, error)) (changed bool, err error) {
-	return l.resolve(holder, observer{exists: exists})
+	return resolver{ledger: l, exists: exists}.resolve(holder)
 }
 
-// observer is a way to look at the target.
-type observer struct {
+// resolver clears away what crashes and direct DDL have left in a ledger, by looking at the target.
+type resolver struct {
+	ledger     *Ledger
 	exists     func(Entry) (bool, error)
 	connection *Connection // nil if exists is all there is
 }
 
-func (l *Ledger) resolve(holder Entry, o observer) (changed bool, err error) {
+// newResolver looks through a connection. Without one, everything may exist.
+func newResolver(l *Ledger, c *Connection) resolver {
+	if c == nil {
+		return resolver{ledger: l, exists: func(Entry) (bool, error) { return true, nil }}
+	}
+	return resolver{l, c.target.Exists, c}
+}
+
+func (r resolver) resolve(holder Entry) (changed bool, err error) {
+	l := r.ledger
 	if err := l.catchUp(); err != nil {
 		return false, err
 	}
@@ -39,12 +49,12 @@ func (l *Ledger) resolve(holder Entry, o observer) (changed bool, err error) {
 	abandoned := slices.IndexFunc(mentions, func(m mention) bool { return m.intent.isAbandoned() })
 	switch {
 	case abandoned >= 0:
-		changed, err = l.conclude(mentions[abandoned].intent, o)
+		changed, err = r.conclude(mentions[abandoned].intent)
 	case len(mentions) > 0:
 	case c == nil:
 		changed = true
 	default:
-		changed, err = l.voidIfAbsent(c, o.exists)
+		changed, err = r.voidIfAbsent(c)
 	}
 	if errors.Is(err, ErrHidden) {
 		return false, nil
@@ -52,23 +62,23 @@ func (l *Ledger) resolve(holder Entry, o observer) (changed bool, err error) {
 	return changed, err
 }
 
-func (l *Ledger) voidIfAbsent(c *claim, exists func(Entry) (bool, error)) (changed bool, err error) {
+func (r resolver) voidIfAbsent(c *claim) (changed bool, err error) {
 	cutOff := c.unsure
 	if c.watched {
 		cutOff = time.Time{}
 	}
-	present, err := l.confirm(cutOff, func() (bool, error) {
+	present, err := r.confirm(cutOff, func() (bool, error) {
 		if c.firstLock != c.Target {
-			if err := awaitLock(c.firstLock, exists); err != nil {
+			if err := awaitLock(c.firstLock, r.exists); err != nil {
 				return false, err
 			}
 		}
-		return exists(c.Entry)
+		return r.exists(c.Entry)
 	})
 	if err != nil || present {
 		return false, err
 	}
-	return l.void(c)
+	return r.void(c)
 }
 
 // awaitLock opens the table that a statement locks first, and so waits for it if it has outlived its proxy.
@@ -88,20 +98,20 @@ func (l *Ledger) catchUp() error {
 }
 
 // confirm believes a no only once a statement that was cut off at a given time has had its chance to show.
-func (l *Ledger) confirm(cutOff time.Time, ask func() (bool, error)) (bool, error) {
+func (r resolver) confirm(cutOff time.Time, ask func() (bool, error)) (bool, error) {
 	wait := time.Until(cutOff.Add(lingering))
 	if yes, err := ask(); yes || err != nil || wait <= 0 {
 		return yes, err
 	}
-	if !l.pause(time.Until(cutOff.Add(lingering))) {
-		return false, l.unavailable(errClosed)
+	if !r.ledger.pause(time.Until(cutOff.Add(lingering))) {
+		return false, r.ledger.unavailable(errClosed)
 	}
 	return ask()
 }
 
 // void removes a claim, and those of a table's triggers and constraints, unless it was used since we looked.
-func (l *Ledger) void(c *claim) (changed bool, err error) {
-	err = l.update(func(b *book) (w write, _ error) {
+func (r resolver) void(c *claim) (changed bool, err error) {
+	err = r.ledger.update(func(b *book) (w write, _ error) {
 		changed = len(b.mentions[c.target()]) == 0
 		if now := b.claims[c.slot()]; !changed || now == nil || now.version != c.version {
 			return w, nil

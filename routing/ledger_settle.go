@@ -42,32 +42,32 @@ func (c *Change) findWitness(target Target) (witness, error) {
 // settle ends a handover that is in doubt, if the target's tables tell how it went. RENAME is atomic:
 // it happened if the names that it removes are gone and those that it adds are there.
 // A statement that was cut off at a given time gets a chance to show first.
-func (l *Ledger) settle(in *intent, o observer, cutOff time.Time) (settled bool, err error) {
+func (r resolver) settle(in *intent, cutOff time.Time) (settled bool, err error) {
 	removed, added := tablesNotIn(in.Release, in.Claim), tablesNotIn(in.Claim, in.Release)
 	var happened bool
 	switch {
 	case in.noEffect:
-	case in.witness.fingerprint != "" && o.connection != nil:
+	case in.witness.fingerprint != "" && r.connection != nil:
 		var now string
-		if now, err = o.connection.target.Fingerprint(in.witness.table); !slices.Contains(in.witness.all, now) {
+		if now, err = r.connection.target.Fingerprint(in.witness.table); !slices.Contains(in.witness.all, now) {
 			return false, err
 		}
 		happened = now != in.witness.fingerprint
 	case in.leavesNoTrace():
 		return false, nil
 	case len(removed) > 0:
-		happened, err = l.confirm(cutOff, func() (bool, error) {
-			if err := awaitLock(in.firstLock(), o.exists); err != nil {
+		happened, err = r.confirm(cutOff, func() (bool, error) {
+			if err := awaitLock(in.firstLock(), r.exists); err != nil {
 				return false, err
 			}
-			if gone, err := allAre(false, removed, o.exists); !gone {
+			if gone, err := allAre(false, removed, r.exists); !gone {
 				return false, err
 			}
-			return allAre(true, added, o.exists)
+			return allAre(true, added, r.exists)
 		})
 	}
 	if err == nil {
-		err = l.end(in, happened)
+		err = r.ledger.end(in, happened)
 	}
 	return err == nil, err
 }
@@ -123,7 +123,7 @@ func (l *Ledger) Settle(exists func(Entry) (bool, error)) (disowned []Name, err 
 		return nil, err
 	}
 	for _, in := range view(l, (*book).abandonedIntents) {
-		settled, failure := l.conclude(in, observer{exists: exists})
+		settled, failure := resolver{ledger: l, exists: exists}.conclude(in)
 		if !settled && failure == nil {
 			failure = l.end(&intent{id: in.id, origin: in.origin, version: in.version, Change: Change{Release: in.Release}}, true)
 			for _, e := range tablesNotIn(in.Release, nil) {

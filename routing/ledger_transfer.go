@@ -65,13 +65,13 @@ func (p *Pending) awaitOldOwners(c *Connection, passing []newClaim) error {
 			}
 		}
 	}
-	w := l.waitForStatements(c)
-	err := l.awaitConnections(c, claims, w)
+	w := waitForStatements(l, c)
+	err := p.awaitConnections(c, claims, w)
 	if err == nil && contested {
-		err = l.awaitPeers(c, in.version)
+		err = l.lease.awaitPeers(c, in.version)
 	}
 	if err == nil && c != nil && !in.WritesOnly {
-		err = l.awaitTarget(c, claims, tables)
+		err = p.awaitTarget(c, claims, tables)
 	}
 	if err == nil && c != nil && in.handsOver {
 		err = p.recordEvidence(c)
@@ -82,9 +82,9 @@ func (p *Pending) awaitOldOwners(c *Connection, passing []newClaim) error {
 	return p.checkHeld()
 }
 
-func (l *Ledger) awaitConnections(c *Connection, claims map[object]*Entry, w *wait) error {
+func (p *Pending) awaitConnections(c *Connection, claims map[object]*Entry, w *wait) error {
 	for {
-		name, found := l.connections.rivalUse(claims, c)
+		name, found := p.ledger.connections.rivalUse(claims, c)
 		if !found {
 			return nil
 		}
@@ -96,15 +96,16 @@ func (l *Ledger) awaitConnections(c *Connection, claims map[object]*Entry, w *wa
 }
 
 // awaitPeers returns once every other proxy has acknowledged a version or lost its lease.
-func (l *Ledger) awaitPeers(c *Connection, version uint64) error {
-	if l.lease == nil {
+func (s *lease) awaitPeers(c *Connection, version uint64) error {
+	if s == nil {
 		return nil
 	}
+	l := s.ledger
 	limit := patience
 	if c != nil && c.target.InTransaction() {
 		limit = transactionPatience
 	}
-	w := l.newWait(c, limit+l.lease.term)
+	w := newWait(l, c, limit+s.term)
 	for {
 		if err := l.Refresh(); err != nil {
 			return err
@@ -120,9 +121,10 @@ func (l *Ledger) awaitPeers(c *Connection, version uint64) error {
 }
 
 // awaitTarget waits for the statements that no live proxy answers for.
-func (l *Ledger) awaitTarget(c *Connection, claims map[object]*Entry, tables []Name) error {
+func (p *Pending) awaitTarget(c *Connection, claims map[object]*Entry, tables []Name) error {
+	l := p.ledger
 	for _, lost := range l.connections.lostRivals(claims) {
-		if err := l.awaitEnd(c, lost.id, lost.when); err != nil {
+		if err := newResolver(l, c).awaitEnd(lost.id, lost.when); err != nil {
 			return err
 		}
 		l.connections.forget(lost)
@@ -132,7 +134,7 @@ func (l *Ledger) awaitTarget(c *Connection, claims map[object]*Entry, tables []N
 	}
 	// Whatever starts after this look has been checked against the intent.
 	running, err := c.target.Running(tables)
-	for w := l.waitForStatements(c); err == nil && len(running) > 0; {
+	for w := waitForStatements(l, c); err == nil && len(running) > 0; {
 		if !w.pause() {
 			return fmt.Errorf("%w: connection %d of the target still runs a statement that names %s, perhaps as another "+
 				"source's; let it end, or KILL %[2]d", ErrLedgerBusy, running[0], tables[0])

@@ -36,7 +36,8 @@ func (l *Ledger) Enforce(router *Router) error {
 }
 
 // checkPlaces refuses a change that would put a source's table where other rules do not look for it.
-func (l *Ledger) checkPlaces(b *book, in *intent) error {
+func (p *Pending) checkPlaces(b *book) error {
+	l, in := p.ledger, p.intent
 	current := l.rules[l.Origin()]
 	for _, m := range in.mentions() {
 		if current != nil && l.router != nil && current != l.router {

@@ -18,16 +18,16 @@ type wait struct {
 	interval   time.Duration
 }
 
-func (l *Ledger) newWait(c *Connection, limit time.Duration) *wait {
+func newWait(l *Ledger, c *Connection, limit time.Duration) *wait {
 	return &wait{ledger: l, connection: c, deadline: time.Now().Add(limit), interval: firstPause}
 }
 
 // waitForStatements returns the wait for other clients' statements.
-func (l *Ledger) waitForStatements(c *Connection) *wait {
+func waitForStatements(l *Ledger, c *Connection) *wait {
 	if c != nil && c.target.InTransaction() {
-		return l.newWait(c, transactionPatience)
+		return newWait(l, c, transactionPatience)
 	}
-	return l.newWait(c, patience)
+	return newWait(l, c, patience)
 }
 
 func (w *wait) isOver() bool {

@@ -200,7 +200,7 @@ func (s *simulation) act() {
 	case luck < 5 && s.lease > 0:
 		s.disturbStore(c)
 	case luck < 9:
-		s.passTime([]time.Duration{10, 10, 10, 120, 120, 2500}[s.random.IntN(6)] * time.Millisecond)
+		s.passTime(time.Duration([]int{10, 10, 10, 120, 120, 2500}[s.random.IntN(6)]) * time.Millisecond)
 	case luck < 60 && c.current == nil:
 		next := randomStatement(s.random, s.server.tables)
 		s.note(c, "starts", next.sql)

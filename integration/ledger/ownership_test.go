@@ -57,12 +57,11 @@ func (s stage) awaitHandover() {
 }
 
 // wantBlockedOrDone checks a statement that must be refused while an abandoned one waits. MariaDB ends that by itself.
-func (s stage) wantBlockedOrDone(conn *harness.Conn, statement, abandoned string) (done bool) {
+func (s stage) wantBlockedOrDone(conn *harness.Conn, statement, abandoned string) {
 	err := conn.Try(statement)
 	if isWaiting(s.t, s.server, abandoned) || err != nil {
 		harness.WantError(s.t, err, 1105, "ErrLedgerBusy", "KILL ")
 	}
-	return err == nil
 }
 
 func TestACreateQueuedBehindADropKeepsItsOwner(t *testing.T) {

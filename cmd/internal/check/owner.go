@@ -69,7 +69,8 @@ func (a *adoption) tableOwner(target routing.Name) (routing.Name, bool) {
 	switch {
 	case traceable && len(candidates) == 1:
 		return candidates[0], true
-	case traceable && len(sources) == 0 && a.isLeftover(routing.KindTable, target):
+	case traceable && len(sources) == 0 && a.isLeftover(routing.KindTable, target) &&
+		!a.router.RoutesForOthers(target):
 		return target, true
 	case !traceable || len(candidates) > 1 || slices.Contains(a.disowned, target):
 		a.report.problem(unknownOwner, fmt.Sprintf(
