@@ -28,11 +28,13 @@ func (e *ConflictError) Error() string {
 			ErrTableRouteConflict, wanted, e.Holder.Target)
 	}
 	if e.inDoubt {
-		return fmt.Sprintf("%s: the outcome of a RENAME is unknown, so it is in doubt whether %s is %s; run tableroute check --adopt",
+		return fmt.Sprintf("%s: the outcome of a RENAME is unknown, so it is in doubt whether %s is %s; "+
+			"run tableroute check --adopt",
 			ErrTableRouteConflict, e.Holder.Target, wanted)
 	}
 	if e.Holder.Kind != KindTable {
-		return fmt.Sprintf("%s: %s and %s both route to the %s %s; rename one of them, or give their schemas different targets",
+		return fmt.Sprintf("%s: %s and %s both route to the %s %s; rename one of them, "+
+			"or give their schemas different targets",
 			ErrTableRouteConflict, wanted, e.Holder.describe(), e.Holder.Kind, e.Holder.Target)
 	}
 	return fmt.Sprintf("%s: %s and %s both route to %s%s; %s",

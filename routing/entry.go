@@ -144,7 +144,8 @@ func (e *Entry) slot() slot {
 
 // tolerates reports whether two entries can hold one target together.
 func (e *Entry) tolerates(other *Entry) bool {
-	return e.source() == other.source() || e.Sharing != Exclusive && e.Sharing == other.Sharing && e.History == other.History
+	return e.source() == other.source() ||
+		e.Sharing != Exclusive && e.Sharing == other.Sharing && e.History == other.History
 }
 
 // isPrivate reports whether the object is its source's alone, to be dropped with it.

@@ -298,7 +298,8 @@ func (l *Ledger) attempt(plan func(*book) (write, error)) error {
 	}
 	encoded, err := encodeRecords(w.records)
 	if err == nil {
-		err = l.store.Write(store.Batch{Base: base, Records: encoded, Format: formatOf(w.records), Lazy: w.lazy && !l.eager})
+		lazy := w.lazy && !l.eager
+		err = l.store.Write(store.Batch{Base: base, Records: encoded, Format: formatOf(w.records), Lazy: lazy})
 	}
 	if errors.Is(err, store.ErrStale) {
 		return err

@@ -81,7 +81,8 @@ func (s *lease) awaitRound(r *round) error {
 	case <-r.done:
 		return r.err
 	case <-timeout.C:
-		return s.ledger.unavailable(fmt.Errorf("its server has not answered for %s; if it is only slow, raise state.lease", limit))
+		return s.ledger.unavailable(fmt.Errorf("its server has not answered for %s; if it is only slow, "+
+			"raise state.lease", limit))
 	case <-s.ledger.closed:
 		return s.ledger.unavailable(errClosed)
 	}

@@ -253,7 +253,8 @@ func (b *book) succeeded(in *intent) (records []record, lost error) {
 		records = append(records, record{entry: e})
 	}
 	if in.DropSchema != "" {
-		records = append(records, record{schema: &SchemaRecord{Source: in.DropSchema, Origin: in.origin}, deleted: true})
+		dropped := &SchemaRecord{Source: in.DropSchema, Origin: in.origin}
+		records = append(records, record{schema: dropped, deleted: true})
 	}
 	if in.PutSchema != nil {
 		records = append(records, record{schema: in.PutSchema})
@@ -266,5 +267,7 @@ func (in *intent) ending() record { return record{intent: &intent{id: in.id}, de
 // onlyAddsTables reports whether a crash before the commit would give much the same as the commit.
 func (b *book) onlyAddsTables(in *intent) bool {
 	return in.locks == "" && len(in.Release) == 0 && in.PutSchema == nil && in.DropSchema == "" &&
-		!slices.ContainsFunc(in.Claim, func(e Entry) bool { return e.Kind != KindTable || len(b.holders(e.target())) > 0 })
+		!slices.ContainsFunc(in.Claim, func(e Entry) bool {
+			return e.Kind != KindTable || len(b.holders(e.target())) > 0
+		})
 }

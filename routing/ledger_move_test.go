@@ -14,7 +14,8 @@ func TestMovesAreRecordedOnceHoweverOftenTheyAreRepeated(t *testing.T) {
 	trigger.Kind, trigger.Parent, view.View = routing.KindTrigger, "t", true
 	view.Refer(routing.Reference{Source: name("sales.t"), Target: name("a.t")})
 	commit(t, ledger, routing.Change{
-		Claim:     []routing.Entry{table("sales.t", "a.t"), table("crm.t", "b.t"), table("hr.t", "hr.t"), trigger, view},
+		Claim: []routing.Entry{table("sales.t", "a.t"), table("crm.t", "b.t"), table("hr.t",
+			"hr.t"), trigger, view},
 		PutSchema: &routing.SchemaRecord{Source: "sales", Targets: []string{"a"}, Charset: "latin1"},
 	})
 

@@ -87,7 +87,9 @@ func (l *Ledger) OwnedBy(sourceSchema string) []Entry {
 
 // SharedBy returns the entries of a source schema's tables that share their targets, by target.
 func (l *Ledger) SharedBy(sourceSchema string) []Entry {
-	return slices.DeleteFunc(l.entriesIn(sourceSchema), func(e Entry) bool { return e.Sharing == Exclusive || e.History })
+	return slices.DeleteFunc(l.entriesIn(sourceSchema), func(e Entry) bool {
+		return e.Sharing == Exclusive || e.History
+	})
 }
 
 func (l *Ledger) entriesIn(schema string) []Entry {

@@ -110,7 +110,9 @@ type (
 func encodeRecords(records []record) ([]store.Record, error) {
 	encoded := make([]store.Record, len(records))
 	for i, r := range records {
-		stored := storedRecord{Unsure: r.unsure, Watched: r.watched, FirstLock: storeName(r.firstLock), Schema: (*storedSchema)(r.schema)}
+		stored := storedRecord{
+			Unsure: r.unsure, Watched: r.watched, FirstLock: storeName(r.firstLock), Schema: (*storedSchema)(r.schema),
+		}
 		if r.entry != nil {
 			stored.Entry = new(storeEntry(*r.entry))
 		}
@@ -118,7 +120,8 @@ func encodeRecords(records []record) ([]store.Record, error) {
 			stored.Intent = &storedIntent{
 				in.id, in.holder, in.noEffect, convert(in.Release, storeEntry), convert(in.Claim, storeEntry),
 				(*storedSchema)(in.PutSchema), in.DropSchema, in.Vacate, in.origin,
-				in.connection, in.WritesOnly, in.locks, storedWitness{storeName(in.witness.table), in.witness.fingerprint, in.witness.all},
+				in.connection, in.WritesOnly, in.locks, storedWitness{storeName(in.witness.table),
+					in.witness.fingerprint, in.witness.all},
 			}
 		}
 		value, err := json.Marshal(stored)

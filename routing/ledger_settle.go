@@ -104,7 +104,9 @@ func (c *Change) possible(exists func(Entry) (bool, error)) (bool, error) {
 
 func tablesNotIn(entries, others []Entry) []Entry {
 	excluded := byTarget(others)
-	return slices.DeleteFunc(slices.Clone(entries), func(e Entry) bool { return e.Kind != KindTable || excluded[e.target()] != nil })
+	return slices.DeleteFunc(slices.Clone(entries), func(e Entry) bool {
+		return e.Kind != KindTable || excluded[e.target()] != nil
+	})
 }
 
 func allAre(present bool, entries []Entry, exists func(Entry) (bool, error)) (bool, error) {
@@ -125,7 +127,8 @@ func (l *Ledger) Settle(exists func(Entry) (bool, error)) (disowned []Name, err 
 	for _, in := range view(l, (*book).abandonedIntents) {
 		settled, failure := resolver{ledger: l, exists: exists}.conclude(in)
 		if !settled && failure == nil {
-			failure = l.end(&intent{id: in.id, origin: in.origin, version: in.version, Change: Change{Release: in.Release}}, true)
+			disowning := &intent{id: in.id, version: in.version, Change: Change{Release: in.Release}}
+			failure = l.end(disowning, true)
 			for _, e := range tablesNotIn(in.Release, nil) {
 				disowned = append(disowned, e.Target)
 			}

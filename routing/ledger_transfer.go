@@ -114,7 +114,8 @@ func (s *lease) awaitPeers(c *Connection, version uint64) error {
 			return nil
 		}
 		if !w.pause() {
-			return fmt.Errorf("%w: another proxy still runs a statement under the name's old owner, or does not catch up; "+
+			return fmt.Errorf("%w: another proxy still runs a statement under the name's old owner, "+
+				"or does not catch up; "+
 				"try again, or check its log and that all have the same state.lease", ErrLedgerBusy)
 		}
 	}
@@ -136,7 +137,8 @@ func (p *Pending) awaitTarget(c *Connection, claims map[object]*Entry, tables []
 	running, err := c.target.Running(tables)
 	for w := waitForStatements(l, c); err == nil && len(running) > 0; {
 		if !w.pause() {
-			return fmt.Errorf("%w: connection %d of the target still runs a statement that names %s, perhaps as another "+
+			return fmt.Errorf("%w: connection %d of the target still runs a statement that names %s, "+
+				"perhaps as another "+
 				"source's; let it end, or KILL %[2]d", ErrLedgerBusy, running[0], tables[0])
 		}
 		var now []uint64

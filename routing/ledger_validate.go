@@ -18,7 +18,8 @@ func (l *Ledger) Validate(router *Router) error {
 	if len(moved) <= movesShown {
 		return l.errMisplaced(router, moved, "")
 	}
-	return l.errMisplaced(router, moved[:movesShown], fmt.Sprintf(" (%d more would move; check --adopt lists them all)", len(moved)-movesShown))
+	more := fmt.Sprintf(" (%d more would move; check --adopt lists them all)", len(moved)-movesShown)
+	return l.errMisplaced(router, moved[:movesShown], more)
 }
 
 // Enforce is [Ledger.Validate], and then makes the rules the current ones of their origin: a live connection
@@ -43,8 +44,8 @@ func (p *Pending) checkPlaces(b *book) error {
 		if current != nil && l.router != nil && current != l.router {
 			then, _ := l.router.placeOf(m.Entry) // A name without a target is placed nowhere.
 			if now, _ := current.placeOf(m.Entry); now != then {
-				return fmt.Errorf("%w: a reload has changed the route of %s, and this transaction still has the old rules; "+
-					"end it and try again", ErrTableRoutingFailed, m.Source)
+				return fmt.Errorf("%w: a reload has changed the route of %s, and this transaction still has "+
+					"the old rules; end it and try again", ErrTableRoutingFailed, m.Source)
 			}
 		}
 		for _, c := range b.bySource[m.source()] {

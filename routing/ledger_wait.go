@@ -31,7 +31,8 @@ func waitForStatements(l *Ledger, c *Connection) *wait {
 }
 
 func (w *wait) isOver() bool {
-	return !time.Now().Before(w.deadline) || w.ledger.isClosed() || w.connection != nil && w.connection.target.ClientLeft()
+	return !time.Now().Before(w.deadline) || w.ledger.isClosed() ||
+		w.connection != nil && w.connection.target.ClientLeft()
 }
 
 // pause sleeps, a little longer each time, and reports whether to try again.

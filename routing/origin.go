@@ -25,7 +25,8 @@ func (r *Router) ForOrigin(name string) *Router {
 // NeedsOrigin reports whether a rule depends on the origin, and the router has none.
 func (r *Router) NeedsOrigin() bool {
 	return r.origin == "" && slices.ContainsFunc(r.anyOrigin, func(rule rule) bool {
-		return len(rule.written.Origin) > 0 || slices.Concat(rule.schema, rule.table, rule.history).Uses(template.Origin)
+		return len(rule.written.Origin) > 0 ||
+			slices.Concat(rule.schema, rule.table, rule.history).Uses(template.Origin)
 	})
 }
 

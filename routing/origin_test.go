@@ -11,7 +11,8 @@ var warehouse = routing.Config{
 	Rules: []routing.Rule{
 		{Matcher: []string{"shard_*.orders"}, TargetSchema: "shop", Merge: true},
 		{Matcher: []string{"crm.people"}, Conflict: " MAX-delete-win( `up``dated` ) "},
-		{Matcher: []string{"shop.*"}, Origin: []string{"eu", "us"}, TargetSchema: "shop_{origin}", HistoryTable: "{table}_history"},
+		{Matcher: []string{"shop.*"}, Origin: []string{"eu", "us"}, TargetSchema: "shop_{origin}",
+			HistoryTable: "{table}_history"},
 	},
 }
 
@@ -30,8 +31,10 @@ func TestRulesFollowTheOrigin(t *testing.T) {
 }
 
 func TestAnotherOriginMayShareASchema(t *testing.T) {
-	router := compile(t, routing.Config{Origin: "eu", Origins: []string{"eu", "us"}, Rules: rules("a.*=a_{origin}", "b.*=c")})
-	equal(t, []bool{router.Shared("a", "a_eu"), router.Shared("b", "c"), router.Shared("d", "d")}, []bool{false, true, false})
+	router := compile(t, routing.Config{Origin: "eu",
+		Origins: []string{"eu", "us"}, Rules: rules("a.*=a_{origin}", "b.*=c")})
+	equal(t, []bool{router.Shared("a", "a_eu"), router.Shared("b", "c"), router.Shared("d",
+		"d")}, []bool{false, true, false})
 }
 
 func TestPolicies(t *testing.T) {
@@ -56,10 +59,11 @@ func TestInvalidOriginsAndPolicies(t *testing.T) {
 		"another origin has this name": {Origins: []string{"eu", "EU"}},
 		"needs a name":                 {Origins: []string{""}},
 		"letters, digits":              {Origin: "{table}"},
-		"the config has eu":            {Origins: []string{"eu"}, Rules: rule(routing.Rule{Merge: true, Origin: []string{"us"}})},
-		"with one column":              {Rules: rule(routing.Rule{Conflict: "max(a, b)"})},
-		"keep one of the two":          {Rules: rule(routing.Rule{Conflict: "old(a)", Merge: true})},
-		"the table itself":             {Rules: rule(routing.Rule{HistoryTable: "{table}"})},
+		"the config has eu": {Origins: []string{"eu"},
+			Rules: rule(routing.Rule{Merge: true, Origin: []string{"us"}})},
+		"with one column":     {Rules: rule(routing.Rule{Conflict: "max(a, b)"})},
+		"keep one of the two": {Rules: rule(routing.Rule{Conflict: "old(a)", Merge: true})},
+		"the table itself":    {Rules: rule(routing.Rule{HistoryTable: "{table}"})},
 	} {
 		_, err := routing.New(config)
 		wantError(t, err, routing.ErrInvalidTableRoutingRule, text)

@@ -137,7 +137,8 @@ func (p place) policy(r *rule) (err error) {
 	return nil
 }
 
-var conflictSyntax = regexp.MustCompile("(?i)^\\s*(old|max|max-delete-win)\\s*\\(\\s*(`(?:[^`]|``)+`|[^\\s`(),]+)\\s*\\)\\s*$")
+var conflictSyntax = regexp.MustCompile(
+	"(?i)^\\s*(old|max|max-delete-win)\\s*\\(\\s*(`(?:[^`]|``)+`|[^\\s`(),]+)\\s*\\)\\s*$")
 
 func parseConflict(text string) (Conflict, error) {
 	parts := conflictSyntax.FindStringSubmatch(text)

@@ -37,14 +37,16 @@ func (r references) list() (list []Reference) {
 	return list
 }
 
-// Referrers returns the committed entries that name a target but mean another source than the given one, with that source.
+// Referrers returns the committed entries that name a target but mean another source than the given one,
+// each with that source.
 func (l *Ledger) Referrers(table Reference) map[Entry]Name {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
 	referrers := map[Entry]Name{}
 	for _, c := range l.book.byReference[table.Target] {
 		for _, r := range c.references.list() {
-			if r.Target == table.Target && !l.wanted(KindTable, table.Source, table.Target).tolerates(l.referred(c, r)) {
+			if r.Target == table.Target &&
+				!l.wanted(KindTable, table.Source, table.Target).tolerates(l.referred(c, r)) {
 				referrers[c.Entry] = r.Source
 			}
 		}

@@ -76,7 +76,8 @@ func (r *Router) compileRules(rules []Rule) error {
 			return err
 		}
 		if r.IsExempt(written.TargetSchema) {
-			return at.fault("target-schema", written.TargetSchema, errors.New("nothing is routed into a system or exempt schema; choose another"))
+			return at.fault("target-schema",
+				written.TargetSchema, errors.New("nothing is routed into a system or exempt schema; choose another"))
 		}
 		r.anyOrigin = append(r.anyOrigin, compiled)
 	}
@@ -126,13 +127,15 @@ func (r *Router) apply(position int, source Name) (Name, error) {
 	case tooLong(target.Schema):
 		fault = fmt.Sprintf("whose schema is longer than %d characters; shorten target-schema", MaxNameLength)
 	case tooLong(target.Table):
-		fault = fmt.Sprintf("whose table is longer than %d characters; shorten target-table or give this table a rule of its own", MaxNameLength)
+		fault = fmt.Sprintf("whose table is longer than %d characters; "+
+			"shorten target-table or give this table a rule of its own", MaxNameLength)
 	case r.IsExempt(target.Schema):
 		fault = "in a system or exempt schema; change target-schema"
 	default:
 		return target, nil
 	}
-	return Name{}, fmt.Errorf("%w: rule %d sends %s to %s, %s", ErrTableRoutingFailed, position+1, source, target, fault)
+	return Name{}, fmt.Errorf("%w: rule %d sends %s to %s, %s",
+		ErrTableRoutingFailed, position+1, source, target, fault)
 }
 
 // Rules returns the rules that count, in the order in which [Router.Route] numbers them.

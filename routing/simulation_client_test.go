@@ -60,7 +60,8 @@ func randomStatement(random *rand.Rand, tables map[routing.Name]modelTable) stat
 			return write("RENAME TABLE ? TO ?, ? TO ?", n[0], in(n[0], n[2]), n[1], in(n[1], n[0]))
 		},
 		func() statement {
-			return write("RENAME TABLE ? TO ?, ? TO ?, ? TO ?", n[0], spare, n[1], in(n[1], n[0]), spare, in(n[0], n[1]))
+			return write("RENAME TABLE ? TO ?, ? TO ?, ? TO ?",
+				n[0], spare, n[1], in(n[1], n[0]), spare, in(n[0], n[1]))
 		},
 		func() statement { return write("DELETE FROM ?", n[0]) },
 		func() statement { return write("DELETE FROM ?", n[0]) },

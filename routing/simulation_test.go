@@ -419,7 +419,8 @@ func (s *simulation) checkNames() {
 			source := routing.Name{Schema: schema, Table: table}
 			for began := time.Now(); !s.answersTruly(c, source) && s.fault == ""; s.yield(simulatedLease) {
 				if time.Since(began) > 10*simulatedLease {
-					s.violated("blocked: reading %s ends with %v, while the server has %v", source, c.finished, s.server.tables)
+					s.violated("blocked: reading %s ends with %v, while the server has %v",
+						source, c.finished, s.server.tables)
 				}
 			}
 		}

@@ -26,7 +26,9 @@ func TestAFrozenLedgerServerGivesRefusalsAndThenRecovers(t *testing.T) {
 	harness.Equal(t, status, http.StatusServiceUnavailable)
 
 	link.Freeze(false)
-	harness.Eventually(t, "the proxy to recover", func() bool { return conn.Try("CREATE TABLE sales.u (id INT)") == nil })
+	harness.Eventually(t, "the proxy to recover", func() bool {
+		return conn.Try("CREATE TABLE sales.u (id INT)") == nil
+	})
 }
 
 func TestABackupsLockOnTheLedgersServerStopsNoRead(t *testing.T) {
@@ -38,7 +40,8 @@ func TestABackupsLockOnTheLedgersServerStopsNoRead(t *testing.T) {
 		backup.ExecAll("CREATE TABLE sales.t (id INT)", "FLUSH TABLES WITH READ LOCK")
 		harness.Eventually(t, "the lease to run out", func() bool {
 			backup.Rows("SELECT * FROM sales.t")
-			return server.Value(t, "SELECT MAX(expires) < UTC_TIMESTAMP(6) - INTERVAL 1 SECOND FROM tableroute.ledger_leases") == "1"
+			return server.Value(t,
+				"SELECT MAX(expires) < UTC_TIMESTAMP(6) - INTERVAL 1 SECOND FROM tableroute.ledger_leases") == "1"
 		})
 		harness.Contains(t, proxy.Client(t, "mysqldump", "--lock-all-tables", "sales").Output(), "CREATE TABLE `t`")
 		backup.ExecAll("UNLOCK TABLES", "CREATE TABLE sales.u (id INT)")

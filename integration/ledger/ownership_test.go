@@ -12,7 +12,8 @@ import (
 // isWaiting reports whether a statement that is like a pattern waits for a lock.
 func isWaiting(t *testing.T, server *harness.Server, like string) bool {
 	return server.Value(t,
-		"SELECT COUNT(*) FROM information_schema.processlist WHERE state LIKE '%metadata lock' AND info LIKE ?", like) != "0"
+		"SELECT COUNT(*) FROM information_schema.processlist WHERE state LIKE '%metadata lock' AND info LIKE "+
+			"?", like) != "0"
 }
 
 // stage is a proxy in front of a server, with a client that holds a table.
@@ -28,7 +29,8 @@ func eachStage(t *testing.T, test func(s stage)) {
 	harness.EachFlavor(t, func(t *testing.T, flavor harness.Flavor) {
 		server := harness.Shared(t, flavor)
 		s := stage{t, server, ledgerServe(t, server), server.Connect(t, "")}
-		s.proxy.Exec(t, "CREATE TABLE sales.t0 (sales INT) COMMENT 'sales'", "CREATE TABLE crm.t3 (crm INT) COMMENT 'crm'",
+		s.proxy.Exec(t, "CREATE TABLE sales.t0 (sales INT) COMMENT 'sales'",
+			"CREATE TABLE crm.t3 (crm INT) COMMENT 'crm'",
 			"INSERT INTO crm.t3 VALUES (1)")
 		test(s)
 		harness.Eventually(t, "the last statements to end", func() bool { return !isWaiting(t, server, "%") })
@@ -126,7 +128,8 @@ func TestAnAbandonedSwapIsSettledByItsTablesColumns(t *testing.T) {
 		s.proxy.Restart(s.t)
 		s.holder.Exec("COMMIT")
 		harness.Eventually(s.t, "the RENAME to end", func() bool {
-			return s.server.Value(s.t, "SELECT COUNT(*) FROM information_schema.processlist WHERE info LIKE 'RENAME%'") == "0"
+			return s.server.Value(s.t,
+				"SELECT COUNT(*) FROM information_schema.processlist WHERE info LIKE 'RENAME%'") == "0"
 		})
 	})
 }
@@ -178,7 +181,8 @@ func TestDroppingATableWithoutAnOwnerIsWarnedOfOrRefused(t *testing.T) {
 	ledgerServe(t, server).Exec(t, "CREATE TABLE sales.a (id INT)", "CREATE TABLE sales.b (id INT)")
 
 	careful := harness.Serve(t, server.Endpoint, "drop-unowned = 'refuse'\n"+ledgerRules).Connect(t, "")
-	for _, statement := range []string{"DROP TABLE IF EXISTS crm.a", "TRUNCATE crm.a", "CREATE OR REPLACE TABLE crm.a (id INT)"} {
+	for _, statement := range []string{"DROP TABLE IF EXISTS crm.a", "TRUNCATE crm.a",
+		"CREATE OR REPLACE TABLE crm.a (id INT)"} {
 		harness.WantError(t, careful.Try(statement), 1105, "ErrNotOwned", "archive.a", "check --adopt")
 	}
 	careful.ExecAll("DROP TABLE IF EXISTS crm.c", "CREATE TABLE crm.c (id INT)", "TRUNCATE crm.c", "DROP TABLE crm.c")

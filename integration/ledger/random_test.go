@@ -117,7 +117,8 @@ func randomDML(random *rand.Rand) string {
 		"INSERT INTO %[1]s.t%[2]d (%[1]s) VALUES (1)", "UPDATE %[1]s.t%[2]d SET %[1]s = 2",
 		"DELETE FROM %[1]s.t%[2]d WHERE %[1]s > 0", "SELECT %[1]s FROM %[1]s.t%[2]d",
 	}
-	return fmt.Sprintf(forms[random.IntN(len(forms))], []string{"sales", "crm"}[random.IntN(2)], random.IntN(ledgerNames))
+	return fmt.Sprintf(forms[random.IntN(len(forms))], []string{"sales",
+		"crm"}[random.IntN(2)], random.IntN(ledgerNames))
 }
 
 func randomDDL(random *rand.Rand) string {

@@ -18,7 +18,8 @@ func TestWhatEachCommandHonours(t *testing.T) {
 	const rule = "[[sink.dispatchers]]\nmatcher = ['a.*']\n"
 	for _, c := range []struct{ text, commands, refusal string }{
 		{rule + "history-table = '{table}_h'", "serve follow apply check explain verify move", ""},
-		{rule + "history-table = '{table}_h'", "relay events", ":3: %s cannot honour history-table; use tableroute follow, apply or serve"},
+		{rule + "history-table = '{table}_h'", "relay events",
+			":3: %s cannot honour history-table; use tableroute follow, apply or serve"},
 		{rule + "merge = true", "follow apply check explain verify move", ""},
 		{rule + "merge = true", "serve relay events", ":3: %s cannot honour merge; use tableroute follow or apply"},
 		{rule + "conflict = 'max(c)'", "serve relay events", ":3: %s cannot honour conflict"},

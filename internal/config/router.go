@@ -33,7 +33,8 @@ func (c *Config) LedgerOptions() routing.LedgerOptions {
 }
 
 func (c *Config) matching() routing.Config {
-	config := routing.Config{CaseSensitive: c.CaseSensitive, Exempt: c.Exempt, FanOut: c.AmbiguousDatabaseDDL == "fan-out"}
+	config := routing.Config{CaseSensitive: c.CaseSensitive, Exempt: c.Exempt}
+	config.FanOut = c.AmbiguousDatabaseDDL == "fan-out"
 	config.ProtectUnowned = c.DropUnowned == "refuse"
 	config.Origin, config.Origins = c.Origin, c.originNames()
 	config.Scope = c.imports(c.Filter.Rules)
@@ -91,7 +92,8 @@ func parseRoute(route string) (routing.Rule, error) {
 	equals := strings.LastIndexByte(route, '=')
 	schema, table, _ := strings.Cut(strings.TrimSpace(route[equals+1:]), ".")
 	if equals <= 0 || schema == "" && table == "" {
-		return routing.Rule{}, fmt.Errorf("%w: write a matcher, = and a target, such as 'sales.*=archive.{table}'", routing.ErrInvalidTableRoutingRule)
+		return routing.Rule{}, fmt.Errorf("%w: write a matcher, = and a target, such as 'sales.*=archive.{table}'",
+			routing.ErrInvalidTableRoutingRule)
 	}
 	return routing.Rule{
 		Matcher:      []string{route[:equals]},

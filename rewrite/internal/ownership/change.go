@@ -45,7 +45,8 @@ func (c *change) net(folded bool) routing.Change {
 		}
 		net.Claim = append(net.Claim, m.entry)
 		for _, child := range m.children {
-			if stem, suffix := sqltext.CutGenerated(child.Source.Table); stem == child.Parent && child.Kind != routing.KindTrigger {
+			if stem, suffix := sqltext.CutGenerated(child.Source.Table); stem == child.Parent &&
+				child.Kind != routing.KindTrigger {
 				child.Source.Table = m.entry.Source.Table + suffix // on the source a generated name follows its table
 			}
 			child.Source.Schema, child.Target.Schema, child.Parent = m.entry.Source.Schema, target.Schema, m.entry.Source.Table
@@ -113,7 +114,8 @@ func (o *Ownership) touch(c *change, found *find.Statement, r *plan.Routes, b *p
 		return err
 	case b.Deferred:
 		// A block runs at once, but perhaps not all of it. A claim too many is voided when it is in the way.
-		if found.Verb == "BLOCK" && b.Kind == routing.KindTable && !b.Temporary && !owned && (b.Role == find.Create || b.Role == find.Write) {
+		if found.Verb == "BLOCK" && b.Kind == routing.KindTable && !b.Temporary && !owned &&
+			(b.Role == find.Create || b.Role == find.Write) {
 			return o.claim(c, b, entry)
 		}
 	case b.Role == find.Drop:

@@ -14,7 +14,8 @@ import (
 func references(r *plan.Routes, owner *plan.Binding) (list []routing.Reference) {
 	for _, b := range r.Bindings {
 		isParent := b.Within != nil && (b.Within == owner.Object || b.Within == owner.To)
-		if b != owner && b.Kind == routing.KindTable && !b.IsSchema() && !b.Temporary && (isParent || b.Deferred || owner.View) {
+		if b != owner && b.Kind == routing.KindTable && !b.IsSchema() && !b.Temporary &&
+			(isParent || b.Deferred || owner.View) {
 			list = append(list, routing.Reference{Source: b.Name, Target: b.Target})
 		}
 	}
@@ -52,7 +53,8 @@ func (o *Ownership) hasForeignKey(child, parent routing.Name) (bool, error) {
 
 // redefines reports whether a statement changes what an existing object refers to.
 func redefines(r *plan.Routes, found *find.Statement, b *plan.Binding) bool {
-	return b.Role == find.Write && found.Kind == find.Definition && (replacesDefinition(found, b) || len(references(r, b)) > 0)
+	return b.Role == find.Write && found.Kind == find.Definition &&
+		(replacesDefinition(found, b) || len(references(r, b)) > 0)
 }
 
 // replacesDefinition reports whether an ALTER leaves nothing of what a view or an event referred to.

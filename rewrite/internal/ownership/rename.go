@@ -15,7 +15,8 @@ import (
 
 // move adds one pair of a RENAME.
 func (o *Ownership) move(c *change, found *find.Statement, r *plan.Routes, from, to *plan.Binding) error {
-	if holder, seen := c.renamed[to.Target]; holder != nil && holder.entry.Source != to.Name && to.Target != from.Target {
+	if holder, seen := c.renamed[to.Target]; holder != nil && holder.entry.Source != to.Name &&
+		to.Target != from.Target {
 		return refusal.SameTarget(holder.entry.Source, to.Name, to.Target)
 	} else if !seen && to.Target != from.Target {
 		if _, _, err := o.ownedEntry(found, to); err != nil {
@@ -56,7 +57,9 @@ func (o *Ownership) lift(c *change, found *find.Statement, from *plan.Binding) (
 			return nil, err
 		}
 		m = &moved{entry: entry, origin: routing.Reference{Source: from.Name, Target: from.Target}}
-		m.children = slices.DeleteFunc(o.children(entry), func(e routing.Entry) bool { return slices.Contains(c.Release, e) })
+		m.children = slices.DeleteFunc(o.children(entry), func(e routing.Entry) bool {
+			return slices.Contains(c.Release, e)
+		})
 		c.Release = append(append(c.Release, entry), m.children...)
 	} else if m.entry.Source != from.Name {
 		return nil, refusal.SameTarget(m.entry.Source, from.Name, from.Target)
@@ -83,8 +86,10 @@ func (o *Ownership) checkMovable(m *moved, from, to *plan.Binding) error {
 	case sourceMoves == targetMoves || !m.entry.View && !hasTrigger:
 		return nil
 	case targetMoves:
-		return fmt.Errorf("%w: renaming %s to %s would move it from schema %s to %s, and the server cannot move a view "+
-			"or a table with triggers; drop the view or triggers first and create them again, or route both names to one schema",
+		return fmt.Errorf("%w: renaming %s to %s would move it from schema %s to %s, "+
+			"and the server cannot move a view "+
+			"or a table with triggers; drop the view or triggers first and create them again, "+
+			"or route both names to one schema",
 			routing.ErrTableRoutingFailed, from.Name, to.Name, from.Target.Schema, to.Target.Schema)
 	case hasTrigger:
 		return mysql.NewDefaultError(mysql.ER_TRG_IN_WRONG_SCHEMA)

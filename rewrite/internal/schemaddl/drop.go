@@ -95,7 +95,8 @@ func (d *ddl) checkDroppable(objects []routing.Entry) error {
 		}
 		dropped[e.Target] = true
 		if hidden, err := d.server.IsTemporary(e.Target); hidden || err != nil {
-			return cmp.Or(err, fmt.Errorf("%w: a temporary table hides %s; drop it first", routing.ErrTableRoutingFailed, e.Source))
+			return cmp.Or(err, fmt.Errorf("%w: a temporary table hides %s; drop it first",
+				routing.ErrTableRoutingFailed, e.Source))
 		}
 	}
 	if d.conn.Dialect.Flavor != lex.MariaDB || d.server.Offline() || len(dropped) == 0 {
@@ -112,7 +113,8 @@ func (d *ddl) checkDroppable(objects []routing.Entry) error {
 			return err
 		}
 		if slices.ContainsFunc(keys, func(k lookup.ForeignKey) bool { return dropped[k.Parent] && !dropped[k.Child] }) {
-			return mysql.NewError(mysql.ER_ROW_IS_REFERENCED_2, "Cannot delete or update a parent row: a foreign key constraint fails")
+			return mysql.NewError(mysql.ER_ROW_IS_REFERENCED_2,
+				"Cannot delete or update a parent row: a foreign key constraint fails")
 		}
 	}
 	return nil

@@ -24,7 +24,7 @@ func (d *ddl) survey(target string) (contents, error) {
 	c := contents{schema: target, ours: d.entriesIn(target)}
 	switch {
 	// A schema whose names stay as they are may still hold histories.
-	case d.conn.Rules().IsVerbatim(d.source) && !(placement.IsRouted(d.route) && d.conn.Router().HasPolicies()):
+	case d.conn.Rules().IsVerbatim(d.source) && (!placement.IsRouted(d.route) || !d.conn.Router().HasPolicies()):
 		c.whole = true
 		return c, nil
 	case d.server.Offline():
@@ -40,7 +40,8 @@ func (d *ddl) survey(target string) (contents, error) {
 	c.whole = !d.conn.Rules().OthersUse(d.source, target) && (d.known || !shared || !placement.IsRouted(d.route))
 	var unowned []string
 	isView := map[routing.Name]bool{}
-	for _, kind := range []routing.Kind{routing.KindTable, routing.KindProcedure, routing.KindFunction, routing.KindEvent} {
+	for _, kind := range []routing.Kind{routing.KindTable, routing.KindProcedure, routing.KindFunction,
+		routing.KindEvent} {
 		objects, err := d.server.List(kind, routing.Name{Schema: target})
 		if err != nil {
 			return c, err
@@ -54,7 +55,8 @@ func (d *ddl) survey(target string) (contents, error) {
 				isView[entry.Target] = isView[entry.Target] || o.IsView()
 			case !isOwned && d.looksOurs(kind, o.Name, shared):
 				unowned = append(unowned, kind.String()+" "+o.Name.String())
-			case !isOwned && kind != routing.KindTable && !placement.IsRouted(d.route): // it goes with its schema, or stays with it
+			case !isOwned && kind != routing.KindTable && !placement.IsRouted(d.route):
+				// it goes with its schema, or stays with it
 			default:
 				c.whole = false
 			}
@@ -66,20 +68,25 @@ func (d *ddl) survey(target string) (contents, error) {
 		}
 	}
 	if len(unowned) > 0 && (placement.IsRouted(d.route) || !c.whole) {
-		return c, fmt.Errorf("%w: %s looks like a part of %s, but has no owner (%d such in all), so nothing was dropped; "+
-			"record the owners with: tableroute check --adopt --target URL", refusal.ErrNotOwned, unowned[0], d.source, len(unowned))
+		return c, fmt.Errorf("%w: %s looks like a part of %s, but has no owner (%d such in all), "+
+			"so nothing was dropped; "+
+			"record the owners with: tableroute check --adopt --target "+
+			"URL", refusal.ErrNotOwned, unowned[0], d.source, len(unowned))
 	}
 	return c, nil
 }
 
 // entriesIn returns what the ledger gives to the source in a target schema, within the filter's scope.
 func (d *ddl) entriesIn(target string) []routing.Entry {
-	return slices.DeleteFunc(slices.Clone(d.entries), func(e routing.Entry) bool { return e.Target.Schema != target || d.isLeftOut(e) })
+	return slices.DeleteFunc(slices.Clone(d.entries), func(e routing.Entry) bool {
+		return e.Target.Schema != target || d.isLeftOut(e)
+	})
 }
 
 // isLeftOut reports whether an entry is for a table outside the filter's scope, or for a part of one.
 func (d *ddl) isLeftOut(e routing.Entry) bool {
-	return !isProgram(e) && !d.conn.Router().InScope(routing.Name{Schema: d.source, Table: cmp.Or(e.Parent, e.Source.Table)})
+	return !isProgram(e) &&
+		!d.conn.Router().InScope(routing.Name{Schema: d.source, Table: cmp.Or(e.Parent, e.Source.Table)})
 }
 
 // isOutOfScope reports whether a target table stands only for tables that the filter's scope leaves out.

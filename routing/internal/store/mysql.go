@@ -87,15 +87,18 @@ func (m *MySQL) create(ctx context.Context, conn *sqlconn.Conn) error {
 	return conn.Exec(ctx,
 		"CREATE DATABASE IF NOT EXISTS "+m.schema,
 		"CREATE TABLE IF NOT EXISTS "+m.records+` (
-			id BINARY(32) PRIMARY KEY, version BIGINT UNSIGNED NOT NULL, deleted BOOL NOT NULL, value LONGBLOB NOT NULL, KEY (version)
+			id BINARY(32) PRIMARY KEY, version BIGINT UNSIGNED NOT NULL, deleted BOOL NOT NULL, value LONGBLOB NOT NULL,
+			KEY (version)
 		) ENGINE = InnoDB`,
 		"CREATE TABLE IF NOT EXISTS "+m.leases+` (
 			proxy VARBINARY(64) PRIMARY KEY, seen BIGINT UNSIGNED NOT NULL, expires DATETIME(6) NOT NULL
 		) ENGINE = InnoDB`,
 		"CREATE TABLE IF NOT EXISTS "+m.head+` (
-			id TINYINT PRIMARY KEY, format INT UNSIGNED NOT NULL, version BIGINT UNSIGNED NOT NULL, horizon BIGINT UNSIGNED NOT NULL
+			id TINYINT PRIMARY KEY, format INT UNSIGNED NOT NULL, version BIGINT UNSIGNED NOT NULL,
+			horizon BIGINT UNSIGNED NOT NULL
 		) ENGINE = InnoDB`,
-		fmt.Sprintf("INSERT IGNORE INTO %s SELECT 1, %d, 1, 0 FROM DUAL WHERE NOT EXISTS (SELECT 1 FROM %s)", m.head, Format1, m.records),
+		fmt.Sprintf("INSERT IGNORE INTO %s SELECT 1, %d, 1, 0 FROM DUAL WHERE NOT EXISTS (SELECT 1 FROM %s)",
+			m.head, Format1, m.records),
 	)
 }
 
@@ -132,7 +135,8 @@ func (m *MySQL) read(ctx context.Context, conn *sqlconn.Conn, since Position) (U
 		}
 		switch tag, value := row[0], row[2]; tag {
 		case "record", "deleted":
-			update.Records = append(update.Records, Record{Value: []byte(value), Deleted: tag == "deleted", Version: number})
+			record := Record{Value: []byte(value), Deleted: tag == "deleted", Version: number}
+			update.Records = append(update.Records, record)
 		case "lease":
 			update.Peers[value] = number
 		case "lapsed":
@@ -147,7 +151,8 @@ func (m *MySQL) read(ctx context.Context, conn *sqlconn.Conn, since Position) (U
 
 // Write commits the batch, lazy or not.
 func (m *MySQL) Write(batch Batch) error {
-	raise := fmt.Sprintf("UPDATE %s SET version = version + 1, format = GREATEST(format, %d) WHERE id = 1 AND version = %d",
+	raise := fmt.Sprintf("UPDATE %s SET version = version + 1, format = GREATEST(format, "+
+		"%d) WHERE id = 1 AND version = %d",
 		m.head, batch.Format, batch.Base.Version)
 	if stamp := batch.Base.Stamp; stamp != (Key{}) {
 		raise += fmt.Sprintf(" AND EXISTS (SELECT 1 FROM %s WHERE id = X'%x')", m.records, stamp[:])
@@ -174,7 +179,8 @@ func (m *MySQL) replacements(batch Batch) (statements []string) {
 		row := fmt.Sprintf("(X'%x', %d, %t, X'%x')", record.Key[:], batch.Base.Version+1, record.Deleted, record.Value)
 		rows, size = append(rows, row), size+len(row)
 		if size >= statementBytes || i == len(batch.Records)-1 {
-			statements = append(statements, "REPLACE INTO "+m.records+" (id, version, deleted, value) VALUES "+strings.Join(rows, ", "))
+			statements = append(statements,
+				"REPLACE INTO "+m.records+" (id, version, deleted, value) VALUES "+strings.Join(rows, ", "))
 			rows, size = nil, 0
 		}
 	}

@@ -103,7 +103,8 @@ func (Memory) Close() error { return nil }
 
 func checkFormat(found uint64) error {
 	if found > newestFormat {
-		return fmt.Errorf("it has format %d and comes from a newer tableroute; this one reads format %d, so upgrade it", found, newestFormat)
+		return fmt.Errorf("it has format %d and comes from a newer tableroute; this one reads format %d, "+
+			"so upgrade it", found, newestFormat)
 	}
 	if found < Format1 {
 		return Corrupt(errors.New("it has no format version"))
@@ -113,5 +114,6 @@ func checkFormat(found uint64) error {
 
 // Corrupt describes a store whose content cannot be trusted, and the way out.
 func Corrupt(reason error) error {
-	return fmt.Errorf("it is corrupt (%w) and was left as it is; restore it from a backup, or move it away and rebuild it with tableroute check --adopt", reason)
+	return fmt.Errorf("it is corrupt (%w) and was left as it is; restore it from a backup, "+
+		"or move it away and rebuild it with tableroute check --adopt", reason)
 }
