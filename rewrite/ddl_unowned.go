@@ -26,7 +26,8 @@ func guardUnowned(d ddl) error {
 		case !unowned:
 		case d.conn.Router().ProtectsUnowned():
 			return fmt.Errorf(`%w: %s routes to %s, which exists without an owner and may be another source's; `+
-				`record the owners with tableroute check --adopt, or set drop-unowned = "warn"`, ErrNotOwned, b.Name, b.Target)
+				`record the owners with tableroute check --adopt, or set drop-unowned = "warn"`,
+				ErrNotOwned, b.Name, b.Target)
 		default:
 			d.step.notice(`%s on %s destroys %s, which has no owner and may be another source's; `+
 				`share one ledger between proxies, run tableroute check --adopt, or set drop-unowned = "refuse"`,

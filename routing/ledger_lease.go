@@ -50,6 +50,10 @@ type lease struct {
 	resumed   time.Time // when the last long pause ended
 	writable  time.Time // since when renewals have been prompt; zero if the last was not
 	published uint64    // the version that other proxies know us to have seen
+
+	// For tidy alone.
+	tidied uint64 // what every proxy had seen at its last run
+	pruned bool
 }
 
 func (s *lease) valid() bool {
@@ -273,7 +277,11 @@ func (s *lease) tidy() error {
 	l.mu.RLock()
 	horizon, seen := l.book.horizon, l.book.seenByPeers(l.id)
 	l.mu.RUnlock()
-	if seen >= horizon+pruneEvery {
+	// A run of changes that was pruned in its middle is pruned once more at its end.
+	due, hasEnded := seen >= horizon+pruneEvery, s.pruned && seen == s.tidied
+	s.tidied = seen
+	if due || hasEnded {
+		s.pruned = due
 		return s.store.Prune(horizon, seen)
 	}
 	return s.store.KeepAlive()

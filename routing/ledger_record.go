@@ -141,7 +141,8 @@ func decodeRecords(encoded []store.Record) ([]record, error) {
 			return nil, fmt.Errorf("a record cannot be read: %w", err)
 		}
 		r := record{
-			unsure: stored.Unsure, watched: stored.Watched, firstLock: loadName(stored.FirstLock), schema: (*SchemaRecord)(stored.Schema),
+			unsure: stored.Unsure, watched: stored.Watched, firstLock: loadName(stored.FirstLock),
+			schema:  (*SchemaRecord)(stored.Schema),
 			deleted: e.Deleted, version: e.Version,
 		}
 		switch in := stored.Intent; {

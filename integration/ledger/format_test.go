@@ -56,7 +56,8 @@ func wantFormat1Content(t *testing.T, l *testLedger) {
 		entries = append(entries, fmt.Sprintf("%s %s %s %q %s", e.Kind, e.Source, e.Target, e.Origin, details))
 	}
 	harness.Equal(t, entries, []string{
-		`table crm.fresh archive.fresh "" `, `table sales.items archive.items "" `, `table sales.orders archive.orders "" `,
+		`table crm.fresh archive.fresh "" `, `table sales.items archive.items "" `,
+		`table sales.orders archive.orders "" `,
 		`table sales.t archive.t "" `, `table sales.v archive.v "" `,
 		`trigger sales.tr archive.tr "" orders sales.tr BEFORE INSERT ON sales.orders FOR EACH ROW DO 1`,
 		`procedure sales.p archive.p "" DELETE FROM sales.items`, `foreign key sales.fk archive.fk "" items`,

@@ -49,7 +49,8 @@ func (c *change) net(folded bool) routing.Change {
 				child.Kind != routing.KindTrigger {
 				child.Source.Table = m.entry.Source.Table + suffix // on the source a generated name follows its table
 			}
-			child.Source.Schema, child.Target.Schema, child.Parent = m.entry.Source.Schema, target.Schema, m.entry.Source.Table
+			child.Source.Schema, child.Parent = m.entry.Source.Schema, m.entry.Source.Table
+			child.Target.Schema = target.Schema
 			net.Claim = append(net.Claim, child)
 		}
 	}
