@@ -35,7 +35,7 @@ func fixIndex(server *lookup.Server, fix plan.IndexFix) error {
 	if fix.NewName != "" {
 		change = " RENAME INDEX " + sqltext.Identifier(fix.Index) + " TO " + sqltext.Identifier(fix.NewName)
 	}
-	_, err = server.Query("ALTER TABLE " + sqltext.Qualified(fix.Table.Schema, fix.Table.Table) + change)
+	err = server.Exec("ALTER TABLE " + sqltext.Qualified(fix.Table.Schema, fix.Table.Table) + change)
 	if mysqlerr.IsRefusal(err) { // the client's statement has succeeded, and that is its answer
 		return nil
 	}

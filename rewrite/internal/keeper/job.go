@@ -73,7 +73,7 @@ func (j *job) change(statements ...string) error {
 		if err := j.leaveUsedGTID(); err != nil {
 			return err
 		}
-		if _, err := server.Query(statement); err != nil {
+		if err := server.Exec(statement); err != nil {
 			return err
 		}
 		if server.InTransaction() {

@@ -33,7 +33,17 @@ func (s *Server) InTransaction() bool { return s.lookup.InTransaction() }
 // Run runs an extra statement, which is in the client's charset. Offline it is left to the caller.
 func (s *Server) Run(sql string) error { return s.lookup.Run(sql) }
 
-// Query runs a statement that was written here, in UTF-8.
+// Exec is Run for a statement that was written here, in UTF-8.
+func (s *Server) Exec(sql string) error {
+	encoded, err := s.conn.Encode(sql)
+	if err != nil {
+		return err
+	}
+	return s.Run(string(encoded))
+}
+
+// Query runs a statement that was written here, in UTF-8. It must write no rows, since
+// a transaction that it opens may be rolled back.
 func (s *Server) Query(sql string) ([][]string, error) {
 	if s.Offline() {
 		return nil, nil
