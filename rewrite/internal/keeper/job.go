@@ -128,7 +128,7 @@ func (j *job) lockTables(names ...routing.Name) error {
 		parts = append(parts, quoted(name)+" WRITE")
 	}
 	slices.Sort(parts)
-	_, err = j.query("LOCK TABLES " + strings.Join(slices.Compact(parts), ", "))
+	err = j.keeper.server.Exec("LOCK TABLES " + strings.Join(slices.Compact(parts), ", "))
 	if j.holdsTables = err == nil; mysqlerr.IsNoTable(err) {
 		return nil
 	}
