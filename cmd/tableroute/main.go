@@ -36,7 +36,7 @@ func commands() []*cli.Command {
 		group("Pass traffic through", serveCommand(), relayCommand(), eventsCommand()),
 		group("Copy rows", followCommand(), applyCommand()),
 		group("Look", explainCommand(), checkCommand(), verifyCommand(), statusCommand()),
-		group("Operate", moveCommand(), completionCommand()),
+		group("Operate", moveCommand(), replayCommand(), completionCommand()),
 	))
 }
 
@@ -56,7 +56,7 @@ func main() {
 // run returns the exit code.
 func run(app *cli.App, args []string) int {
 	dropEmptyVariables()
-	err := app.Run(args)
+	err := app.Run(flagsFirst(app, args))
 	if err == nil {
 		return 0
 	}

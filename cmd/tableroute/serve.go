@@ -19,12 +19,14 @@ func serveCommand() *cli.Command {
 			setting("move-on-reload", "let a reload move what the new rules place elsewhere; --target needs a login"),
 			setting("move-hold-timeout", "give such a reload up if transactions take longer than `TIME` to end"),
 			setting("source", "before starting, check the rules against the tables at `URL`"),
+			setting("capture", "record the traffic in `DIR`, for tableroute replay"),
+			setting("capture-max-bytes", "end the capture when its folder holds `SIZE`"),
 		),
 		Action: action(func(in invocation) error {
 			if err := in.checkSource(); err != nil {
 				return err
 			}
-			shadow := &mirroring{invocation: in}
+			shadow := &shadowing{invocation: in}
 			return listener{
 				invocation: in, flag: "target", upstream: func(c *config.Config) dburl.URL { return c.Target },
 				attach: shadow.attach, adapt: shadow.adapt,

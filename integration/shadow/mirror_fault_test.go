@@ -55,33 +55,42 @@ func TestAFrozenShadowCostsNoErrorAndBoundedMemory(t *testing.T) {
 	harness.Equal(t, m.Stop(t).Code, 0)
 }
 
+// wantWaiting waits until the replay has found the shadow out of reach.
+func (m mirrored) wantWaiting(t *testing.T) (r mirrorReport) {
+	t.Helper()
+	harness.Eventually(t, "the replay waits", func() bool {
+		r = m.report(t)
+		return r.Waiting != "" || !r.Mirroring
+	})
+	harness.Equal(t, r.Mirroring, true)
+	harness.Equal(t, m.Metric(t, "tableroute_shadow_waiting"), 1.0)
+	return r
+}
+
 func TestAShadowThatFails(t *testing.T) {
 	target := harness.Shared(t, harness.MariaDB)
-	for _, fault := range []struct {
-		name, timeout, reason string
-		cause                 func(*testing.T, *harness.Server)
-	}{
-		{"killed", "1h", "the shadow failed", func(_ *testing.T, shadow *harness.Server) { shadow.Kill() }},
-		{"silent", "3s", "shadow.timeout", func(t *testing.T, shadow *harness.Server) {
-			shadow.Signal(t, syscall.SIGSTOP)
-			t.Cleanup(func() { shadow.Signal(t, syscall.SIGCONT) })
-		}},
+	shadow := harness.Start(t, harness.MariaDB, harness.Options{Args: []string{"--innodb-flush-log-at-trx-commit=1"}})
+	signal := func(s syscall.Signal) func(*testing.T) { return func(t *testing.T) { shadow.Signal(t, s) } }
+	m := startMirror(t, target.Endpoint, shadow.Endpoint, `timeout = "2s"`)
+	c := m.Connect(t, "sales")
+	c.ExecAll("CREATE TABLE t (n INT)", "SET @n = 7")
+	rows := 0
+	for _, fault := range []struct{ cause, mend func(*testing.T) }{
+		{func(*testing.T) { shadow.Kill() }, func(t *testing.T) { shadow.Restart(t) }},
+		{signal(syscall.SIGSTOP), signal(syscall.SIGCONT)},
 	} {
-		t.Run(fault.name, func(t *testing.T) {
-			defer target.Wipe(t)
-			shadow := harness.Start(t, harness.MariaDB, harness.Options{})
-			m := startMirror(t, target.Endpoint, shadow.Endpoint, fmt.Sprintf("timeout = %q", fault.timeout))
-			c := m.Connect(t, "sales")
-			c.Exec("CREATE TABLE t (n INT)")
-			m.wantAlike(t)
-			failed := time.Now()
-			fault.cause(t, shadow)
-			for range 100 {
-				c.Exec("INSERT INTO t VALUES (?)", 1)
-			}
-			m.wantDiverged(t, failed, fault.reason)
-			harness.Equal(t, m.Value(t, "SELECT COUNT(*) FROM sales.t"), "100")
-		})
+		m.wantAlike(t)
+		fault.cause(t)
+		for range 100 {
+			c.Exec("INSERT INTO t VALUES (@n + ?)", 1)
+		}
+		rows += 100
+		harness.Equal(t, m.Value(t, "SELECT COUNT(*) FROM sales.t"), fmt.Sprint(rows))
+		m.wantWaiting(t)
+		fault.mend(t)
+		r := m.wantAlike(t)
+		harness.Equal(t, r.Diverged == nil, true)
+		harness.Equal(t, shadow.Value(t, "SELECT COUNT(*) FROM shadow.t WHERE n = 8"), fmt.Sprint(rows))
 	}
 }
 
@@ -112,9 +121,8 @@ func TestMirrorDrainsAndRemembersADivergence(t *testing.T) {
 	m.Restart(t)
 	harness.Equal(t, m.Metric(t, "tableroute_shadow_diverged"), 0.0)
 	cutter.Refuse(true)
-	refused := time.Now()
 	m.Exec(t, "INSERT INTO sales.t VALUES (3)")
-	m.wantDiverged(t, refused, "cannot connect")
+	harness.Contains(t, m.wantWaiting(t).Waiting, "cannot connect")
 	if strings.Contains(m.Logs()+m.report(t).text, harness.Password) {
 		t.Error("the shadow's password is in the log or the report")
 	}

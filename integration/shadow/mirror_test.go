@@ -55,8 +55,12 @@ func eachMirror(t *testing.T, test func(*testing.T, mirrored), keys ...string) {
 }
 
 type mirrorReport struct {
-	Mirroring bool
-	Diverged  *struct {
+	Verdict, Summary, Waiting string
+	Notes                     []string
+	Statements, Inconclusive  int
+	Reasons                   map[string]int `json:"inconclusive_reasons"`
+	Mirroring                 bool
+	Diverged                  *struct {
 		Since  time.Time
 		Reason string
 	}
@@ -66,10 +70,13 @@ type mirrorReport struct {
 	Differences map[string]int
 	Unordered   int
 	Shapes      []struct {
-		Shape       string
-		Statements  int
-		Differences map[string]int
-		Shadow      struct{ Mean float64 } `json:"shadow_seconds"`
+		Shape        string
+		Statements   int
+		Differences  map[string]int
+		Shadow       struct{ Mean float64 } `json:"shadow_seconds"`
+		Inconclusive int
+		Slower       bool
+		Plans        struct{ Target, Shadow []string }
 	}
 	text string
 }

@@ -55,7 +55,9 @@ type Config struct {
 
 	Relay Relay `toml:"relay"`
 
-	Shadow Shadow `toml:"shadow"`
+	Shadow  Shadow  `toml:"shadow"`
+	Capture Capture `toml:"capture"`
+	Replay  Replay  `toml:"replay"`
 
 	file    document
 	ignored []string
@@ -77,7 +79,9 @@ func Default() *Config {
 		EventLoops:           true,
 		TargetCompression:    "client",
 		Limits:               defaultLimits,
-		Shadow:               Shadow{QueueBytes: 128 << 20, Timeout: 20 * time.Second},
+		Shadow:               defaultShadow,
+		Capture:              defaultCapture,
+		Replay:               defaultReplay,
 		Log:                  Log{Level: "info", Format: "auto"},
 	}
 }
@@ -146,14 +150,4 @@ type Explain struct {
 	Database      string `toml:"database" flag:"database"`
 	ServerVersion string `toml:"server-version" flag:"server-version"`
 	Verbose       bool   `toml:"verbose" flag:"verbose"`
-}
-
-// Shadow is a second server, or set of names, that gets a copy of the traffic.
-type Shadow struct {
-	Target         dburl.URL     `toml:"target"`
-	Dispatchers    []Dispatcher  `toml:"dispatchers"`
-	QueueBytes     Bytes         `toml:"queue-bytes"`
-	Timeout        time.Duration `toml:"timeout"`
-	CompareResults bool          `toml:"compare-results"`
-	SameServer     bool          `toml:"same-server"`
 }

@@ -37,6 +37,9 @@ func newServer(variables [][]string) Server {
 // IsMariaDB reports whether the server is MariaDB.
 func (s Server) IsMariaDB() bool { return strings.Contains(s.Version, "MariaDB") }
 
+// Identity returns the server's answer to [IdentityQuery].
+func (s Server) Identity() string { return s.identity }
+
 // Same reports whether two connections have reached one server, by whatever addresses.
 func (s Server) Same(other Server) bool { return s.identity == other.identity }
 

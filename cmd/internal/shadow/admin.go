@@ -1,91 +1,93 @@
 package shadow
 
 import (
-	"encoding/json"
+	"io"
 	"net/http"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/tableroute/tableroute/cmd/internal/shadow/internal/report"
+	"github.com/tableroute/tableroute/cmd/internal/shadow/record"
+	"github.com/tableroute/tableroute/cmd/internal/shadow/report"
 )
 
-type page struct {
-	Mirroring  bool              `json:"mirroring"`
-	Diverged   *divergence       `json:"diverged"`
-	SameServer bool              `json:"same_server"`
-	QueueBytes int64             `json:"queue_bytes"`
-	LagSeconds float64           `json:"lag_seconds"`
-	Skipped    map[string]uint64 `json:"skipped"`
-	report.Tally
-	Shapes []report.Shape `json:"shapes"`
+// Pages returns the report's pages for the admin port, by path.
+func (s *Service) Pages() map[string]http.Handler {
+	return map[string]http.Handler{
+		"/shadow":      s.page("application/json", (*report.Document).WriteJSON),
+		"/shadow.txt":  s.page("text/plain; charset=utf-8", (*report.Document).WriteText),
+		"/shadow.html": s.page("text/html; charset=utf-8", (*report.Document).WriteHTML),
+	}
 }
 
-func (m *Mirror) summary() page {
-	p := page{Mirroring: !m.stopped(), Diverged: m.divergence.Load(), SameServer: m.sameServer.Load(), Skipped: map[string]uint64{}}
-	if p.Mirroring {
-		p.QueueBytes, p.LagSeconds = m.queue.bytes.Load(), time.Since(m.queue.oldest()).Round(time.Millisecond).Seconds()
+func (s *Service) page(contentType string, write func(*report.Document, io.Writer) error) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		live := s.live.Load()
+		if live == nil {
+			http.Error(w, "there is no shadow; set shadow.target", http.StatusNotFound)
+			return
+		}
+		w.Header().Set("Content-Type", contentType)
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		_ = write(live.Document(), w) // fails only if the reader has gone
 	}
-	for why := mirrored + 1; int(why) < len(skipNames); why++ {
-		p.Skipped[skipNames[why]] = m.skipped[why].Load()
-	}
-	p.Tally = m.report.Total()
-	return p
 }
 
-// ServeHTTP shows the mirror's state and its comparison of each shape.
-func (m *Mirror) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
-	p := m.summary()
-	p.Shapes = m.report.Shapes()
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	_ = encoder.Encode(p) // fails only if the reader has gone
+func metric(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc("tableroute_shadow_"+name, help, labels, nil)
 }
 
 var (
-	mirroringMetric   = prometheus.NewDesc("tableroute_shadow_mirroring", "0 once mirroring has stopped.", nil, nil)
-	divergedMetric    = prometheus.NewDesc("tableroute_shadow_diverged", "1 if the shadow has missed statements.", nil, nil)
-	sinceMetric       = prometheus.NewDesc("tableroute_shadow_diverged_since_seconds", "Unix time of the divergence, or 0.", nil, nil)
-	queueMetric       = prometheus.NewDesc("tableroute_shadow_queue_bytes", "What is recorded and not yet replayed.", nil, nil)
-	lagMetric         = prometheus.NewDesc("tableroute_shadow_lag_seconds", "Age of the oldest commit that is not yet replayed.", nil, nil)
-	statementsMetric  = prometheus.NewDesc("tableroute_shadow_statements_total", "Statements compared.", nil, nil)
-	differencesMetric = prometheus.NewDesc("tableroute_shadow_differences_total", "Statements whose outcomes differ.", []string{"kind"}, nil)
-	skippedMetric     = prometheus.NewDesc("tableroute_shadow_skipped_total", "Statements left out on purpose.", []string{"reason"}, nil)
-	unorderedMetric   = prometheus.NewDesc("tableroute_shadow_unordered_total", "Writes whose order on the target is not certain.", nil, nil)
+	mirroringMetric    = metric("mirroring", "0 once the replay on the shadow has stopped.")
+	waitingMetric      = metric("waiting", "1 while the shadow is out of reach.")
+	divergedMetric     = metric("diverged", "1 if the shadow has missed statements, or may have.")
+	sinceMetric        = metric("diverged_since_seconds", "Unix time of the divergence, or 0.")
+	queueMetric        = metric("queue_bytes", "What is recorded and not yet replayed.")
+	lagMetric          = metric("lag_seconds", "Age of the oldest commit that is not yet replayed.")
+	statementsMetric   = metric("statements_total", "Statements compared.")
+	differencesMetric  = metric("differences_total", "Statements whose outcomes differ.", "kind")
+	inconclusiveMetric = metric("inconclusive_total", "Statements that could not be judged.", "reason")
+	skippedMetric      = metric("skipped_total", "Statements left out on purpose.", "reason")
+	unorderedMetric    = metric("unordered_total", "Writes whose order on the target is not certain.")
 )
 
-// Describe is part of [prometheus.Collector].
-func (m *Mirror) Describe(to chan<- *prometheus.Desc) { prometheus.DescribeByCollect(m, to) }
+// Describe is part of [prometheus.Collector]. It names no metric, as there are none without a shadow.
+func (s *Service) Describe(chan<- *prometheus.Desc) {}
 
 // Collect is part of [prometheus.Collector].
-func (m *Mirror) Collect(to chan<- prometheus.Metric) {
+func (s *Service) Collect(to chan<- prometheus.Metric) {
+	live := s.live.Load()
+	if live == nil {
+		return
+	}
 	gauge := func(desc *prometheus.Desc, value float64) {
 		to <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value)
 	}
 	counter := func(desc *prometheus.Desc, value uint64, labels ...string) {
 		to <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, float64(value), labels...)
 	}
-	p := m.summary()
-	var mirroring, diverged, since float64
-	if p.Mirroring {
-		mirroring = 1
+	oneIf := map[bool]float64{true: 1}
+	state := live.state()
+	var since float64
+	if state.Diverged != nil {
+		since = float64(state.Diverged.Since.Unix())
 	}
-	if p.Diverged != nil {
-		diverged, since = 1, float64(p.Diverged.Since.Unix())
-	}
-	gauge(mirroringMetric, mirroring)
-	gauge(divergedMetric, diverged)
+	gauge(mirroringMetric, oneIf[state.Mirroring])
+	gauge(waitingMetric, oneIf[state.Waiting != ""])
+	gauge(divergedMetric, oneIf[state.Diverged != nil])
 	gauge(sinceMetric, since)
-	gauge(queueMetric, float64(p.QueueBytes))
-	gauge(lagMetric, p.LagSeconds)
-	counter(statementsMetric, p.Statements)
-	counter(unorderedMetric, p.Unordered)
+	gauge(queueMetric, float64(state.QueueBytes))
+	gauge(lagMetric, state.LagSeconds)
+
+	total, skipped := live.store.report.Totals()
+	counter(statementsMetric, total.Statements)
+	counter(unorderedMetric, total.Unordered)
 	for _, kind := range report.Differences {
-		counter(differencesMetric, p.Differences[kind], string(kind))
+		counter(differencesMetric, total.Differences[kind], string(kind))
 	}
-	for reason, count := range p.Skipped {
-		counter(skippedMetric, count, reason)
+	for _, doubt := range report.Doubts {
+		counter(inconclusiveMetric, total.Doubts[doubt], string(doubt))
+	}
+	for _, reason := range record.SkipNames() {
+		counter(skippedMetric, skipped[reason], reason)
 	}
 }
