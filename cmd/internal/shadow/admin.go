@@ -33,21 +33,21 @@ func (s *Service) page(contentType string, write func(*report.Document, io.Write
 }
 
 func metric(name, help string, labels ...string) *prometheus.Desc {
-	return prometheus.NewDesc("tableroute_shadow_"+name, help, labels, nil)
+	return prometheus.NewDesc(name, help, labels, nil)
 }
 
 var (
-	mirroringMetric    = metric("mirroring", "0 once the replay on the shadow has stopped.")
-	waitingMetric      = metric("waiting", "1 while the shadow is out of reach.")
-	divergedMetric     = metric("diverged", "1 if the shadow has missed statements, or may have.")
-	sinceMetric        = metric("diverged_since_seconds", "Unix time of the divergence, or 0.")
-	queueMetric        = metric("queue_bytes", "What is recorded and not yet replayed.")
-	lagMetric          = metric("lag_seconds", "Age of the oldest commit that is not yet replayed.")
-	statementsMetric   = metric("statements_total", "Statements compared.")
-	differencesMetric  = metric("differences_total", "Statements whose outcomes differ.", "kind")
-	inconclusiveMetric = metric("inconclusive_total", "Statements that could not be judged.", "reason")
-	skippedMetric      = metric("skipped_total", "Statements left out on purpose.", "reason")
-	unorderedMetric    = metric("unordered_total", "Writes whose order on the target is not certain.")
+	mirroringMetric    = metric("tableroute_shadow_mirroring", "0 once the replay on the shadow has stopped.")
+	waitingMetric      = metric("tableroute_shadow_waiting", "1 while the shadow is out of reach.")
+	divergedMetric     = metric("tableroute_shadow_diverged", "1 if the shadow has missed statements, or may have.")
+	sinceMetric        = metric("tableroute_shadow_diverged_since_seconds", "Unix time of the divergence, or 0.")
+	queueMetric        = metric("tableroute_shadow_queue_bytes", "What is recorded and not yet replayed.")
+	lagMetric          = metric("tableroute_shadow_lag_seconds", "Age of the oldest commit that is not yet replayed.")
+	statementsMetric   = metric("tableroute_shadow_statements_total", "Statements compared.")
+	differencesMetric  = metric("tableroute_shadow_differences_total", "Statements whose outcomes differ.", "kind")
+	inconclusiveMetric = metric("tableroute_shadow_inconclusive_total", "Statements that cannot be judged.", "reason")
+	skippedMetric      = metric("tableroute_shadow_skipped_total", "Statements left out on purpose.", "reason")
+	unorderedMetric    = metric("tableroute_shadow_unordered_total", "Writes whose order on the target is not certain.")
 )
 
 // Describe is part of [prometheus.Collector]. It names no metric, as there are none without a shadow.
