@@ -18,8 +18,7 @@ const allOrders = "SELECT id, serial, note FROM "
 
 func TestFollowKeepsEachRemovedRowOnce(t *testing.T) {
 	t.Parallel()
-	harness.EachFlavor(t, func(t *testing.T, flavor harness.Flavor) {
-		t.Parallel()
+	eachQuickFlavor(t, func(t *testing.T, flavor harness.Flavor) {
 		source, target := startSource(t, flavor), harness.Shared(t, flavor)
 		conn := source.Connect(t, "")
 		load := newWorkload(t, func(statement string) bool { conn.Exec(statement); return true })
@@ -175,8 +174,7 @@ func TestApplyKeepsEachRemovedRowOnce(t *testing.T) {
 
 func TestServeKeepsEachRemovedRowOnce(t *testing.T) {
 	t.Parallel()
-	harness.EachFlavor(t, func(t *testing.T, flavor harness.Flavor) {
-		t.Parallel()
+	eachQuickFlavor(t, func(t *testing.T, flavor harness.Flavor) {
 		target := harness.Shared(t, flavor)
 		cutter := harness.NewCutter(t, target.Endpoint)
 		proxy := harness.Serve(t, cutter.Endpoint, historyRule)

@@ -155,6 +155,11 @@ func TestServeKeepsTheRowsOfTablesThatWereThereBefore(t *testing.T) {
 	err := proxy.As("clerk", "secret").Connect(t, "").Try("DELETE FROM shop.t")
 	harness.Contains(t, fmt.Sprint(err), "ErrHistoryNotKept", "TRIGGER")
 
+	err = proxy.Connect(t, "").Try("BEGIN NOT ATOMIC TRUNCATE shop.t; END")
+	harness.Contains(t, fmt.Sprint(err), "ErrHistoryNotKept", "unseen")
+	proxy.Exec(t, "CREATE PROCEDURE shop.wipe() ALTER TABLE t DROP PARTITION p")
+	proxy.WaitForLog(t, "will not reach its history")
+
 	proxy.Exec(t, "BEGIN", "DELETE FROM shop.t WHERE id = 1", "COMMIT", "DROP DATABASE shop")
 	wantRows(t, target.Endpoint, "SELECT id, _event FROM shop.t_history", "1 delete", "2 drop")
 	wantRows(t, target.Endpoint, "SHOW TABLES FROM shop", "t_history")
@@ -197,4 +202,44 @@ func TestServeMissesNoRowWhileTheTableChanges(t *testing.T) {
 		wantRows(t, target.Endpoint, "SELECT COUNT(*), COUNT(DISTINCT serial) FROM ("+all+") AS every",
 			fmt.Sprint(removed.Load(), removed.Load()))
 	})
+}
+
+func TestServeKeepsAHistoryThroughRealTools(t *testing.T) {
+	t.Parallel()
+	target := harness.Shared(t, harness.MariaDB)
+	proxy := harness.Serve(t, target.Endpoint, historyRule)
+	proxy.Exec(t, "CREATE DATABASE shop", "USE shop", "CREATE TABLE t (id INT PRIMARY KEY)", "INSERT INTO t VALUES (1), (2), (3)")
+	harness.Command(t, harness.Tool(t, "pt-online-schema-change"), "--no-version-check", "--execute", "--recursion-method=none",
+		"--alter", "ADD n INT DEFAULT 5",
+		fmt.Sprintf("h=%s,P=%s,u=%s,p=%s,D=shop,t=t", proxy.Host(), proxy.Port(), harness.User, harness.Password)).Output()
+	conn := proxy.Connect(t, "shop")
+	conn.Exec("DELETE FROM t WHERE id = ?", 1)
+	dump := proxy.Client(t, "mysqldump", "shop").Output()
+	if strings.Contains(dump, "history") {
+		t.Errorf("the dump shows the history:\n%s", dump)
+	}
+	proxy.Client(t, "mysql", "shop").Input(dump).Output()
+	conn.ExecAll("PREPARE wipe FROM 'TRUNCATE t'", "EXECUTE wipe")
+	wantRows(t, target.Endpoint, "SELECT id, n, _event FROM archive.t_history",
+		"1 5 delete", "2 5 drop", "3 5 drop", "2 5 truncate", "3 5 truncate")
+	harness.Equal(t, target.Tables(t), []string{"archive.t", "archive.t_history"})
+}
+
+func TestServeKeepsAHistoryUnderAssignedGTIDs(t *testing.T) {
+	t.Parallel()
+	target := harness.Start(t, harness.MySQL, harness.Options{Binlog: true, GTID: true})
+	conn := harness.Serve(t, target.Endpoint, historyRule).Connect(t, "")
+	const source = "11111111-1111-1111-1111-111111111111"
+	for range 2 { // The second time, the target ignores every statement.
+		for n, statement := range []string{
+			"CREATE DATABASE shop", "CREATE TABLE shop.t (id INT)", "INSERT INTO shop.t VALUES (1), (2)",
+			"DELETE FROM shop.t WHERE id = 1", "ALTER TABLE shop.t ADD n INT DEFAULT 5", "TRUNCATE shop.t",
+			"INSERT INTO shop.t VALUES (3, 3)", "RENAME TABLE shop.t TO shop._t_old", "RENAME TABLE shop._t_old TO shop.t",
+		} {
+			conn.ExecAll(fmt.Sprintf("SET gtid_next = '%s:%d'", source, n+1), statement)
+		}
+	}
+	harness.Contains(t, target.Value(t, "SELECT @@gtid_executed"), source+":1-9")
+	wantRows(t, target.Endpoint, "SELECT id, n, _event FROM archive.t_history", "1 NULL delete", "2 5 truncate", "3 3 move")
+	wantRows(t, target.Endpoint, "SELECT * FROM archive.t", "3 3")
 }

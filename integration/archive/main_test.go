@@ -19,6 +19,15 @@ target-schema = "archive"
 history-table = "{table}_history"
 `
 
+// eachQuickFlavor leaves MySQL, whose schema changes are slow, to the long form of a test.
+func eachQuickFlavor(t *testing.T, test func(t *testing.T, flavor harness.Flavor)) {
+	if harness.Soak() {
+		harness.EachFlavor(t, test)
+		return
+	}
+	t.Run(string(harness.MariaDB), func(t *testing.T) { test(t, harness.MariaDB) })
+}
+
 // startSource logs each statement's text, without which a REPLACE looks like an UPDATE.
 func startSource(t *testing.T, flavor harness.Flavor, args ...string) *harness.Server {
 	if flavor != harness.MariaDB {

@@ -18,7 +18,7 @@ merge = true
 
 func TestShardsMergeThroughARollingChange(t *testing.T) {
 	t.Parallel()
-	const shardsEach = 32
+	shardsEach := harness.Scale(6, 32)
 	sources := []*harness.Server{startSource(t, harness.MariaDB), startSource(t, harness.MariaDB)}
 	target := harness.Shared(t, harness.MariaDB)
 	var conns []*harness.Conn
@@ -49,7 +49,7 @@ func TestShardsMergeThroughARollingChange(t *testing.T) {
 		for range 4 {
 			write()
 		}
-		if i%16 == 15 {
+		if i%(shardsEach/2) == 2 {
 			process.WaitForLog(t, "following")
 			kill(t, process)
 			process = job.command("follow").Start()

@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/tableroute/tableroute/integration/internal/harness"
 )
@@ -62,20 +61,14 @@ func (b *bench) againstPlainFollow(title, name, rule string, table func(shard in
 	results := comparison{title, "transactions", b.fewer(50), []path{{name: "plain"}, {name: name}}, func(p path) turn {
 		config := harness.File(b.t, "routes.toml", fmt.Sprintf("[filter]\nrules = ['shard_*.*']\n"+
 			"[[sink.dispatchers]]\nmatcher = ['shard_*.*']\ntarget-schema = 'to_%s'\n%s\n", p.name, rules[p.name]))
-		state, turns := harness.Dir(b.t), 0
-		catchUp := func() {
-			harness.Tableroute(b.t, "follow", "--config", config, "--source", source.URL(), "--target", target.URL(),
-				"--state-dir", state, "--status-schema", "status_"+p.name, "--until-caught-up").Output()
-		}
-		catchUp()
+		follow, turns := b.follower(source, target, "--config", config, "--status-schema", "status_"+p.name), 0
+		follow.catchUp()
 		return func() sample {
 			if turns++; turns > backlogs {
 				source.Exec(b.t, fmt.Sprintf("CALL loads.run(%d)", each))
 				backlogs++
 			}
-			start := time.Now()
-			catchUp()
-			elapsed := time.Since(start)
+			elapsed := follow.catchUp()
 			harness.Equal(b.t, b.shardSum(target, tables[p.name]),
 				b.shardSum(source, func(shard int) string { return fmt.Sprintf("shard_%d.orders", shard) }))
 			return sample{work: float64(each * shards), elapsed: elapsed}

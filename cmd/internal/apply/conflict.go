@@ -1,10 +1,14 @@
 package apply
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/tableroute/tableroute/internal/mysqlerr"
 	"github.com/tableroute/tableroute/routing"
 )
 
@@ -55,6 +59,50 @@ const (
 	loses
 )
 
+func isNewToConflictRule(r *row) bool {
+	return (r.op == Insert || r.op == Copy) && r.invalid == 0 && r.plan.hasConflictRule()
+}
+
+// maxTried bounds the rows that must each be compared because one of them has a key that is taken.
+const maxTried = 256
+
+// tryInserts inserts the leading rows with one statement, as most keys are new. If the target refuses that,
+// nothing has changed. It returns how many rows it took.
+func (w *rowWriter) tryInserts(rows []row) (count int, inserted bool, err error) {
+	s, first := w.script, &rows[0]
+	if err := cmp.Or(w.flushAll(), s.send()); err != nil {
+		return 0, false, err
+	}
+	s.write(first.plan.insert)
+	for ; count < min(len(rows), maxTried) && rows[count].plan == first.plan && isNewToConflictRule(&rows[count]); count++ {
+		values := w.batch.bytes(rows[count].values)
+		if count > 0 && !s.hasRoomFor(values) {
+			break
+		}
+		if count > 0 {
+			s.write(",")
+		}
+		s.text = append(s.text, values...)
+	}
+	err = cmp.Or(s.add(anyRows(first)), s.send())
+	if mysqlerr.IsRefusal(err) && !isContention(err) {
+		return count, false, nil
+	}
+	return count, err == nil, err
+}
+
+// insertNew inserts a row whose key was free. Nothing locks a free key, so another writer may have taken it since.
+func (w *rowWriter) insertNew(r *row) error {
+	err := cmp.Or(w.alone(r), w.script.send())
+	if !mysqlerr.HasCode(err, mysql.ER_DUP_ENTRY) || r.invalid > 0 {
+		return err
+	}
+	if found, failure := w.compare(r, r.newKey); found == noRow {
+		return cmp.Or(failure, err) // It clashes on another unique key.
+	}
+	return w.resolve(r)
+}
+
 // resolve applies a change to a table with a conflict rule, or records why not.
 // The row is locked from the comparison to the commit.
 func (w *rowWriter) resolve(r *row) error {
@@ -80,13 +128,15 @@ func (w *rowWriter) resolve(r *row) error {
 		return w.resolveMove(&change)
 	case r.op == Update || r.op == Delete:
 		if found != wins {
-			return w.reject(r, change.oldKey, map[verdict]string{noRow: causeMissing, loses: causeConflict}[found])
+			return w.reject(r, change.oldKey, [...]string{noRow: causeMissing, loses: causeConflict}[found])
 		}
 	case found == loses && function == routing.ConflictOld:
 		return w.reject(r, r.newKey, causeExists)
 	case found == loses:
 		return w.reject(r, r.newKey, causeConflict)
-	case found == wins:
+	case found == noRow:
+		return w.insertNew(&change)
+	default:
 		change.op, change.event = Update, r.table.history.eventFor(&Change{Op: Update, Replaces: true})
 	}
 	return w.alone(&change)

@@ -202,11 +202,12 @@ func (w *rowWriter) insert(g *group, suffix string, chosen func(*entry) bool) er
 				continue
 			}
 			values := w.batch.bytes(e.last.values)
+			if count > 0 && !s.hasRoomFor(values) {
+				break
+			}
 			if count == 0 {
 				only, expected.row = e, e.last
 				s.write(g.plan.insert)
-			} else if len(s.text)-s.start+len(values) >= s.packetSize {
-				break
 			} else {
 				s.write(",")
 			}

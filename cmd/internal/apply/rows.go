@@ -18,7 +18,18 @@ type rowWriter struct {
 func (w *rowWriter) write(b *batch, rows []row, oneByOne bool) error {
 	w.batch = b
 	defer w.discard()
-	for i := range rows {
+	for i, tried := 0, 0; i < len(rows); i++ {
+		if i >= tried && isNewToConflictRule(&rows[i]) {
+			count, inserted, err := w.tryInserts(rows[i:])
+			if err != nil {
+				return err
+			}
+			tried = i + count
+			if inserted {
+				i = tried - 1
+				continue
+			}
+		}
 		err := w.add(&rows[i])
 		if err == nil && oneByOne {
 			err = w.flushAll()

@@ -66,6 +66,8 @@ func newScript(target *target) *script {
 // full reports whether the statement that is being written should take no more rows.
 func (s *script) full() bool { return len(s.text)-s.start >= s.packetSize }
 
+func (s *script) hasRoomFor(text []byte) bool { return len(s.text)-s.start+len(text) < s.packetSize }
+
 func (s *script) write(parts ...string) {
 	for _, part := range parts {
 		s.text = append(s.text, part...)

@@ -176,6 +176,16 @@ func (c *sharedChange) readBefore(p *participant) error {
 	if err != nil {
 		return err
 	}
+	if len(members) == 0 && p.sharing == routing.Merged {
+		t, err := c.writer.tables.describe(p.source)
+		if err == nil {
+			err = t.checkMerged()
+		}
+		if err != nil {
+			return err
+		}
+		c.writer.tables.forget() // It is about to change.
+	}
 	if len(members) == 0 {
 		p.found = &member{target: p.target, definition: now.Untagged()}
 		members = append(members, *p.found)

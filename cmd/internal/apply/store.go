@@ -19,7 +19,7 @@ import (
 // statusFormat is the version of the engine's tables and of the digests in them.
 const statusFormat = 1
 
-// ExceptionsTable, in the status schema, holds the changes that a conflict rule rejected.
+// ExceptionsTable holds the changes that a conflict rule rejected. It is in the status schema.
 const ExceptionsTable = "apply_exceptions"
 
 // The engine's other tables in the status schema.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tableroute/tableroute/internal/history"
 	"github.com/tableroute/tableroute/internal/inspect"
 	"github.com/tableroute/tableroute/internal/merged"
 	"github.com/tableroute/tableroute/internal/mysqlerr"
@@ -146,6 +147,12 @@ func (ts *tables) survey(t *table) error {
 		return err
 	}
 	t.triggered = len(triggers) > 0
+	// The proxy's own would put each row into the history a second time.
+	own := slices.IndexFunc(triggers, func(row []string) bool { return history.IsTrigger(row[0]) })
+	if own >= 0 && t.policy.HasHistory() {
+		return fmt.Errorf("%w: tableroute serve keeps the history of %s too; stop it, and run DROP TRIGGER %s",
+			history.ErrHistory, t.target, sqltext.Qualified(t.target.Schema, triggers[own][0]))
+	}
 	if t.triggered && ts.refuseTriggers {
 		return fmt.Errorf("%w: %s has a trigger on the target, which would do again what the source's triggers did; "+
 			"run DROP TRIGGER %s, and create it again at the cut-over",

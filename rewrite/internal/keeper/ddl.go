@@ -11,6 +11,7 @@ import (
 	"github.com/tableroute/tableroute/internal/mysqlerr"
 	"github.com/tableroute/tableroute/internal/sqltext"
 	"github.com/tableroute/tableroute/rewrite/internal/find"
+	"github.com/tableroute/tableroute/rewrite/internal/lookup"
 	"github.com/tableroute/tableroute/rewrite/internal/plan"
 	"github.com/tableroute/tableroute/routing"
 )
@@ -160,6 +161,12 @@ func (c *Change) Begin() error {
 		return nil
 	}
 	j := c.job
+	// The statement would commit an open transaction too, only later.
+	if server := j.keeper.server; server.InTransaction() {
+		if err := server.Run(lookup.Commit); err != nil {
+			return err
+		}
+	}
 	if err := j.enter(); err != nil {
 		return err
 	}
@@ -302,6 +309,7 @@ func (c *Change) End(outcome error) error {
 	if err != nil {
 		return cmp.Or(err, j.release())
 	}
+	j.savedGTID = "" // The statement has had it.
 	return cmp.Or(c.end(outcome == nil), j.leave(), j.raiseAgain(warnings))
 }
 

@@ -23,6 +23,7 @@ type job struct {
 	holdsTables  bool
 	wasIdle      bool
 	savedSession string // the statement that puts the client's settings back
+	savedGTID string // that the client has assigned to its statement, if any
 }
 
 // A trigger keeps the SQL mode that it was made in. This one stores whatever the table could hold.
@@ -43,6 +44,9 @@ func (k *Keeper) working(work func(*job) error) error {
 func (j *job) enter() error {
 	server := j.keeper.server
 	j.wasIdle = !server.InTransaction()
+	if err := j.setGTIDAside(); err != nil {
+		return err
+	}
 	saved, err := server.Values("@@session.sql_mode", "@@session.character_set_results", "@@session.sql_select_limit",
 		"@@session.sql_big_selects + 0", "@@session.sql_safe_updates + 0", "@@session.sql_quote_show_create + 0")
 	if err != nil {
@@ -54,25 +58,45 @@ func (j *job) enter() error {
 	return server.Run(plainSession)
 }
 
+// setGTIDAside keeps the job from using up the client's GTID, which must be recorded only with its own statement.
+func (j *job) setGTIDAside() error {
+	server := j.keeper.server
+	j.savedGTID = ""
+	assigned, executed, err := server.GTID()
+	if err != nil || !assigned || !j.wasIdle {
+		return err
+	}
+	next, err := server.Values("@@session.gtid_next")
+	if err == nil && !executed {
+		err = server.Run("ROLLBACK AND NO CHAIN NO RELEASE") // which gives it up unused
+	}
+	if err != nil {
+		return err
+	}
+	j.savedGTID = next[0]
+	return server.Run("SET gtid_next = 'AUTOMATIC'")
+}
+
 func (j *job) leave() error {
-	k := j.keeper
-	if j.wasIdle && k.server.InTransaction() && !k.conn.GTIDMayBeSet { // autocommit is off
-		if err := k.server.Run(lookup.Commit); err != nil {
+	server := j.keeper.server
+	if j.wasIdle && server.InTransaction() { // autocommit is off
+		if err := server.Run(lookup.Commit); err != nil {
 			return err
 		}
 	}
-	return k.server.Run(j.savedSession)
+	if err := server.Run(j.savedSession); err != nil || j.savedGTID == "" {
+		return err
+	}
+	j.keeper.conn.GTIDMayBeSet = true
+	return server.Run("SET gtid_next = " + sqltext.String(j.savedGTID))
 }
 
 func (j *job) query(sql string) ([][]string, error) { return j.keeper.server.Query(sql) }
 
-// change runs and commits statements. The first uses up a GTID that the client has assigned.
+// change runs statements, and commits each.
 func (j *job) change(statements ...string) error {
 	server := j.keeper.server
 	for _, statement := range statements {
-		if err := j.leaveUsedGTID(); err != nil {
-			return err
-		}
 		if err := server.Exec(statement); err != nil {
 			return err
 		}
@@ -82,14 +106,7 @@ func (j *job) change(statements ...string) error {
 			}
 		}
 	}
-	return j.leaveUsedGTID()
-}
-
-func (j *job) leaveUsedGTID() error {
-	if _, used, err := j.keeper.server.GTID(); err != nil || !used {
-		return err
-	}
-	return j.keeper.server.LeaveGTID()
+	return nil
 }
 
 func lockName(t table) string {

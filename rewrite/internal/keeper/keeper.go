@@ -79,7 +79,7 @@ func writes(b *plan.Binding) bool {
 // Ready reports whether a statement needs nothing of the keeper. It never waits for the target.
 func (k *Keeper) Ready(routes *plan.Routes) bool {
 	return k == nil || k.swept && !slices.ContainsFunc(routes.Bindings, func(b *plan.Binding) bool {
-		return b.Role == find.Lock || writes(b) && !k.shared.isReady(b.Name)
+		return b.Role == find.Lock || removesUnseen(b) || writes(b) && !k.shared.isReady(b.Name)
 	})
 }
 
@@ -94,6 +94,9 @@ func (k *Keeper) Before(st *plan.Statement) error {
 			return err
 		}
 	}
+	if err := k.checkBody(st); err != nil {
+		return err
+	}
 	if st.Plan.Found.Kind == find.Definition {
 		return nil // It must be able to mend a table whose history cannot be kept.
 	}
@@ -104,6 +107,34 @@ func (k *Keeper) Before(st *plan.Statement) error {
 		if err := k.admit(b, !k.server.InTransaction()); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+var unseenRemovals = []routing.Event{
+	routing.EventTruncateTable, routing.EventDropTable, routing.EventTruncatePartition, routing.EventDropPartition,
+}
+
+func removesUnseen(b *plan.Binding) bool {
+	return b.Deferred && !b.Temporary &&
+		slices.ContainsFunc(b.Events, func(e routing.Event) bool { return slices.Contains(unseenRemovals, e) })
+}
+
+// checkBody is for DDL in a block or stored program, which the target runs by itself.
+func (k *Keeper) checkBody(st *plan.Statement) error {
+	for _, b := range st.Routes.Bindings {
+		if !removesUnseen(b) {
+			continue
+		}
+		if policy, _ := k.conn.Router().Policy(b.Name); !policy.HasHistory() { // It was routed, so it has a policy.
+			continue
+		}
+		if st.Plan.Found.Verb == "BLOCK" {
+			return fmt.Errorf("%w: the block would remove rows of %s unseen; send that statement by itself",
+				history.ErrHistory, b.Name)
+		}
+		k.notice(fmt.Sprintf("%s has DDL that removes rows of %s, and they will not reach its history; use DELETE there",
+			st.Routes.Subject(), b.Name))
 	}
 	return nil
 }
@@ -145,7 +176,7 @@ func (k *Keeper) MoreLocks(st *plan.Statement) ([]byte, error) {
 		if modes[i] == "READ" || err != nil || !t.policy.HasHistory() {
 			continue
 		}
-		if err := k.admit(b, true); err != nil { // The statement is about to commit anyway.
+		if err := k.admit(b, true); err != nil { // LOCK TABLES is about to commit anyway.
 			return nil, err
 		}
 		if lock := "\n, " + quoted(t.policy.History) + " WRITE"; k.shared.isReady(b.Name) && !strings.Contains(more, lock) {
