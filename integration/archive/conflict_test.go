@@ -3,14 +3,14 @@ package archive
 import (
 	"fmt"
 	"math/rand/v2"
-	"strconv"
 	"testing"
 
 	"github.com/tableroute/tableroute/integration/internal/harness"
 )
 
 func conflictRule(table, function string) string {
-	return fmt.Sprintf("[[sink.dispatchers]]\nmatcher = ['crm.%s']\ntarget-schema = 'everyone'\nconflict = '%s(version)'\n", table, function)
+	return fmt.Sprintf("[[sink.dispatchers]]\nmatcher = ['crm.%s']\ntarget-schema = 'everyone'\nconflict = "+
+		"'%s(version)'\n", table, function)
 }
 
 const peopleDefinition = " (id INT PRIMARY KEY, version INT, name VARCHAR(9))"
@@ -28,18 +28,16 @@ func TestRacingOriginsEndAlikeInAnyOrder(t *testing.T) {
 	orders := [][]string{{"a", "b"}, {"b", "a"}, {""}}
 	var follow []func(origin string)
 	for n := range orders {
-		rule := fmt.Sprintf("[[sink.dispatchers]]\nmatcher = ['crm.*']\ntarget-schema = 'order%d'\nconflict = 'max(version)'\n", n)
-		both, state := newJob(t, target.Endpoint, rule, sources...), harness.Dir(t)
-		alone := newJob(t, target.Endpoint, rule)
+		rule := fmt.Sprintf("[[sink.dispatchers]]\nmatcher = ['crm.*']\ntarget-schema = 'order%d'\nconflict = "+
+			"'max(version)'\n", n)
+		both := newJob(t, target.Endpoint, rule, sources...)
 		follow = append(follow, func(origin string) {
-			job := both
+			job := *both
 			if origin != "" {
 				source := sources[origin[0]-'a']
-				job = alone
 				job.config = harness.File(t, "one.toml", fmt.Sprintf("target = %q\n[[origins]]\nname = %q\nsource = %q\n%s",
 					target.URL(), origin, source.URL(), rule))
 			}
-			job.state = state
 			job.succeeds(job.command("follow", "--until-caught-up", "--status-schema", fmt.Sprint("status", n)))
 		})
 		follow[n]("")
@@ -67,8 +65,9 @@ func TestRacingOriginsEndAlikeInAnyOrder(t *testing.T) {
 			// What comes second loses to any later write of the origin that came first.
 			beaten := false
 			for i := len(list) - 1; i >= 0 && n < 2; i-- {
-				if beaten = beaten || list[i].origin == n; beaten && list[i].origin != n {
-					losers = append(losers, fmt.Sprintf("%s `id`=%d %s", order[1], id, strconv.Itoa(list[i].version)))
+				beaten = beaten || list[i].origin == n
+				if beaten && list[i].origin != n {
+					losers = append(losers, fmt.Sprintf("%s `id`=%d %d", order[1], id, list[i].version))
 				}
 			}
 		}
@@ -101,10 +100,12 @@ func TestConflictFunctionsAgainstLocalWrites(t *testing.T) {
 	conn.Exec("TRUNCATE o")
 	harness.Contains(t, job.catchUp(), "leaves the rows of everyone.o")
 
-	wantRows(t, target.Endpoint, "SELECT id, name FROM everyone.o", "1 remote", "2 local", "3 local", "5 local", "8 local", "9 local")
+	wantRows(t, target.Endpoint, "SELECT id, name FROM everyone.o", "1 remote", "2 local", "3 local", "5 local",
+		"8 local", "9 local")
 	wantRows(t, target.Endpoint, "SELECT id, name FROM everyone.m",
 		"1 remote", "2 local", "3 remote", "5 local", "6 remote", "8 local", "9 remote")
-	wantRows(t, target.Endpoint, "SELECT id, name FROM everyone.d", "1 remote", "2 local", "3 remote", "8 local", "9 remote")
+	wantRows(t, target.Endpoint, "SELECT id, name FROM everyone.d", "1 remote", "2 local", "3 remote", "8 local",
+		"9 remote")
 	wantRows(t, target.Endpoint, "SELECT source_table, operation, row_key, cause FROM tableroute.apply_exceptions",
 		"o update `id`=2 DATA_IN_CONFLICT", "o update `id`=3 DATA_IN_CONFLICT", "o delete `id`=5 DATA_IN_CONFLICT",
 		"o update `id`=6 ROW_DOES_NOT_EXIST", "o delete `id`=7 ROW_DOES_NOT_EXIST",

@@ -36,7 +36,8 @@ func TestFollowKeepsEachRemovedRowOnce(t *testing.T) {
 		}
 		job.catchUp()
 		load.wantEachRowOnce(target.Endpoint)
-		harness.Equal(t, lines(t, target.Endpoint, allOrders+"archive.orders"), lines(t, source.Endpoint, allOrders+"shop.orders"))
+		harness.Equal(t, lines(t, target.Endpoint, allOrders+"archive.orders"),
+			lines(t, source.Endpoint, allOrders+"shop.orders"))
 	})
 }
 
@@ -168,7 +169,8 @@ func TestApplyKeepsEachRemovedRowOnce(t *testing.T) {
 	}
 	job.succeeds(job.command("apply", file))
 	load.wantEachRowOnce(target.Endpoint)
-	harness.Equal(t, lines(t, target.Endpoint, allOrders+"archive.orders"), lines(t, source.Endpoint, allOrders+"shop.orders"))
+	harness.Equal(t, lines(t, target.Endpoint, allOrders+"archive.orders"),
+		lines(t, source.Endpoint, allOrders+"shop.orders"))
 	wantRows(t, target.Endpoint, "SELECT DISTINCT DATE(_at) FROM archive.orders_history", "2020-09-13")
 }
 
@@ -189,7 +191,8 @@ func TestServeKeepsEachRemovedRowOnce(t *testing.T) {
 				t.Fatalf("%s: %v", statement, err)
 			}
 			if err != nil {
-				harness.Eventually(t, fmt.Sprintf("the cut behind %s: %v", statement, err), func() bool { return isClosed(done) })
+				harness.Eventually(t, fmt.Sprintf("the cut behind %s: %v", statement, err),
+					func() bool { return isClosed(done) })
 			}
 			if !isClosed(done) {
 				return true

@@ -42,7 +42,8 @@ func eachPath(t *testing.T, rules string, test func(t *testing.T, p path)) {
 func TestHistoryFollowsItsTable(t *testing.T) {
 	t.Parallel()
 	eachPath(t, historyRule+"history-updates = true\n", func(t *testing.T, p path) {
-		p.exec("CREATE TABLE t (id INT PRIMARY KEY, a VARCHAR(9), b DECIMAL(6,3), c INT, twice INT AS (id * 2), UNIQUE (a))",
+		p.exec("CREATE TABLE t (id INT PRIMARY KEY, a VARCHAR(9), b DECIMAL(6,3), c INT, twice INT AS (id * 2), UNIQUE "+
+			"(a))",
 			"INSERT INTO t (id, a, b, c) VALUES (1, 'ninechars', 1.125, 5)",
 			"SET timestamp = 1600000000", "DELETE FROM t",
 			"ALTER TABLE t MODIFY a VARCHAR(2), MODIFY b DECIMAL(8,0), DROP c, ADD d DATE",
@@ -127,6 +128,8 @@ DELETE FROM toy WHERE name = 'both';
 TRUNCATE toy;
 SELECT * FROM parent;
 UNLOCK TABLES;
+DROP TABLE IF EXISTS parent, nothing;
+INSERT INTO parent VALUES (9);
 DROP TABLE IF EXISTS photo, nothing;
 SHOW TABLES`
 		for statement := range strings.SplitSeq(script, ";\n") {
@@ -137,10 +140,12 @@ SHOW TABLES`
 			}
 		}
 		proxy.WaitForLog(t, "the foreign key to_parent of archive.child cascades")
-		wantRows(t, target.Endpoint, "SELECT name, _event FROM archive.toy_history", "both delete", "deep truncate", "other truncate")
+		wantRows(t, target.Endpoint, "SELECT name, _event FROM archive.toy_history", "both delete", "deep truncate",
+			"other truncate")
 		wantRows(t, target.Endpoint, "SELECT id, _event FROM archive.photo_history", "1 drop", "2 drop")
 		wantRows(t, target.Endpoint, "SELECT id FROM archive.parent_history")
-		for _, statement := range []string{"DROP TABLE toy_history", "TRUNCATE toy_history", "DELETE FROM archive.toy_history"} {
+		for _, statement := range []string{"DROP TABLE toy_history", "TRUNCATE toy_history",
+			"DELETE FROM archive.toy_history"} {
 			harness.Contains(t, fmt.Sprint(through.Try(statement)), "ErrTableRouteConflict")
 		}
 	})
@@ -151,7 +156,8 @@ func TestServeKeepsTheRowsOfTablesThatWereThereBefore(t *testing.T) {
 	target := harness.Shared(t, harness.MariaDB)
 	target.Exec(t, "CREATE DATABASE shop", "CREATE TABLE shop.t (id INT)", "INSERT INTO shop.t VALUES (1), (2)",
 		"CREATE USER clerk IDENTIFIED BY 'secret'", "GRANT SELECT, DELETE ON shop.* TO clerk")
-	proxy := harness.Serve(t, target.Endpoint, "[[sink.dispatchers]]\nmatcher = ['shop.*']\nhistory-table = '{table}_history'\n")
+	proxy := harness.Serve(t, target.Endpoint, "[[sink.dispatchers]]\nmatcher = ['shop.*']\nhistory-table = "+
+		"'{table}_history'\n")
 	err := proxy.As("clerk", "secret").Connect(t, "").Try("DELETE FROM shop.t")
 	harness.Contains(t, fmt.Sprint(err), "ErrHistoryNotKept", "TRIGGER")
 
@@ -181,7 +187,8 @@ func TestServeMissesNoRowWhileTheTableChanges(t *testing.T) {
 			conn := proxy.Connect(t, "shop")
 			writers.Go(func() {
 				for !stop.Load() {
-					_, err := conn.SQL.ExecContext(t.Context(), fmt.Sprintf("REPLACE INTO t (id, serial) VALUES (%d, %d)", id, removed.Add(1)))
+					_, err := conn.SQL.ExecContext(t.Context(),
+						fmt.Sprintf("REPLACE INTO t (id, serial) VALUES (%d, %d)", id, removed.Add(1)))
 					if err != nil {
 						t.Errorf("a writer got %v", err)
 						return
@@ -190,7 +197,8 @@ func TestServeMissesNoRowWhileTheTableChanges(t *testing.T) {
 			})
 		}
 		for round := range harness.Scale(3, 40) {
-			admin.ExecAll("ALTER TABLE t ADD note INT", "TRUNCATE t", "ALTER TABLE t DROP note", "CREATE TABLE _t_new"+definition,
+			admin.ExecAll("ALTER TABLE t ADD note INT", "TRUNCATE t", "ALTER TABLE t DROP note",
+				"CREATE TABLE _t_new"+definition,
 				fmt.Sprintf("RENAME TABLE t TO _t_%d_old, _t_new TO t", round))
 		}
 		stop.Store(true)
@@ -208,8 +216,10 @@ func TestServeKeepsAHistoryThroughRealTools(t *testing.T) {
 	t.Parallel()
 	target := harness.Shared(t, harness.MariaDB)
 	proxy := harness.Serve(t, target.Endpoint, historyRule)
-	proxy.Exec(t, "CREATE DATABASE shop", "USE shop", "CREATE TABLE t (id INT PRIMARY KEY)", "INSERT INTO t VALUES (1), (2), (3)")
-	harness.Command(t, harness.Tool(t, "pt-online-schema-change"), "--no-version-check", "--execute", "--recursion-method=none",
+	proxy.Exec(t, "CREATE DATABASE shop", "USE shop", "CREATE TABLE t (id INT PRIMARY KEY)",
+		"INSERT INTO t VALUES (1), (2), (3)")
+	harness.Command(t, harness.Tool(t, "pt-online-schema-change"), "--no-version-check", "--execute",
+		"--recursion-method=none",
 		"--alter", "ADD n INT DEFAULT 5",
 		fmt.Sprintf("h=%s,P=%s,u=%s,p=%s,D=shop,t=t", proxy.Host(), proxy.Port(), harness.User, harness.Password)).Output()
 	conn := proxy.Connect(t, "shop")
@@ -240,6 +250,7 @@ func TestServeKeepsAHistoryUnderAssignedGTIDs(t *testing.T) {
 		}
 	}
 	harness.Contains(t, target.Value(t, "SELECT @@gtid_executed"), source+":1-9")
-	wantRows(t, target.Endpoint, "SELECT id, n, _event FROM archive.t_history", "1 NULL delete", "2 5 truncate", "3 3 move")
+	wantRows(t, target.Endpoint, "SELECT id, n, _event FROM archive.t_history", "1 NULL delete", "2 5 truncate",
+		"3 3 move")
 	wantRows(t, target.Endpoint, "SELECT * FROM archive.t", "3 3")
 }

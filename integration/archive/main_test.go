@@ -107,6 +107,7 @@ func wantRows(t *testing.T, server harness.Endpoint, query string, want ...strin
 
 // columnsOf is the query for a table's columns and their types, without the display widths of integers.
 func columnsOf(schema, table string) string {
-	return fmt.Sprintf("SELECT column_name, IF(data_type LIKE '%%int', data_type, column_type) FROM information_schema.columns "+
+	return fmt.Sprintf("SELECT column_name, IF(data_type LIKE '%%int', data_type, column_type) FROM "+
+		"information_schema.columns "+
 		"WHERE table_schema = '%s' AND table_name = '%s'", schema, table)
 }

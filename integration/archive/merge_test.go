@@ -40,11 +40,13 @@ func TestShardsMergeThroughARollingChange(t *testing.T) {
 		conns[random.IntN(2)].ExecAll("BEGIN",
 			fmt.Sprintf("UPDATE %s SET amount = amount + 1 WHERE id < %d", table, id),
 			fmt.Sprintf("DELETE FROM %s WHERE id = %d", table, id),
-			fmt.Sprintf("REPLACE INTO %s (id, code, amount) VALUES (%d, %d, 1)", table, 1+random.IntN(12), random.IntN(12)), "COMMIT")
+			fmt.Sprintf("REPLACE INTO %s (id, code, amount) VALUES (%d, %d, 1)", table, 1+random.IntN(12),
+				random.IntN(12)), "COMMIT")
 	}
 	process := job.command("follow").Start()
 	for i, n := range random.Perm(2 * shardsEach) {
-		conns[n%2].Exec(fmt.Sprintf("ALTER TABLE shard_%d.orders ADD state CHAR(4) NOT NULL DEFAULT 'new', MODIFY amount BIGINT NOT NULL", n/2))
+		conns[n%2].Exec(fmt.Sprintf("ALTER TABLE shard_%d.orders ADD state CHAR(4) NOT NULL DEFAULT 'new', MODIFY amount "+
+			"BIGINT NOT NULL", n/2))
 		conns[n%2].Exec(fmt.Sprintf("UPDATE shard_%d.orders SET state = 'paid', amount = amount + 5e9 WHERE id = 3", n/2))
 		for range 4 {
 			write()
@@ -59,7 +61,8 @@ func TestShardsMergeThroughARollingChange(t *testing.T) {
 	kill(t, process)
 	job.catchUp()
 
-	wantRows(t, target.Endpoint, columnsOf("shop", "orders"), "id int", "code int", "amount bigint", "state char(4)", "_source varchar(200)")
+	wantRows(t, target.Endpoint, columnsOf("shop", "orders"), "id int", "code int", "amount bigint", "state char(4)",
+		"_source varchar(200)")
 	for i, source := range sources {
 		origin := string(rune('a' + i))
 		job.succeeds(harness.Tableroute(t, "verify", "--config", job.config, "--origin", origin))
@@ -69,7 +72,8 @@ func TestShardsMergeThroughARollingChange(t *testing.T) {
 				want = lines(t, source.Endpoint, fmt.Sprintf("SELECT * FROM shard_%d.orders", shard))
 			}
 			wantRows(t, target.Endpoint,
-				fmt.Sprintf("SELECT id, code, amount, state FROM shop.orders WHERE _source = '%s/shard_%d.orders'", origin, shard), want...)
+				fmt.Sprintf("SELECT id, code, amount, state FROM shop.orders WHERE _source = '%s/shard_%d.orders'", origin,
+					shard), want...)
 		}
 	}
 }
@@ -108,12 +112,14 @@ func TestMergedTableFollowsEachKindOfChange(t *testing.T) {
 		wantRows(t, target.Endpoint, columnsOf("shop", "t"),
 			"id int", "name varchar(9)", "b decimal(5,0)", "e enum('z','y','x')", "late int", "_source varchar(200)")
 		wantRows(t, target.Endpoint, "SELECT index_name, column_name FROM information_schema.statistics "+
-			"WHERE table_schema = 'shop' AND table_name = 't'", "PRIMARY id", "PRIMARY _source", "b b", "by_name name", "by_name _source")
+			"WHERE table_schema = 'shop' AND table_name = 't'", "PRIMARY id", "PRIMARY _source", "b b", "by_name name",
+			"by_name _source")
 		wantRows(t, target.Endpoint, "SELECT _source, id, _event FROM shop.t_history",
 			"a/shard_0.t 1 drop", "a/shard_0.t 2 delete", "a/shard_1.t 1 drop", "a/shard_1.t 2 delete")
 		wantRows(t, target.Endpoint, "SHOW TABLES FROM shop", "t", "t_history")
 
-		conn.ExecAll("ALTER TABLE shard_0.t ADD odd INT DEFAULT 1", "ALTER TABLE shard_1.t ADD odd DATE DEFAULT '2020-01-01'")
+		conn.ExecAll("ALTER TABLE shard_0.t ADD odd INT DEFAULT 1",
+			"ALTER TABLE shard_1.t ADD odd DATE DEFAULT '2020-01-01'")
 		job.stops("ErrCannotMerge", "a/shard_1.t", "`odd` date", "a/shard_0.t", "`odd` int", "MODIFY `odd` LONGTEXT")
 		target.Exec(t, "ALTER TABLE shop.t MODIFY odd LONGTEXT")
 		job.catchUp()
@@ -148,10 +154,12 @@ func TestCascadesStayWithinTheirShard(t *testing.T) {
 		conn.ExecAll(strings.Split(family, ";\n")...)
 	}
 	job.catchUp()
-	conn.ExecAll("UPDATE parent SET id = 4 WHERE id = 3", "RENAME TABLE parent TO elder", "DELETE FROM elder WHERE id = 1")
+	conn.ExecAll("UPDATE parent SET id = 4 WHERE id = 3", "RENAME TABLE parent TO elder",
+		"DELETE FROM elder WHERE id = 1")
 	job.catchUp()
 	wantShardsWhole(t, source.Endpoint, target.Endpoint)
-	wantRows(t, target.Endpoint, "SELECT _source, COUNT(*) FROM shop.child GROUP BY 1", "a/shard_0.child 5", "a/shard_1.child 2")
+	wantRows(t, target.Endpoint, "SELECT _source, COUNT(*) FROM shop.child GROUP BY 1", "a/shard_0.child 5",
+		"a/shard_1.child 2")
 }
 
 func TestOnlineChangeOfAShardWhoseWorkingTablesAreNotMerged(t *testing.T) {
@@ -163,9 +171,11 @@ func TestOnlineChangeOfAShardWhoseWorkingTablesAreNotMerged(t *testing.T) {
 			"CREATE TABLE t (id INT PRIMARY KEY)", "INSERT INTO t VALUES (1), (2)")
 	}
 	job.catchUp()
-	conn.ExecAll("CREATE TABLE _t_gho LIKE t", "ALTER TABLE _t_gho ADD n INT", "INSERT INTO _t_gho SELECT id, id * 5 FROM t",
+	conn.ExecAll("CREATE TABLE _t_gho LIKE t", "ALTER TABLE _t_gho ADD n INT",
+		"INSERT INTO _t_gho SELECT id, id * 5 FROM t",
 		"RENAME TABLE t TO _t_del, _t_gho TO t", "DROP TABLE _t_del", "INSERT INTO t VALUES (3, 0)")
 	job.catchUp()
 	wantShardsWhole(t, source.Endpoint, target.Endpoint)
-	wantRows(t, target.Endpoint, "SELECT table_schema, table_name FROM information_schema.tables WHERE table_schema LIKE 'sh%'", "shop t")
+	wantRows(t, target.Endpoint, "SELECT table_schema, table_name FROM information_schema.tables WHERE table_schema "+
+		"LIKE 'sh%'", "shop t")
 }

@@ -97,11 +97,13 @@ func (w *workload) transaction() {
 		case 0:
 			statements = append(statements, fmt.Sprintf("DELETE FROM shop.orders WHERE id BETWEEN %d AND %d", id, id+3))
 		case 1:
-			statements = append(statements, fmt.Sprintf("UPDATE shop.orders SET note = 'n%d' WHERE id > %d", w.random.IntN(99), id))
+			statements = append(statements, fmt.Sprintf("UPDATE shop.orders SET note = 'n%d' WHERE id > %d",
+				w.random.IntN(99), id))
 		default:
 			w.serials++
 			made = append(made, strconv.Itoa(w.serials))
-			statements = append(statements, fmt.Sprintf("REPLACE INTO shop.orders (id, serial) VALUES (%d, %d)", id, w.serials))
+			statements = append(statements, fmt.Sprintf("REPLACE INTO shop.orders (id, serial) VALUES (%d, %d)", id,
+				w.serials))
 		}
 	}
 	switch {
@@ -120,7 +122,8 @@ func (w *workload) wantEachRowOnce(target harness.Endpoint) {
 	t := w.t
 	t.Helper()
 	count := map[string]int{}
-	for _, serial := range target.Column(t, "SELECT serial FROM archive.orders UNION ALL SELECT serial FROM archive.orders_history") {
+	for _, serial := range target.Column(t, "SELECT serial FROM archive.orders UNION ALL SELECT serial FROM "+
+		"archive.orders_history") {
 		count[serial]++
 	}
 	for _, serial := range w.committed {
@@ -135,6 +138,7 @@ func (w *workload) wantEachRowOnce(target harness.Endpoint) {
 		}
 	}
 	wantRows(t, target, "SELECT DISTINCT _event FROM archive.orders_history", "delete", "drop", "truncate")
-	harness.Equal(t, slices.DeleteFunc(target.Tables(t), func(name string) bool { return !strings.HasPrefix(name, "archive.") }),
+	harness.Equal(t, slices.DeleteFunc(target.Tables(t),
+		func(name string) bool { return !strings.HasPrefix(name, "archive.") }),
 		[]string{"archive.orders", "archive.orders_history"})
 }

@@ -34,7 +34,8 @@ func (b *bench) shardedSource() *harness.Server {
 	for shard := range shards {
 		conn.ExecAll(fmt.Sprint("CREATE DATABASE shard_", shard), fmt.Sprint("USE shard_", shard),
 			"CREATE TABLE orders (id INT PRIMARY KEY, k INT NOT NULL, c CHAR(120) NOT NULL, pad CHAR(60) NOT NULL, KEY (k))",
-			fmt.Sprintf("INSERT INTO orders WITH RECURSIVE ids (id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM ids WHERE id < %d) "+
+			fmt.Sprintf("INSERT INTO orders WITH RECURSIVE ids (id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM ids WHERE id "+
+				"< %d) "+
 				"SELECT id, id, LEFT(SHA2(id, 512), 119), LEFT(SHA2(id, 256), 59) FROM ids", shardRows),
 			fmt.Sprintf(shardLoad, shard, shardRows))
 		fmt.Fprintf(&calls, "CALL loads.shard_%d(); ", shard)
@@ -47,16 +48,21 @@ func (b *bench) shardedSource() *harness.Server {
 func (b *bench) shardSum(server *harness.Server, table func(shard int) string) string {
 	var parts []string
 	for shard := range shards {
-		parts = append(parts, "SELECT CRC32(CONCAT_WS(',', "+fmt.Sprint(shard)+", id, k, c, pad)) AS digest FROM "+table(shard))
+		parts = append(parts, "SELECT CRC32(CONCAT_WS(',', "+fmt.Sprint(shard)+", id, k, c, pad)) AS digest FROM "+
+			""+table(shard))
 	}
-	return server.Value(b.t, "SELECT CONCAT(COUNT(*), ':', SUM(digest)) FROM ("+strings.Join(parts, " UNION ALL ")+") AS every")
+	return server.Value(b.t, "SELECT CONCAT(COUNT(*), ':', SUM(digest)) FROM ("+strings.Join(parts,
+		" UNION ALL ")+") AS every")
 }
 
 // againstPlainFollow gives the same backlogs to follow with a table for each shard, and with another rule.
 func (b *bench) againstPlainFollow(title, name, rule string, table func(shard int) string) (ratios []float64) {
 	source, target := b.shardedSource(), b.startServer(harness.Options{})
 	rules := map[string]string{"plain": "target-table = '{schema}'", name: rule}
-	tables := map[string]func(int) string{"plain": func(shard int) string { return fmt.Sprint("to_plain.shard_", shard) }, name: table}
+	tables := map[string]func(int) string{"plain": func(shard int) string {
+		return fmt.Sprint("to_plain.shard_",
+			shard)
+	}, name: table}
 	each, backlogs := b.scaled(300), 0
 	results := comparison{title, "transactions", b.fewer(50), []path{{name: "plain"}, {name: name}}, func(p path) turn {
 		config := harness.File(b.t, "routes.toml", fmt.Sprintf("[filter]\nrules = ['shard_*.*']\n"+

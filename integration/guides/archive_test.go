@@ -10,7 +10,8 @@ import (
 func TestArchiveGuide(t *testing.T) {
 	t.Parallel()
 	source, archive := harness.Start(t, harness.MySQL, harness.Options{Binlog: true}), harness.Shared(t, harness.MySQL)
-	source.Exec(t, "CREATE DATABASE shop", "CREATE TABLE shop.orders (id INT PRIMARY KEY, placed DATE, total DECIMAL(8,2))",
+	source.Exec(t, "CREATE DATABASE shop", "CREATE TABLE shop.orders (id INT PRIMARY KEY, placed DATE, total "+
+		"DECIMAL(8,2))",
 		"INSERT INTO shop.orders VALUES (1, '2019-05-06', 1.5), (2, '2024-07-08', 20)")
 	login := func(server *harness.Server) string {
 		return fmt.Sprintf("-h %s -P %s -u %s -p%s", server.Host(), server.Port(), harness.User, harness.Password)
@@ -35,11 +36,14 @@ func TestArchiveGuide(t *testing.T) {
 
 func recipeHistory(t *testing.T, config string) {
 	server := harness.Shared(t, harness.MariaDB)
-	harness.Serve(t, server.Endpoint, config).Exec(t, "CREATE DATABASE sales", "USE sales", "CREATE TABLE orders (id INT PRIMARY KEY)",
-		"INSERT INTO orders VALUES (1), (2)", "DELETE FROM orders WHERE id = 1", "INSERT INTO orders VALUES (1)", "TRUNCATE orders")
+	harness.Serve(t, server.Endpoint, config).Exec(t, "CREATE DATABASE sales", "USE sales",
+		"CREATE TABLE orders (id INT PRIMARY KEY)",
+		"INSERT INTO orders VALUES (1), (2)", "DELETE FROM orders WHERE id = 1", "INSERT INTO orders VALUES (1)",
+		"TRUNCATE orders")
 	harness.Equal(t, fmt.Sprint(server.Rows(t, "SELECT id, _event FROM archive.orders_history ORDER BY 2, 1")),
 		"[[1 delete] [1 truncate] [2 truncate]]")
-	result := harness.Tableroute(t, "explain", "--config", harness.File(t, "routes.toml", config), "DELETE FROM sales.orders").Run()
+	result := harness.Tableroute(t, "explain", "--config", harness.File(t, "routes.toml", config),
+		"DELETE FROM sales.orders").Run()
 	harness.Contains(t, result.Stderr, "kept in the history archive.orders_history")
 }
 
@@ -63,12 +67,15 @@ func recipeMerge(t *testing.T, config string) {
 			[3]string{shard, "orders", `"databaseName":"` + shard + `","ddl":"CREATE TABLE orders (id INT PRIMARY KEY)"`},
 			[3]string{shard, "orders", `"op":"c","after":{"id":1}`})
 	}
-	events = append(events, [3]string{"shard_1", "orders", `"op":"t"`}, [3]string{"shard_1", "orders", `"op":"c","after":{"id":2}`})
+	events = append(events, [3]string{"shard_1", "orders", `"op":"t"`},
+		[3]string{"shard_1", "orders", `"op":"c","after":{"id":2}`})
 	applyRecipe(t, server, config, events...)
-	harness.Equal(t, fmt.Sprint(server.Rows(t, "SELECT * FROM shop.orders ORDER BY id")), "[[1 shard_2.orders] [2 shard_1.orders]]")
+	harness.Equal(t, fmt.Sprint(server.Rows(t, "SELECT * FROM shop.orders ORDER BY id")),
+		"[[1 shard_2.orders] [2 shard_1.orders]]")
 	server.Exec(t, "ALTER TABLE shop.orders DROP PRIMARY KEY, DROP COLUMN _source, ADD PRIMARY KEY (id)")
 
-	result := harness.Tableroute(t, "explain", "--config", harness.File(t, "routes.toml", config), "DELETE FROM shard_1.orders").Run()
+	result := harness.Tableroute(t, "explain", "--config", harness.File(t, "routes.toml", config),
+		"DELETE FROM shard_1.orders").Run()
 	harness.Contains(t, result.Stderr, `merge its rows into shop.orders, with _source = "shard_1.orders"`)
 }
 
@@ -82,6 +89,7 @@ func recipeConflict(t *testing.T, config string) {
 	harness.Equal(t, server.Column(t, "SELECT YEAR(updated_at) FROM crm.people ORDER BY id"), []string{"2020", "2030"})
 	harness.Equal(t, server.Column(t, "SELECT row_key FROM tableroute.apply_exceptions"), []string{"`id`=2"})
 
-	result := harness.Tableroute(t, "explain", "--config", harness.File(t, "routes.toml", config), "DELETE FROM crm.people").Run()
+	result := harness.Tableroute(t, "explain", "--config", harness.File(t, "routes.toml", config),
+		"DELETE FROM crm.people").Run()
 	harness.Contains(t, result.Stderr, "by max(updated_at)")
 }

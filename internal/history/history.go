@@ -133,8 +133,8 @@ func (t Table) create() string {
 // check refuses a table that is there already and is no history.
 func (t Table) check(kept inspect.Table) error {
 	if kept.Position(EventColumn) < 0 || kept.Position(TimeColumn) < 0 {
-		return fmt.Errorf("%w: %s is there already, and lacks the columns %s and %s of a history; choose another history-table",
-			ErrHistory, t.History, EventColumn, TimeColumn)
+		return fmt.Errorf("%w: %s is there already, and lacks the columns %s and %s of a history; "+
+			"choose another history-table", ErrHistory, t.History, EventColumn, TimeColumn)
 	}
 	// A counter that only the history has, such as an invisible primary key, never refuses a row.
 	isCounter := func(name string) bool {

@@ -89,7 +89,8 @@ func (s Statement) Vacates(name routing.Name) bool {
 
 // Drops reports whether the statement drops one of its tables, which a filter may prevent.
 func (s Statement) Drops(router *routing.Router, name routing.Name) bool {
-	return s.Is("DROP", "TABLE") && !router.Ignores(name, routing.EventDropTable) && !router.IgnoresSQL(name, []byte(s.SQL))
+	return s.Is("DROP", "TABLE") && !router.Ignores(name, routing.EventDropTable) &&
+		!router.IgnoresSQL(name, []byte(s.SQL))
 }
 
 // Removals lists what a statement on tables takes from those that have a history.
@@ -121,7 +122,8 @@ func (s Statement) Removals(router *routing.Router) []Removal {
 
 // RemovesPartitions reports whether an ALTER TABLE takes rows away or brings some in.
 func (s Statement) RemovesPartitions() bool {
-	return s.Is("ALTER", "TABLE") && (len(s.partitionRemovals(routing.Name{})) > 0 || len(s.Names) > 1 && s.Renames() == nil)
+	exchanges := len(s.Names) > 1 && s.Renames() == nil
+	return s.Is("ALTER", "TABLE") && (exchanges || len(s.partitionRemovals(routing.Name{})) > 0)
 }
 
 func (s Statement) partitionRemovals(name routing.Name) (removals []Removal) {

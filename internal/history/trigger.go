@@ -43,6 +43,15 @@ func (t Table) triggers(updates bool, condition string) []Trigger {
 	return []Trigger{trigger(Delete, condition), trigger(Update, condition+" AND NOT ("+t.unchanged()+")")}
 }
 
+// Guards returns triggers that refuse every write, for a table that is about to be dropped and cannot be locked.
+func (t Table) Guards() (guards []Trigger) {
+	for _, event := range []string{"INSERT", "UPDATE", "DELETE"} {
+		guards = append(guards, Trigger{t.Name.Schema, "BEFORE " + event + " ON " + quoted(t.Name) + " FOR EACH ROW " +
+			"SIGNAL SQLSTATE '42S02' SET MYSQL_ERRNO = 1146, MESSAGE_TEXT = 'The table is being dropped'"})
+	}
+	return guards
+}
+
 // unchanged is the condition for an update that a binary log would not have.
 func (t Table) unchanged() string {
 	var same []string

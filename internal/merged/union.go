@@ -310,7 +310,8 @@ func (d Definition) Untagged() Definition {
 // apart from a new column's constant default. Only the server can then tell what they are.
 func ChangesValues(words []string, before, after Definition) bool {
 	// Columns can trade names, or be dropped and added again, with the definition ending as it began.
-	if RenamesColumn(words) || sqltext.Has(words, "DROP") && sqltext.Has(words, "ADD") || sqltext.Has(words, "IGNORE", "TABLE") {
+	if RenamesColumn(words) || sqltext.Has(words, "DROP") && sqltext.Has(words, "ADD") ||
+		sqltext.Has(words, "IGNORE", "TABLE") {
 		return true
 	}
 	return slices.ContainsFunc(after.Columns, func(c ColumnLine) bool {

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tableroute/tableroute/internal/inspect"
 	"github.com/tableroute/tableroute/internal/merged"
 	"github.com/tableroute/tableroute/internal/mysqlerr"
 	"github.com/tableroute/tableroute/internal/sqltext"
@@ -42,8 +41,8 @@ func (c *sharedChange) admitUnshared(p *participant) error {
 	_, renamed := c.text.Renames()[p.source]
 	switch {
 	case renamed && (p.after.Known() || len(p.definition.ForeignKeys) > 0):
-		return fmt.Errorf("%w: the statement renames %s together with a merged table; let the rule that merges match %[2]s too",
-			ErrMerge, p.source)
+		return fmt.Errorf("%w: the statement renames %s together with a merged table; "+
+			"let the rule that merges match %[2]s too", ErrMerge, p.source)
 	case p.definition.Known() || !p.after.Known():
 		return nil
 	}
@@ -93,7 +92,8 @@ func (c *sharedChange) widen(p *participant) error {
 	if !u.Now.Known() {
 		statements = slices.Insert(statements, 0, "CREATE DATABASE IF NOT EXISTS "+sqltext.Identifier(p.target.Schema))
 		// Were it recorded only with the rest, a crash could leave the table looking as if someone else had made it.
-		if err := w.store.write(w.store.saving(member{target: p.target, origin: ownTable, definition: p.after})); err != nil {
+		mark := member{target: p.target, origin: ownTable, definition: p.after}
+		if err := w.store.write(w.store.saving(mark)); err != nil {
 			return err
 		}
 	}
@@ -101,8 +101,8 @@ func (c *sharedChange) widen(p *participant) error {
 	err = withSettings(at, func(sql string) error { return w.target.change(sql) },
 		func() error { return w.target.change(statements...) })
 	if mysqlerr.IsRefusal(err) {
-		return fmt.Errorf("%w: %s cannot be made to hold the rows of %s: %w; change it on the target, or route this one elsewhere",
-			ErrMerge, p.target, p, withoutValues(err))
+		return fmt.Errorf("%w: %s cannot be made to hold the rows of %s: %w; "+
+			"change it on the target, or route this one elsewhere", ErrMerge, p.target, p, withoutValues(err))
 	}
 	return err
 }
@@ -130,7 +130,8 @@ func (c *sharedChange) rowChanges(p *participant) ([]string, error) {
 			into, values = into+","+sqltext.Identifier(merged.Column), values+","+p.tag
 		}
 		return []string{remove,
-			"INSERT INTO " + quoted(p.target) + " (" + into + ") SELECT " + values + " FROM " + quoted(c.scratch.name(p.source))}, nil
+			"INSERT INTO " + quoted(p.target) + " (" + into + ") SELECT " + values + " FROM " +
+				quoted(c.scratch.name(p.source))}, nil
 	case empties || !p.after.Known():
 		return []string{remove}, nil
 	case !p.shared() || !p.definition.Known():
@@ -143,7 +144,7 @@ func (c *sharedChange) rowChanges(p *participant) ([]string, error) {
 // column that it lacks, so they mostly need no change when it adds that column.
 func (c *sharedChange) fillDefaults(p *participant, now merged.Definition) ([]string, error) {
 	members, err := c.membersOf(p)
-	set, t := map[string]string{}, &table{quoted: quoted(p.target), definition: inspect.Table{}}
+	set, t := map[string]string{}, &table{quoted: quoted(p.target)}
 	for _, column := range now.Columns {
 		t.definition.Columns = append(t.definition.Columns, column.Column)
 		before, after := p.definition.Column(column.Name), p.after.Column(column.Name)
@@ -154,7 +155,8 @@ func (c *sharedChange) fillDefaults(p *participant, now merged.Definition) ([]st
 		case column.Generated:
 		case before != nil && after == nil && stays:
 			set[strings.ToLower(column.Name)] = "DEFAULT"
-		case before == nil && after != nil && (column.OnUpdate || cmp.Or(after.Default, null) != cmp.Or(column.Default, null)):
+		case before != nil || after == nil:
+		case column.OnUpdate || cmp.Or(after.Default, null) != cmp.Or(column.Default, null):
 			set[strings.ToLower(column.Name)] = cmp.Or(after.Default, null)
 		}
 	}

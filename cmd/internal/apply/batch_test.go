@@ -66,7 +66,8 @@ func TestValuesAreWrittenOrRefused(t *testing.T) {
 
 func TestAddingAChangeAllocatesNothing(t *testing.T) {
 	row := []Value{Int(7), Text([]byte("text")), Decimal([]byte("1.50")), Float(0.5), Temporal([]byte("2020-01-02"))}
-	change := &Change{Plan: planFor(t, "", "int", "char(9)", "decimal(5,2)", "double", "date"), Op: Update, Before: row, After: row}
+	change := &Change{Plan: planFor(t, "", "int", "char(9)", "decimal(5,2)", "double", "date"), Op: Update,
+		Before: row, After: row}
 	var b batch
 	allocations := testing.AllocsPerRun(10, func() {
 		b.reset()

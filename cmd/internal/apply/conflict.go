@@ -44,8 +44,8 @@ func (p *TablePlan) findVersion() error {
 		return fmt.Errorf("%w: the rule for %s has conflict = %q, but its rows have no column %s; name one that they have",
 			ErrRow, p.Source, rule, rule.Column)
 	case p.key == nil:
-		return fmt.Errorf("%w: the rule for %s has conflict = %q, but %s has no key to tell which rows are the same; add one",
-			ErrRow, p.Source, rule, p.Target)
+		return fmt.Errorf("%w: the rule for %s has conflict = %q, "+
+			"but %s has no key to tell which rows are the same; add one", ErrRow, p.Source, rule, p.Target)
 	}
 	return nil
 }
@@ -74,9 +74,10 @@ func (w *rowWriter) tryInserts(rows []row) (count int, inserted bool, err error)
 		return 0, false, err
 	}
 	s.write(first.plan.insert)
-	for ; count < min(len(rows), maxTried) && rows[count].plan == first.plan && isNewToConflictRule(&rows[count]); count++ {
-		values := w.batch.bytes(rows[count].values)
-		if count > 0 && !s.hasRoomFor(values) {
+	for ; count < min(len(rows), maxTried); count++ {
+		r := &rows[count]
+		values := w.batch.bytes(r.values)
+		if count > 0 && (r.plan != first.plan || !isNewToConflictRule(r) || !s.hasRoomFor(values)) {
 			break
 		}
 		if count > 0 {

@@ -132,7 +132,8 @@ func (w *rowWriter) flush(g *group) error {
 		}
 	}
 	upserts := g.plan.upsert != ""
-	if err := w.remove(g, func(e *entry) bool { return e.before != notThere && (e.last == nil || !upserts) }); err != nil {
+	removed := func(e *entry) bool { return e.before != notThere && (e.last == nil || !upserts) }
+	if err := w.remove(g, removed); err != nil {
 		return err
 	}
 	if upserts {

@@ -27,7 +27,8 @@ func (ts *tables) openHistory(t *table) error {
 	}
 	// Another source may drop its own columns from a merged table at any time.
 	isOthers := func(c inspect.Column) bool {
-		return t.policy.Merge && t.member.Known() && t.member.Column(c.Name) == nil && !strings.EqualFold(c.Name, merged.Column)
+		return t.policy.Merge && t.member.Known() && t.member.Column(c.Name) == nil &&
+			!strings.EqualFold(c.Name, merged.Column)
 	}
 	kept := history.Table{
 		Name: t.target, History: t.policy.History,
@@ -59,7 +60,8 @@ func (ts *tables) updateHistory(kept history.Table) error {
 		err = target.aside(statements...)
 	}
 	if mysqlerr.IsRefusal(err) {
-		err = fmt.Errorf("%w: %s cannot take the rows of %s: %w", history.ErrHistory, kept.History, kept.Name, withoutValues(err))
+		err = fmt.Errorf("%w: %s cannot take the rows of %s: %w", history.ErrHistory, kept.History, kept.Name,
+			withoutValues(err))
 	}
 	return errors.Join(err, ts.store.unlock(subject))
 }

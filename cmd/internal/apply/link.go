@@ -112,8 +112,9 @@ func (ts *tables) node(name nodeName) (*node, error) {
 	ts.links.nodes[name] = n
 	for _, key := range ts.links.onTarget[name.target] {
 		if t.policy.Merge {
-			return nil, fmt.Errorf("%w: the foreign key %s of %s cascades from the merged table %s, and cannot tell one source's "+
-				"rows from another's; merge that table too, or drop the key", ErrMerge, key.Name, key.Child, t.target)
+			return nil, fmt.Errorf("%w: the foreign key %s of %s cascades from the merged table %s, "+
+				"and cannot tell one source's rows from another's; merge that table too, or drop the key",
+				ErrMerge, key.Name, key.Child, t.target)
 		}
 		child, err := ts.node(ts.nameOf(key.Child))
 		if err != nil {

@@ -97,14 +97,16 @@ func storedColumns(d merged.Definition) string {
 func (s *scratch) run(st Statement, changed []routing.Name) error {
 	config := routing.Config{CaseSensitive: true, Exempt: []string{}}
 	for source, name := range s.schemas {
-		config.Rules = append(config.Rules, routing.Rule{Matcher: []string{sqltext.Identifier(source) + ".*"}, TargetSchema: name})
+		matcher := []string{sqltext.Identifier(source) + ".*"}
+		config.Rules = append(config.Rules, routing.Rule{Matcher: matcher, TargetSchema: name})
 	}
 	router, err := routing.New(config)
 	if err != nil {
 		return err
 	}
 	if at := slices.IndexFunc(changed, func(name routing.Name) bool { return router.IsExempt(name.Schema) }); at >= 0 {
-		return fmt.Errorf("%w: the statement also changes %s; leave it out with an ignore-sql filter", ErrMerge, changed[at])
+		return fmt.Errorf("%w: the statement also changes %s; leave it out with an ignore-sql filter", ErrMerge,
+			changed[at])
 	}
 	session := rewrite.New(router, rewrite.Options{CacheBytes: 1 << 20}).NewSession(s.writer.session.version(), nil)
 	session.Assume(s.writer.session.context(st))
@@ -112,7 +114,8 @@ func (s *scratch) run(st Statement, changed []routing.Name) error {
 	if err != nil {
 		return err
 	}
-	if err := s.target.change("USE " + sqltext.Identifier(cmp.Or(s.schemas[st.Schema], "information_schema"))); err != nil {
+	schema := cmp.Or(s.schemas[st.Schema], "information_schema")
+	if err := s.target.change("USE " + sqltext.Identifier(schema)); err != nil {
 		return err
 	}
 	st.Settings = append(slices.Clip(st.Settings), "foreign_key_checks=0") // The parents are not there.

@@ -83,7 +83,8 @@ func (s *script) add(e expectation) error {
 	}
 	maxPacket := s.target.conn.Server().MaxPacket
 	if size := len(s.text) - s.start + 1; size >= maxPacket {
-		return blame(e.row, fmt.Errorf("the statement takes %d bytes; raise the target's max_allowed_packet above that", size))
+		return blame(e.row, fmt.Errorf("the statement takes %d bytes; raise the target's max_allowed_packet above that",
+			size))
 	}
 	if len(s.text)+1 >= maxPacket {
 		if err := s.send(); err != nil {

@@ -130,7 +130,8 @@ func (s *session) run(st Statement) error {
 	}
 	if s.target.dryRun != nil {
 		st.Time = time.Time{} // It would only clutter what is printed.
-		return withSettings(st, func(sql string) error { return s.target.change(sql) }, func() error { return s.send(st.SQL) })
+		return withSettings(st, func(sql string) error { return s.target.change(sql) },
+			func() error { return s.send(st.SQL) })
 	}
 	// The settings pass through the rewriter, which must read the statement as the server will.
 	return withSettings(st, s.send, func() error { return s.send(st.SQL) })

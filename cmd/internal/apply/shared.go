@@ -65,7 +65,8 @@ func (c *schemaChange) participants() (list []*participant, err error) {
 		names = slices.Concat(names, c.analysis.Reads)
 	}
 	for i, source := range names {
-		if source.Table == "" || slices.Index(names, source) < i || c.text.Is("DROP", "TABLE") && !c.text.Drops(w.router, source) {
+		filtered := c.text.Is("DROP", "TABLE") && !c.text.Drops(w.router, source)
+		if source.Table == "" || slices.Index(names, source) < i || filtered {
 			continue
 		}
 		p := &participant{member: member{origin: w.options.Origin, source: source}, changed: i < changed}
@@ -286,9 +287,9 @@ func (c *sharedChange) refuseByKey(p *participant) error {
 	if !slices.ContainsFunc(members, isOther) && len(c.writer.session.ledger.Holders(p.target)) <= 1 {
 		return errNotShared
 	}
-	return fmt.Errorf("%w: the statement moves rows or renames a column of %s, which other sources share by key; make the "+
-		"change on the target, delete the table's rows from %s, and leave the statement out with an ignore-sql filter",
-		ErrMerge, p.target, c.writer.store.name(membersTable))
+	return fmt.Errorf("%w: the statement moves rows or renames a column of %s, which other sources share by key; "+
+		"make the change on the target, delete the table's rows from %s, "+
+		"and leave the statement out with an ignore-sql filter", ErrMerge, p.target, c.writer.store.name(membersTable))
 }
 
 func (c *sharedChange) runOnCopies(removals []history.Removal) error {

@@ -23,7 +23,7 @@ type job struct {
 	holdsTables  bool
 	wasIdle      bool
 	savedSession string // the statement that puts the client's settings back
-	savedGTID string // that the client has assigned to its statement, if any
+	savedGTID    string // that the client has assigned to its statement, if any
 }
 
 // A trigger keeps the SQL mode that it was made in. This one stores whatever the table could hold.

@@ -65,7 +65,9 @@ type Keeper struct {
 }
 
 // New returns a Keeper, or nil if shared is nil.
-func New(shared *Shared, conn *state.Conn, server *lookup.Server, owners *ownership.Ownership, notice func(string)) *Keeper {
+func New(
+	shared *Shared, conn *state.Conn, server *lookup.Server, owners *ownership.Ownership, notice func(string),
+) *Keeper {
 	if shared == nil || server.Offline() {
 		return nil
 	}

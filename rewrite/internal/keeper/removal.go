@@ -31,7 +31,8 @@ func (j *job) readNote(t table) (*note, error) {
 	}
 	var n note
 	if err := json.Unmarshal([]byte(rows[0][0][len(notePrefix):]), &n); err != nil {
-		return nil, fmt.Errorf("%w: the comment of %s is damaged: %w; set it to ''", history.ErrHistory, t.policy.History, err)
+		return nil, fmt.Errorf("%w: the comment of %s is damaged: %w; set it to ''", history.ErrHistory,
+			t.policy.History, err)
 	}
 	return &n, nil
 }
@@ -52,8 +53,8 @@ func (j *job) digest(kept history.Table, partitions string) (string, error) {
 	for _, c := range kept.Columns {
 		values = append(values, "CRC32("+sqltext.Identifier(c.Name)+")")
 	}
-	rows, err := j.query("SELECT CONCAT(COUNT(*), ':', SUM(CRC32(CONCAT_WS(',', " + strings.Join(values, ", ") + ")))) FROM " +
-		quoted(kept.Name) + partitions)
+	sum := "SUM(CRC32(CONCAT_WS(',', " + strings.Join(values, ", ") + ")))"
+	rows, err := j.query("SELECT CONCAT(COUNT(*), ':', " + sum + ") FROM " + quoted(kept.Name) + partitions)
 	if mysqlerr.HasCode(err, mysql.ER_UNKNOWN_PARTITION, mysql.ER_PARTITION_CLAUSE_ON_NONPARTITIONED) {
 		return "", nil
 	}
@@ -70,6 +71,13 @@ func (j *job) copyRows(t table, removals []history.Removal) (*note, error) {
 		return nil, err
 	}
 	n := &note{Event: removals[0].Event}
+	if n.Event == history.Drop && !j.holdsTables && removals[0].Partitions == "" {
+		for _, guard := range s.Guards() { // If the table stays, mending it takes them away.
+			if err := j.change(guard.Create()); err != nil {
+				return nil, err
+			}
+		}
+	}
 	var partitions []string
 	for _, removal := range removals {
 		if n.Digest, err = j.digest(s.Table, removal.Partitions); err != nil {
@@ -89,8 +97,8 @@ func (j *job) copyRows(t table, removals []history.Removal) (*note, error) {
 		}
 	}
 	// The time also tells these rows from earlier ones, which a client that sets its timestamp could make it not do.
-	rows, err := j.query(fmt.Sprintf("SELECT IFNULL(MAX(`%s`) + INTERVAL 1 MICROSECOND, %s) FROM %s WHERE `%[1]s` >= %[2]s "+
-		"AND `%[1]s` < %[2]s + INTERVAL 1 SECOND AND `%[4]s` = '%[5]s'",
+	rows, err := j.query(fmt.Sprintf("SELECT IFNULL(MAX(`%s`) + INTERVAL 1 MICROSECOND, %s) FROM %s "+
+		"WHERE `%[1]s` >= %[2]s AND `%[1]s` < %[2]s + INTERVAL 1 SECOND AND `%[4]s` = '%[5]s'",
 		history.TimeColumn, history.Now, quoted(t.policy.History), history.EventColumn, n.Event))
 	if err != nil {
 		return nil, err
