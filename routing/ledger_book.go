@@ -17,13 +17,14 @@ type book struct {
 	schemas map[sourceSchema]SchemaRecord
 	intents map[string]*intent
 
-	members        multimap[object, *claim] // of the targets that sources share
-	bySource       multimap[owner, *claim]
-	byParent       multimap[owner, *claim]
-	byReference    multimap[Name, *claim] // by the targets that they name
-	bySourceSchema map[sourceSchema]map[*claim]bool
-	users          map[string]map[user]int   // the number of claims and schema records, by target schema
-	mentions       multimap[object, mention] // what intents say, by target
+	members          multimap[object, *claim] // of the targets that sources share
+	bySource         multimap[owner, *claim]
+	byParent         multimap[owner, *claim]
+	byReference      multimap[Name, *claim] // by the targets that they name
+	bySourceSchema   map[sourceSchema]map[*claim]bool
+	users            map[string]map[user]int   // the number of claims and schema records, by target schema
+	mentions         multimap[object, mention] // what intents say, by target
+	mentionsBySource multimap[owner, mention]
 
 	// For a shared store:
 	peers    map[string]uint64 // the live proxies, and the version that each has seen
@@ -80,6 +81,7 @@ func newBook() *book {
 		members: multimap[object, *claim]{}, bySource: multimap[owner, *claim]{}, byParent: multimap[owner, *claim]{},
 		byReference: multimap[Name, *claim]{}, bySourceSchema: map[sourceSchema]map[*claim]bool{},
 		users: map[string]map[user]int{}, mentions: multimap[object, mention]{}, released: map[object]*claim{},
+		mentionsBySource: multimap[owner, mention]{},
 	}
 }
 
@@ -203,6 +205,7 @@ func (b *book) applyIntent(r record) {
 		delete(b.intents, old.id)
 		for _, m := range old.mentions() {
 			b.mentions.remove(m.target(), m)
+			b.mentionsBySource.remove(m.source(), m)
 		}
 	}
 	if !r.deleted {
@@ -211,6 +214,7 @@ func (b *book) applyIntent(r record) {
 		b.intents[in.id] = &in
 		for _, m := range in.mentions() {
 			b.mentions.add(m.target(), m)
+			b.mentionsBySource.add(m.source(), m)
 		}
 	}
 }

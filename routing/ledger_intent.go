@@ -20,6 +20,8 @@ type Change struct {
 	Vacate []string
 	// WritesOnly is set for a first write, which claims tables that it cannot create.
 	WritesOnly bool
+	// Conditional is set for RENAME … IF EXISTS, which passes over missing tables and renames the rest.
+	Conditional bool
 	// Exists, if set, is asked as in [Ledger.Resolve], and only when the change hands a target from one source
 	// to another. Without it, a crash could make a RENAME that was bound to fail look as if it had happened.
 	Exists func(Entry) (bool, error)
@@ -32,6 +34,7 @@ type intent struct {
 	origin     string  // of DropSchema
 	holder     string  // the process that awaits the outcome; empty if nobody will learn it
 	noEffect   bool    // a handover that has not been sent, or that the target is bound to refuse
+	partial    bool    // a conditional handover that lacks some of its tables, so their names cannot tell its outcome
 	witness    witness // of a handover that leaves no other trace
 	connection uint64  // the target's id of the connection that sends the statement; 0 if it is not known
 	locks      string  // a source schema in which no other connection may change anything meanwhile

@@ -98,6 +98,7 @@ type (
 		Connection uint64        `json:"connection,omitempty"`
 		WritesOnly bool          `json:"writes_only,omitempty"`
 		Locks      string        `json:"locks,omitempty"`
+		Partial    bool          `json:"partial,omitempty"`
 		Witness    storedWitness `json:"witness,omitzero"`
 	}
 	storedWitness struct {
@@ -118,10 +119,11 @@ func encodeRecords(records []record) ([]store.Record, error) {
 		}
 		if in := r.intent; in != nil {
 			stored.Intent = &storedIntent{
-				in.id, in.holder, in.noEffect, convert(in.Release, storeEntry), convert(in.Claim, storeEntry),
-				(*storedSchema)(in.PutSchema), in.DropSchema, in.Vacate, in.origin,
-				in.connection, in.WritesOnly, in.locks, storedWitness{storeName(in.witness.table),
-					in.witness.fingerprint, in.witness.all},
+				ID: in.id, Holder: in.holder, Origin: in.origin, Connection: in.connection, Locks: in.locks,
+				Release: convert(in.Release, storeEntry), Claim: convert(in.Claim, storeEntry),
+				PutSchema: (*storedSchema)(in.PutSchema), DropSchema: in.DropSchema, Vacate: in.Vacate,
+				Futile: in.noEffect, Partial: in.partial, WritesOnly: in.WritesOnly,
+				Witness: storedWitness{storeName(in.witness.table), in.witness.fingerprint, in.witness.all},
 			}
 		}
 		value, err := json.Marshal(stored)
@@ -155,7 +157,7 @@ func decodeRecords(encoded []store.Record) ([]record, error) {
 				WritesOnly: in.WritesOnly,
 			})
 			r.intent.noEffect, r.intent.origin = in.Futile, in.Origin
-			r.intent.connection, r.intent.locks = in.Connection, in.Locks
+			r.intent.connection, r.intent.locks, r.intent.partial = in.Connection, in.Locks, in.Partial
 			r.intent.witness = witness{loadName(in.Witness.Table), in.Witness.Fingerprint, in.Witness.All}
 		case r.schema == nil:
 			return nil, errors.New("a record is of no known type")

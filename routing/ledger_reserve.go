@@ -127,7 +127,8 @@ func (l *Ledger) begin(c *Connection, change Change, planned uint64) (*Pending, 
 // that was bound to fail look as if it had happened.
 func (in *intent) checkPossible(exists func(Entry) (bool, error)) error {
 	possible, err := in.possible(exists)
-	in.noEffect = !possible && err == nil
+	blocked := !possible && err == nil
+	in.noEffect, in.partial = blocked && !in.Conditional, blocked && in.Conditional
 	if errors.Is(err, ErrHidden) {
 		return nil
 	}

@@ -47,6 +47,8 @@ func (r resolver) settle(in *intent, cutOff time.Time) (settled bool, err error)
 	var happened bool
 	switch {
 	case in.noEffect:
+	case in.partial:
+		return false, nil
 	case in.witness.fingerprint != "" && r.connection != nil:
 		var now string
 		if now, err = r.connection.target.Fingerprint(in.witness.table); !slices.Contains(in.witness.all, now) {

@@ -48,10 +48,24 @@ func (p *Pending) checkPlaces(b *book) error {
 					"the old rules; end it and try again", ErrTableRoutingFailed, m.Source)
 			}
 		}
-		for _, c := range b.bySource[m.source()] {
-			if m.isClaim && m.Kind == KindTable && c.Target != m.Target && b.claimOf(m.Entry) == nil {
-				return &ConflictError{Holder: c.Entry, Wanted: m.Source, origin: m.Origin, elsewhere: true}
-			}
+		if other := b.elsewhere(m.Entry); other != nil && m.isClaim {
+			return &ConflictError{Holder: *other, Wanted: m.Source, origin: m.Origin, elsewhere: true}
+		}
+	}
+	return nil
+}
+
+// elsewhere returns a claim, committed or in flight, that the source of a new table has on another target.
+func (b *book) elsewhere(e *Entry) *Entry {
+	if e.Kind != KindTable || b.claimOf(e) != nil {
+		return nil
+	}
+	if claims := b.bySource[e.source()]; len(claims) > 0 {
+		return &claims[0].Entry
+	}
+	for _, other := range b.mentionsBySource[e.source()] {
+		if other.isClaim && other.Target != e.Target {
+			return other.Entry
 		}
 	}
 	return nil
@@ -133,7 +147,8 @@ func (l *Ledger) errMisplaced(router *Router, entries []Entry, more string) erro
 		target, err := router.placeOf(&e)
 		switch name := sqltext.Qualified(e.Target.Schema, e.Target.Table); {
 		case err != nil:
-			return fmt.Errorf("%w: %s is at %s, and the new rules give it no target: %w", ErrOwnedTableWouldMove, e.Source, e.Target, err)
+			return fmt.Errorf("%w: %s is at %s, and the new rules give it no target: %w",
+				ErrOwnedTableWouldMove, e.Source, e.Target, err)
 		case e.Kind == KindTable:
 			renames = append(renames, name+" TO "+sqltext.Qualified(target.Schema, target.Table))
 		default: // No statement moves a routine, and a program's body names the old targets.

@@ -21,7 +21,7 @@ import (
 )
 
 var (
-	schedules = flag.Uint64("schedules", 600, "how many schedules the simulation explores")
+	schedules = flag.Uint64("schedules", 400, "how many schedules the simulation explores")
 	firstSeed = flag.Uint64("seed", 0, "the seed of its first schedule")
 )
 

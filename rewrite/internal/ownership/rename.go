@@ -44,7 +44,7 @@ func (o *Ownership) move(c *change, found *find.Statement, r *plan.Routes, from,
 		m.entry.Refer(references(r, from)...)
 	}
 	c.put(to.Target, m)
-	c.claimed = append(c.claimed, to)
+	c.claimed, c.Conditional = append(c.claimed, to), from.Conditional
 	return o.checkUnreferenced(to)
 }
 
