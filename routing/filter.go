@@ -22,7 +22,8 @@ func (r *Router) compileFilters(scope []string, filters []EventFilter) (err erro
 	}
 	r.scoped = len(scope) > 0 && !r.scope.MatchesEverything()
 	if r.scoped && !slices.ContainsFunc(r.scope, func(e match.Entry) bool { return !e.Negated }) {
-		return at.fault("rules", "", errors.New(`rules takes no table, so every write would be skipped; put "*.*" before the exceptions`))
+		return at.fault("rules", "",
+			errors.New(`rules takes no table, so every write would be skipped; put "*.*" before the exceptions`))
 	}
 	for i, written := range filters {
 		filter, err := place{SectionEventFilters, i, r.dialect}.eventFilter(written)

@@ -55,7 +55,8 @@ func (a *acknowledger) expect(file string, position uint64) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if len(a.waiting) == maxUnacknowledged {
-		return a.relayer.client.conn.Blame(fmt.Errorf("asked for semi-sync, but left %d commits unacknowledged", maxUnacknowledged))
+		return a.relayer.client.conn.Blame(
+			fmt.Errorf("asked for semi-sync, but left %d commits unacknowledged", maxUnacknowledged))
 	}
 	a.waiting = append(a.waiting, wire.AppendAck(nil, file, position))
 	return nil

@@ -90,7 +90,8 @@ func (d *dump) run() error {
 		} else if err != nil {
 			return err
 		}
-		if large = large || len(payload) > largeEvent; large && d.target.conn.Buffered() == 0 {
+		large = large || len(payload) > largeEvent
+		if large && d.target.conn.Buffered() == 0 {
 			d.target.conn.Trim()
 			large = false
 		}

@@ -26,7 +26,8 @@ type dumpRequest struct {
 func (r *relayer) readDumpRequest(command []byte) (dumpRequest, error) {
 	// A MariaDB replica sets both GTID variables. mariadb-binlog sets only the state.
 	rows, err := r.target.Query("SELECT @@lower_case_table_names <> 0, @slave_connect_state IS NOT NULL, " +
-		"@slave_gtid_ignore_duplicates IS NOT NULL, COALESCE(@source_heartbeat_period, @master_heartbeat_period, 0) LIMIT 1")
+		"@slave_gtid_ignore_duplicates IS NOT NULL, " +
+		"COALESCE(@source_heartbeat_period, @master_heartbeat_period, 0) LIMIT 1")
 	if err == nil && (len(rows) != 1 || len(rows[0]) != 4) {
 		err = wire.ErrMalformed
 	}

@@ -52,7 +52,9 @@ func (s *streamStatus) info() StreamInfo {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	p := s.progress
-	info := StreamInfo{ConnectionID: s.connectionID, ServerID: s.serverID, File: p.File, Position: p.Position, GTID: p.GTID()}
+	info := StreamInfo{
+		ConnectionID: s.connectionID, ServerID: s.serverID, File: p.File, Position: p.Position, GTID: p.GTID(),
+	}
 	caughtUp := p.Time.IsZero() || !s.waitingSince.IsZero() && time.Since(s.waitingSince) > settledAfter
 	if !caughtUp {
 		info.LagSeconds = max(0, time.Since(p.Time).Truncate(time.Second).Seconds()) // events have whole seconds

@@ -21,7 +21,9 @@ func relayCommand() *cli.Command {
 			"keep the source's positions for readers that take them from event headers; "+
 				"a replica without GTIDs would then lose rows"),
 	)
-	sharesLedger := func(flag cli.Flag) bool { return flag.Names()[0] == "state-url" || flag.Names()[0] == "state-lease" }
+	sharesLedger := func(flag cli.Flag) bool {
+		return flag.Names()[0] == "state-url" || flag.Names()[0] == "state-lease"
+	}
 	return &cli.Command{
 		Name:  "relay",
 		Usage: "give replicas a routed binary log",

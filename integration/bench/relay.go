@@ -83,5 +83,6 @@ func relayMemory(b *bench, source *harness.Server, replica harness.Replica, prox
 	writer.Exec("COMMIT")
 	replica.CatchUp(b.t, source)
 	growth := (b.resident(proxy.Process, peak) - before) / mebibyte
-	b.verdict(fmt.Sprintf("Relay's growth on a transaction of %d events of 5 MiB", rows), fmt.Sprintf("%.0f MiB", growth), "≤ 32 MiB", growth <= 32)
+	b.verdict(fmt.Sprintf("Relay's growth on a transaction of %d events of 5 MiB", rows),
+		fmt.Sprintf("%.0f MiB", growth), "≤ 32 MiB", growth <= 32)
 }

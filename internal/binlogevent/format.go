@@ -47,7 +47,8 @@ func (e Event) Format() (Format, error) {
 // and without the creation time, at which a replica would drop its temporary tables.
 func (f Format) Repeated() Event {
 	body := f.event.body()
-	e := f.event.with(TypeFormatDescription, body[:createdOffset], make([]byte, createdSize), body[createdOffset+createdSize:])
+	e := f.event.with(TypeFormatDescription,
+		body[:createdOffset], make([]byte, createdSize), body[createdOffset+createdSize:])
 	e.setEnd(0)
 	return e
 }

@@ -39,7 +39,9 @@ func (l *alignedLog) align(out [][]byte, events []event.Event, at *position, for
 		}
 	}
 	if l.count+sizeOf(events) > at.source {
-		events = slices.DeleteFunc(events, func(e event.Event) bool { return e.Type().Class() == event.ClassAnnotation })
+		events = slices.DeleteFunc(events, func(e event.Event) bool {
+			return e.Type().Class() == event.ClassAnnotation
+		})
 	}
 	for i, e := range events {
 		switch {

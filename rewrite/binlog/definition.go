@@ -60,7 +60,8 @@ func (s *Stream) routeDefinition(d definition) (outcome, error) {
 func (s *Stream) define(d definition, keys []key, now moment) (record, error) {
 	journal := s.options.Journal
 	on := books{session: s.sessions.live, ledger: journal.ledger.For(s.sessions.router), now: now}
-	if on.isPast = journal.isPast(now); on.isPast {
+	on.isPast = journal.isPast(now)
+	if on.isPast {
 		if err := s.sessions.restorePast(journal, now); err != nil {
 			return record{}, err
 		}

@@ -127,7 +127,8 @@ func (j *Journal) ledgerAt(now moment, router *routing.Router) (*routing.Ledger,
 	return ledger, commit(ledger, routing.Change{Claim: claims})
 }
 
-// holdersAt goes by each subject's last transition before a moment, or else by its first one after, or else by the ledger.
+// holdersAt goes by each subject's last transition before a moment, or else by its first one after,
+// or else by the ledger.
 func (j *Journal) holdersAt(now moment) (map[subject]holder, error) {
 	last, next := map[subject]transition{}, map[subject]transition{}
 	err := j.view(func(tx *bolt.Tx) error {

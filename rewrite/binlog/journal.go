@@ -108,7 +108,8 @@ func (j *Journal) load(tx *bolt.Tx) error {
 	}
 	_, err := getJSON(tx.Bucket(stateBucket), stateKey, &j.state)
 	if j.state.Version > journalVersion {
-		return fmt.Errorf("it has format %d and this release reads %d; upgrade tableroute", j.state.Version, journalVersion)
+		return fmt.Errorf("it has format %d and this release reads %d; upgrade tableroute",
+			j.state.Version, journalVersion)
 	}
 	j.state.Version = journalVersion
 	if j.state.UUID == [16]byte{} {

@@ -66,7 +66,8 @@ func isInLog(e event.Event) bool {
 
 func (p *position) rotate(e event.Event) error {
 	next, err := e.Rotate()
-	*p = position{file: next.File, series: next.File, source: next.Position, replica: next.Position, reader: next.Position}
+	*p = position{file: next.File, series: next.File}
+	p.source, p.replica, p.reader = next.Position, next.Position, next.Position
 	if dot := strings.LastIndexByte(next.File, '.'); dot >= 0 {
 		if number, err := strconv.ParseUint(next.File[dot+1:], 10, 32); err == nil {
 			p.series, p.number = next.File[:dot], number

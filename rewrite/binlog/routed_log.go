@@ -140,7 +140,8 @@ func (l *routedLog) save() error {
 
 // reuseBuffer ends the life of the events that number has returned.
 func (l *routedLog) reuseBuffer() {
-	if l.buffer = l.buffer[:0]; cap(l.buffer) > keptBufferBytes {
+	l.buffer = l.buffer[:0]
+	if cap(l.buffer) > keptBufferBytes {
 		l.buffer = nil
 	}
 }

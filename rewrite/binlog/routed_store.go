@@ -90,7 +90,8 @@ func (j *Journal) findCheckpoint(id uint64, file string, routed uint64) (c check
 	prefix, key := checkpointKey(id, file, routed)
 	err = j.view(func(tx *bolt.Tx) error {
 		at, stored := seekBack(tx.Bucket(checkpointsBucket).Cursor(), key)
-		if found = bytes.HasPrefix(at, prefix); !found {
+		found = bytes.HasPrefix(at, prefix)
+		if !found {
 			return nil
 		}
 		c = checkpoint{file: file, routed: binary.BigEndian.Uint64(at[len(prefix):])}

@@ -87,8 +87,10 @@ func (s *Stream) emitRouted() (err error) {
 func (s *Stream) followRulesInLog(sent event.Format) error {
 	rotation, err := s.routed.follow(s.sessions.rewriter.Router(), sent, &s.position)
 	if rotation != nil {
-		s.output = append(s.output, rotation, s.format.Repeated().Bytes()) // a rotation makes a replica forget the format
-		s.transaction.schema = ""                                          // a stream that reads again from here would not know it
+		// A rotation makes a replica forget the format.
+		s.output = append(s.output, rotation, s.format.Repeated().Bytes())
+		// A stream that reads again from here would not know the schema.
+		s.transaction.schema = ""
 	}
 	return err
 }

@@ -127,7 +127,8 @@ func (s *sessions) preview(st statement) (routed outcome, defines bool, err erro
 	return routed, defines, step.Discard()
 }
 
-// targetSchema returns the default schema that stands for a context's. Every transaction asks, so the last answer is kept.
+// targetSchema returns the default schema that stands for a context's.
+// Every transaction asks, so the last answer is kept.
 func (s *sessions) targetSchema(context rewrite.Context) string {
 	if context.Schema != s.lastSchema.source {
 		s.byRules.Assume(context)

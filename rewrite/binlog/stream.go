@@ -77,7 +77,9 @@ func NewStream(options Options) *Stream {
 		options: options, mariaDB: strings.Contains(options.ServerVersion, "MariaDB"),
 		reached: marks{}, temporaries: temporaryCache{},
 	}
-	s.rows = rowevents.Translator{FoldCase: options.FoldCase, Write: s.writeRows, Skip: s.skipRows, Annotate: s.annotate}
+	s.rows = rowevents.Translator{
+		FoldCase: options.FoldCase, Write: s.writeRows, Skip: s.skipRows, Annotate: s.annotate,
+	}
 	s.useRules(options.Rewriter())
 	return s
 }
@@ -174,7 +176,8 @@ func (s *Stream) translate(raw []byte) error {
 	case event.ClassRotate:
 		err = s.position.rotate(e)
 	case event.ClassHeartbeat:
-		if s.timestamp = 0; !s.options.ByPosition {
+		s.timestamp = 0
+		if !s.options.ByPosition {
 			e, err = s.position.heartbeat(e)
 		}
 	case event.ClassPayload:

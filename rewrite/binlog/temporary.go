@@ -68,7 +68,8 @@ func (s *Stream) temporariesOf(c connection) ([]routing.Name, error) {
 }
 
 func (cache temporaryCache) put(c connection, t temporaries) {
-	if cache[c] = t; len(t.names) == 0 {
+	cache[c] = t
+	if len(t.names) == 0 {
 		delete(cache, c)
 	}
 }
@@ -76,7 +77,10 @@ func (cache temporaryCache) put(c connection, t temporaries) {
 // followTemporaries records what the current statement does to its connection's temporary tables.
 func (s *Stream) followTemporaries(c connection, st statement) error {
 	after, err := s.sessions.temporariesAfter(st)
-	change := temporaryChange{Added: without(after, setOf(st.temporaries)), Removed: without(st.temporaries, setOf(after))}
+	change := temporaryChange{
+		Added:   without(after, setOf(st.temporaries)),
+		Removed: without(st.temporaries, setOf(after)),
+	}
 	if err != nil || len(change.Added)+len(change.Removed) == 0 {
 		return err
 	}

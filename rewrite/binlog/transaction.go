@@ -27,7 +27,8 @@ type transaction struct {
 	statements uint64
 }
 
-// place is a point in the source's history. Places with the same origin are ordered, though GTIDs not always as in the log.
+// place is a point in the source's history.
+// Places with the same origin are ordered, though GTIDs not always as in the log.
 type place struct {
 	Origin   string
 	Sequence uint64

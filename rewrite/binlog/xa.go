@@ -19,7 +19,9 @@ func (s *Stream) prepareXA(out []event.Event, e event.Event) ([]event.Event, err
 	if err := s.options.Journal.noteXA(s.transaction.xid, s.place(), emptied); err != nil || !emptied {
 		return append(out, e), err
 	}
-	s.opening = slices.DeleteFunc(s.opening, func(held event.Event) bool { return held.Type().Class() != event.ClassGTID })
+	s.opening = slices.DeleteFunc(s.opening, func(held event.Event) bool {
+		return held.Type().Class() != event.ClassGTID
+	})
 	return e.Replaced("BEGIN", "COMMIT"), nil
 }
 

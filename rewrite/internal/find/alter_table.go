@@ -120,8 +120,9 @@ func (p *parser) existingConstraint(table *Object, role Role) {
 // alterEvents maps the first words of an option to what filters call it. The
 // longest match counts. An empty event marks an option that changes nothing.
 var alterEvents = eventsByWords(map[routing.Event]string{
-	"":                                "ALGORITHM, LOCK, WITH VALIDATION, WITHOUT VALIDATION",
-	routing.EventAlterTable:           "ADD CHECK, ADD PERIOD, ADD SYSTEM, ALTER CHECK, ALTER CONSTRAINT, DROP CHECK, DROP CONSTRAINT, DROP PERIOD, DROP SYSTEM, RENAME PARTITION",
+	"": "ALGORITHM, LOCK, WITH VALIDATION, WITHOUT VALIDATION",
+	routing.EventAlterTable: "ADD CHECK, ADD PERIOD, ADD SYSTEM, ALTER CHECK, ALTER CONSTRAINT, " +
+		"DROP CHECK, DROP CONSTRAINT, DROP PERIOD, DROP SYSTEM, RENAME PARTITION",
 	routing.EventRenameTable:          "RENAME",
 	routing.EventAddColumn:            "ADD",
 	routing.EventDropColumn:           "DROP",
@@ -162,7 +163,8 @@ func eventsByWords(lists map[routing.Event]string) map[string]routing.Event {
 
 func (p *parser) alterEvent() routing.Event {
 	second := p.peek(1).Text
-	if third := p.peek(2).Text; second == "PERIOD" && third != "FOR" && third != "IF" || second == "SYSTEM" && third != "VERSIONING" {
+	third := p.peek(2).Text
+	if second == "PERIOD" && third != "FOR" && third != "IF" || second == "SYSTEM" && third != "VERSIONING" {
 		second = "" // a column of that name
 	}
 	if (p.at("DROP", "INDEX") || p.at("DROP", "KEY")) && p.atDropOfPrimary(2) {

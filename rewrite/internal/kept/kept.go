@@ -75,7 +75,8 @@ func unowned(o *find.Object, conn *state.Conn, server *lookup.Server) (_ routing
 		return entry, false, nil //nolint:nilerr // a name without a route has nothing on the target
 	}
 	policy, err := conn.Router().Policy(o.Name)
-	if _, taken := conn.Rules().Owners.Owner(o.Kind, target); taken || err != nil || policy.Sharing() != routing.Exclusive {
+	_, taken := conn.Rules().Owners.Owner(o.Kind, target)
+	if taken || err != nil || policy.Sharing() != routing.Exclusive {
 		return entry, false, err
 	}
 	if server.Offline() { // a source logs an unconditional DROP only of what it had
@@ -154,7 +155,8 @@ func (c *clearing) isKept(entry routing.Entry) bool {
 }
 
 func (c *clearing) parent(child routing.Entry) routing.Entry {
-	table, _ := c.conn.Rules().Owners.Find(routing.KindTable, routing.Name{Schema: child.Source.Schema, Table: child.Parent})
+	name := routing.Name{Schema: child.Source.Schema, Table: child.Parent}
+	table, _ := c.conn.Rules().Owners.Find(routing.KindTable, name)
 	return table
 }
 
@@ -193,7 +195,8 @@ func (c *clearing) moveAside(table routing.Entry) error {
 		return err
 	}
 	if c.inGroup && table.View {
-		c.add("DROP VIEW IF EXISTS "+quoted(table.Target), "the kept view %s is dropped, as its name is needed again", table.Target)
+		c.add("DROP VIEW IF EXISTS "+quoted(table.Target),
+			"the kept view %s is dropped, as its name is needed again", table.Target)
 		return nil
 	}
 	aside := table

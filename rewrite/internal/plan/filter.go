@@ -52,7 +52,8 @@ func (rs *resolver) filter() {
 		rs.routes.Skip = true
 	case dropped[0].Member.Empty():
 		rs.fail(fmt.Errorf("%w: the statement may write to %s, which is kept, and %s, which is filtered; "+
-			"write to them in separate statements, or qualify the columns that it sets", refusal.ErrCannotFilter, kept[0].Name, dropped[0].Name))
+			"write to them in separate statements, or qualify the columns that it sets",
+			refusal.ErrCannotFilter, kept[0].Name, dropped[0].Name))
 	default:
 		rs.leaveOut(dropped)
 	}
@@ -111,16 +112,19 @@ func (rs *resolver) checkStaysProtected(o *find.Object) {
 		return
 	}
 	for _, event := range removals {
-		if rs.conn.Router().Ignores(o.Name, event) && !rs.conn.Router().Ignores(o.To.Name, event) && !rs.isTemporary(o) {
+		router := rs.conn.Router()
+		if router.Ignores(o.Name, event) && !router.Ignores(o.To.Name, event) && !rs.isTemporary(o) {
 			rs.fail(fmt.Errorf("%w: renaming %s to %s would take its rows from under the filter that ignores %q; "+
 				"add the new name to that filter's matcher", refusal.ErrCannotFilter, o.Name, o.To.Name, event))
 		}
 	}
 }
 
-// allowForSkippedTrigger lets DROP TRIGGER pass if the trigger may never have been created, its table being out of scope.
+// allowForSkippedTrigger lets DROP TRIGGER pass if the trigger may never have been created,
+// its table being out of scope.
 func (rs *resolver) allowForSkippedTrigger(o *find.Object) {
-	if o.Kind != routing.KindTrigger || o.Role != find.Drop || o.Conditional || rs.conn.Router().WhollyInScope(o.Name.Schema) || !rs.mayConsult() {
+	if o.Kind != routing.KindTrigger || o.Role != find.Drop || o.Conditional ||
+		rs.conn.Router().WhollyInScope(o.Name.Schema) || !rs.mayConsult() {
 		return
 	}
 	if _, known := rs.conn.Rules().Owners.Find(o.Kind, o.Name); !known {

@@ -39,7 +39,8 @@ func (rs *resolver) checkColumnsStay(o *find.Object) {
 }
 
 func (rs *resolver) ignoresAll(table routing.Name, events []routing.Event) bool {
-	return !slices.ContainsFunc(events, func(event routing.Event) bool { return !rs.conn.Router().Ignores(table, event) })
+	passes := func(event routing.Event) bool { return !rs.conn.Router().Ignores(table, event) }
+	return !slices.ContainsFunc(events, passes)
 }
 
 // changesColumns reports whether a name's columns may differ after the statement from those that the target has.
