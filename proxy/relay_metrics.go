@@ -31,13 +31,16 @@ func (m *metrics) watchRelay(relay *session.Relay) {
 type streamCollector struct{ relay *session.Relay }
 
 func streamMetric(name, help string) *prometheus.Desc {
-	return prometheus.NewDesc("tableroute_relay_stream_"+name, help, []string{"connection_id", "server_id"}, nil)
+	return prometheus.NewDesc(name, help, []string{"connection_id", "server_id"}, nil)
 }
 
 var (
-	streamFile     = streamMetric("file_number", "The number of the source's file that the stream is in.")
-	streamPosition = streamMetric("position_bytes", "The stream's position in that file.")
-	streamLag      = streamMetric("lag_seconds", "How long ago the source logged what is passing; 0 if it has no more.")
+	streamFile = streamMetric("tableroute_relay_stream_file_number",
+		"The number of the source's file that the stream is in.")
+	streamPosition = streamMetric("tableroute_relay_stream_position_bytes",
+		"The stream's position in that file.")
+	streamLag = streamMetric("tableroute_relay_stream_lag_seconds",
+		"How long ago the source logged what is passing; 0 if it has no more.")
 )
 
 func (streamCollector) Describe(out chan<- *prometheus.Desc) {
