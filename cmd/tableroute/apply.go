@@ -26,8 +26,8 @@ func applyCommand() *cli.Command {
 		Name:      "apply",
 		Usage:     "apply Debezium change events to the routed tables, each exactly once",
 		ArgsUsage: "[FILE]",
-		Description: "Reads Kafka, FILE or standard input. In a file or a pipe each table's events, its schema changes\n" +
-			"among them, should be in order. Kafka's partitions are put in order.\n\nExamples:\n" +
+		Description: "Reads Kafka, FILE or standard input. In a file or a pipe each table's events, its schema\n" +
+			"changes among them, should be in order. Kafka's partitions are put in order.\n\nExamples:\n" +
 			"   tableroute apply --config routes.toml --target mysql://user@db --state-dir state changes.jsonl\n" +
 			"   tableroute apply --config routes.toml --target mysql://user@db --state-dir state " +
 			"--kafka broker:9092 --topics 'shop.*'",
@@ -38,9 +38,10 @@ func applyCommand() *cli.Command {
 			setting("status-schema", "record what is applied in this `SCHEMA` of the target"),
 			setting("ignore-server-id", "compare positions although the source's log holds events of several servers"),
 			setting("decimal-mode", "the connector's decimal.handling.mode: `MODE` is precise, string or double"),
-			setting("binary-mode", "the connector's binary.handling.mode: `MODE` is bytes, base64, base64-url-safe or hex"),
-			setting("time-mode", "the connector's time.precision.mode: `MODE` is adaptive_time_microseconds, adaptive, "+
-				"connect, isostring, microseconds or nanoseconds"),
+			setting("binary-mode", "the connector's binary.handling.mode: `MODE` is bytes, base64, "+
+				"base64-url-safe or hex"),
+			setting("time-mode", "the connector's time.precision.mode: `MODE` is adaptive_time_microseconds, "+
+				"adaptive, connect, isostring, microseconds or nanoseconds"),
 			setting("bigint-unsigned-mode", "the connector's bigint.unsigned.handling.mode: `MODE` is long or precise"),
 		}, kafkaFlags())...),
 		Action: action(applyEvents),
@@ -51,7 +52,7 @@ func kafkaFlags() []cli.Flag {
 	return []cli.Flag{
 		setting("kafka", "read from the Kafka cluster that has these `BROKERS`, as host:port with commas between"),
 		setting("topics", "read the topics whose whole name matches the regular expression `PATTERN`"),
-		setting("kafka-group", "share the topics in the consumer group `NAME` (default: one for these topics and this target)"),
+		setting("kafka-group", "share the topics in the consumer group `NAME` (default: one for the target)"),
 		setting("kafka-session-timeout", "take over the topics of a process that is silent for this `DURATION`"),
 		setting("kafka-delay", "allow an event to reach Kafka this `DURATION` after a later one"),
 		setting("kafka-drain", "stop once every topic is applied to its end"),

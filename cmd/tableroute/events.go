@@ -15,8 +15,8 @@ func eventsCommand() *cli.Command {
 		Name:      "events",
 		Usage:     "rename schemas and tables inside Debezium change events",
 		ArgsUsage: "[FILE]",
-		Description: "Reads FILE or standard input, and writes the same bytes with routed names to standard output.\n\n" +
-			"Example:\n   tableroute events --route 'sales.*=archive.{table}' changes.jsonl",
+		Description: "Reads FILE or standard input, and writes the same bytes with routed names to standard output." +
+			"\n\nExample:\n   tableroute events --route 'sales.*=archive.{table}' changes.jsonl",
 		Flags:  withSharedFlags(stateFlags()...),
 		Action: action(routeEvents),
 	}
@@ -37,7 +37,8 @@ func routeEvents(in invocation) error {
 	}
 	summary, err := debezium.Copy(in.App.Writer, source, in.router, options)
 	if summary.Filtered > 0 {
-		in.log.Info("filters left events out", zap.Int("filtered", summary.Filtered), zap.Int("written", summary.Written))
+		in.log.Info("filters left events out",
+			zap.Int("filtered", summary.Filtered), zap.Int("written", summary.Written))
 	}
 	return err
 }

@@ -77,7 +77,8 @@ func (b *bench) kafkaMemory(server *harness.Server) {
 
 func (b *bench) peakWhileLagging(server *harness.Server, count int) float64 {
 	cluster := b.orderCluster(count)
-	command := b.applyCommand(server, append(kafkaFlags(cluster), "--kafka-delay", "0s", "--kafka-session-timeout", "2s")...)
+	args := append(kafkaFlags(cluster), "--kafka-delay", "0s", "--kafka-session-timeout", "2s")
+	command := b.applyCommand(server, args...)
 	server.Exec(b.t, "DROP TABLE "+targetSchema+".orders")
 	process := command.Start()
 	process.WaitForLog(b.t, "waiting for a schema change")

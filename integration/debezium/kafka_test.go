@@ -168,6 +168,13 @@ func TestKafkaFromLibrdkafka(t *testing.T) {
 	target.drain().Output()
 	cluster.Produce(s.stage()...)
 	harness.Contains(t, target.drain().Output(), "and 3 schema changes; passed over 0 repeats")
+	if harness.Soak() { // Its rebalances take a session timeout each.
+		first, second := target.command("--kafka-delay", "1m").Start(), target.command("--kafka-delay", "1m").Start()
+		target.await("SELECT COUNT(DISTINCT holder) FROM tableroute.apply_offsets", "2", first, second)
+		cluster.Produce(s.stage()...)
+		first.Kill()
+		target.drain().Output()
+	}
 	s.runOnSource(t, target.Endpoint)
 	s.wantEqual(t, target.Endpoint)
 }
@@ -283,6 +290,13 @@ func TestKafkaSnapshotsWithoutAKey(t *testing.T) {
 	read(2, "true", 1, 0)
 	target.drain().Output()
 	target.want("s_t", "1 1 2")
+
+	// A producer that gets no answer sends its last messages again.
+	read(1, "true", 2, 0)
+	read(2, "true", 1, 0)
+	read(3, "true", 2, 0)
+	harness.Contains(t, target.drain().Output(), "2 repeats")
+	target.want("s_t", "1 1 2 2")
 
 	// The connector starts the snapshot again, at the same position.
 	read(5, "first", 1, 0)

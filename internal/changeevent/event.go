@@ -117,8 +117,8 @@ func (e *Event) read(value jsonspan.Value) error {
 		return nil
 	}
 	if payload.Kind() != jsonspan.Object {
-		return fmt.Errorf("%w: expected a JSON object and found %s; give each message's value as it is (kcat without -J)",
-			ErrBadEvent, payload.Kind())
+		return fmt.Errorf("%w: expected a JSON object and found %s; "+
+			"give each message's value as it is (kcat without -J)", ErrBadEvent, payload.Kind())
 	}
 	e.payload = payload
 	op, err := e.findFields(payload)

@@ -48,7 +48,7 @@ func otherEncoding(value []byte) error {
 	case value[0] == '{' || string(value) == "null":
 		return nil
 	case value[0] == 0:
-		cause = errors.New("the value has a schema registry's header, as Avro, Protobuf and JSON Schema converters write it")
+		cause = errors.New("the value has a schema registry's header, as with Avro, Protobuf or JSON Schema")
 	case bytes.HasPrefix(value, []byte("Struct{")):
 		cause = errors.New("the value was written by StringConverter")
 	case value[0] < ' ' || !utf8.Valid(value):

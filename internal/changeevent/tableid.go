@@ -29,10 +29,12 @@ func ParseTableIDs(id string) (names []routing.Name, ok bool) {
 func FormatTableIDs(names []routing.Name) string {
 	ids := make([]string, len(names))
 	for i, name := range names {
-		ids[i] = `"` + strings.ReplaceAll(name.Schema, `"`, `""`) + `"."` + strings.ReplaceAll(name.Table, `"`, `""`) + `"`
+		ids[i] = quote(name.Schema) + "." + quote(name.Table)
 	}
 	return strings.Join(ids, ",")
 }
+
+func quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
 
 // RenamedTo returns the table that tableChanges gives as renamed to name. The connector may have folded both.
 func (e *Event) RenamedTo(name routing.Name) (old routing.Name, ok bool) {

@@ -69,7 +69,8 @@ func (w *Window) expected(offset int, what string) *SyntaxError {
 func (w *Window) value(start, depth int) (end int, problem *SyntaxError) {
 	index := len(w.nodes)
 	if index >= MaxValues {
-		return 0, &SyntaxError{Offset: start, Problem: fmt.Sprintf("the event holds more than the limit of %d values", MaxValues)}
+		problem := fmt.Sprintf("the event holds more than the limit of %d values", MaxValues)
+		return 0, &SyntaxError{Offset: start, Problem: problem}
 	}
 	w.nodes = append(w.nodes, node{})
 	n := node{start: int32(start)}
@@ -103,7 +104,8 @@ func (w *Window) value(start, depth int) (end int, problem *SyntaxError) {
 
 func (w *Window) container(start int, closer byte, depth int) (int, *SyntaxError) {
 	if depth > MaxDepth {
-		return 0, &SyntaxError{Offset: start, Problem: fmt.Sprintf("the event is nested deeper than the limit of %d levels", MaxDepth)}
+		problem := fmt.Sprintf("the event is nested deeper than the limit of %d levels", MaxDepth)
+		return 0, &SyntaxError{Offset: start, Problem: problem}
 	}
 	at := w.SkipSpace(start + 1)
 	if w.peek(at) == closer {

@@ -39,7 +39,8 @@ func NewFake(t harness.T, options []kfake.Opt, login ...kgo.Opt) *Fake {
 	t.Cleanup(cluster.Close)
 	producer, err := kgo.NewClient(append(login,
 		kgo.SeedBrokers(cluster.ListenAddrs()...), kgo.RecordPartitioner(kgo.ManualPartitioner()),
-		kgo.TransactionalID("connector"), kgo.TransactionTimeout(5*time.Minute), kgo.MetadataMinAge(10*time.Millisecond))...)
+		kgo.TransactionalID("connector"), kgo.TransactionTimeout(5*time.Minute),
+		kgo.MetadataMinAge(10*time.Millisecond))...)
 	harness.Check(t, err)
 	t.Cleanup(producer.Close)
 	return &Fake{Cluster: cluster, t: t, producer: producer}
@@ -99,7 +100,8 @@ func NewMock(t harness.T) *Mock {
 	harness.Check(t, err)
 	t.Cleanup(func() { _, _ = reader.Close(), writer.Close() })
 	// kcat demands a broker, which the mock replaces. It then waits for input that never comes.
-	command := harness.Command(t, harness.Tool(t, "kcat"), "-P", "-b", "unused", "-t", "unused", "-X", "test.mock.num.brokers=2")
+	command := harness.Command(t, harness.Tool(t, "kcat"),
+		"-P", "-b", "unused", "-t", "unused", "-X", "test.mock.num.brokers=2")
 	command.Stdin = reader
 	host := command.Start()
 	harness.Eventually(t, "the mock cluster's address", func() bool { return mockAddress.MatchString(host.Logs()) })
@@ -114,7 +116,8 @@ func (m *Mock) Produce(records ...Record) {
 		lines[Record{Topic: r.Topic, Partition: r.Partition}] += "key\t" + r.Value + "\n"
 	}
 	for to, input := range lines {
-		harness.Command(m.t, harness.Tool(m.t, "kcat"), "-P", "-b", m.Addr, "-t", to.Topic, "-p", strconv.Itoa(to.Partition),
+		harness.Command(m.t, harness.Tool(m.t, "kcat"),
+			"-P", "-b", m.Addr, "-t", to.Topic, "-p", strconv.Itoa(to.Partition),
 			"-K", "\t", "-Z", "-z", "gzip").Input(input).Output()
 	}
 }

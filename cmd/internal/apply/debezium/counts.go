@@ -24,7 +24,8 @@ type Counts struct {
 func (c *Counts) Summary() Summary {
 	return Summary{
 		Rows: int(c.rows.Load() + c.truncates.Load()), SchemaChanges: int(c.schemaChanges.Load()),
-		Repeats: int(c.repeats.Load() + c.overwrites.Load()), Filtered: int(c.filtered.Load()), Other: int(c.other.Load()),
+		Repeats: int(c.repeats.Load() + c.overwrites.Load()), Filtered: int(c.filtered.Load()),
+		Other: int(c.other.Load()),
 	}
 }
 

@@ -49,9 +49,10 @@ func (s *Stream) readStatements(e *Event) ([]*schemaChange, error) {
 	if e.err != nil {
 		return nil, e.err
 	}
-	script, err := s.probe.ReadDDL(e.Event, func(table string, read func(string) (eventsql.Script, error)) ([]string, error) {
+	find := func(table string, read func(string) (eventsql.Script, error)) ([]string, error) {
 		return s.findRenamed(e, table, read)
-	})
+	}
+	script, err := s.probe.ReadDDL(e.Event, find)
 	if err != nil {
 		return nil, fmt.Errorf("field ddl: %w", err)
 	}
@@ -105,7 +106,8 @@ func (s *Stream) Touches(e *Event) (names []routing.Name, err error) {
 		if !c.statement.Defines || s.probe.Filters(c.statement) {
 			continue
 		}
-		if _, begun, err := c.identify(); begun || err != nil {
+		_, begun, err := c.identify()
+		if begun || err != nil {
 			return nil, err
 		}
 		sources, err := c.sources()
@@ -220,7 +222,8 @@ func (c *schemaChange) sources() (names []routing.Name, err error) {
 	if c.dropsSchema() {
 		names, err = c.stream.store.tablesWhere("source_schema", names[0].Schema)
 	}
-	return slices.DeleteFunc(names, func(n routing.Name) bool { return n.Table == "" || !c.stream.router.InScope(n) }), err
+	isLeftOut := func(name routing.Name) bool { return name.Table == "" || !c.stream.router.InScope(name) }
+	return slices.DeleteFunc(names, isLeftOut), err
 }
 
 func (c *schemaChange) lockTables() (tables []*table, err error) {
@@ -311,8 +314,8 @@ func (c *schemaChange) checkOrder(tables []*table) error {
 		order := s.compare(t.at)
 		isLate := order < 0 || order == 0 && s.snapshot || t.changedSince(s)
 		if isLate && !t.hasMoved(s) || t.Former.holds(s, t.at) {
-			return fmt.Errorf("%w: this statement is at %s and has not been applied, but %s is already at a later event; "+
-				"%s, or leave the statement out", ErrPosition, s.position, t.source, reorder)
+			return fmt.Errorf("%w: this statement is at %s and has not been applied, but %s is already at "+
+				"a later event; %s, or leave the statement out", ErrPosition, s.position, t.source, reorder)
 		}
 	}
 	return nil

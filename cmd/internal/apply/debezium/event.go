@@ -84,6 +84,9 @@ func (o *Order) Compare(other *Order) int {
 		cmp.Compare(o.Steps[1], other.Steps[1]), cmp.Compare(o.Steps[2], other.Steps[2]))
 }
 
+// InSnapshot reports whether the event is a row of a snapshot.
+func (o *Order) InSnapshot() bool { return o.Phase == rowsPhase }
+
 // ComparePositions is Compare without regard to the order at one position.
 func (o *Order) ComparePositions(other *Order) int {
 	p, q := &o.At, &other.At

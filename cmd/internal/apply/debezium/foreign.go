@@ -36,7 +36,8 @@ func (c *schemaChange) spare(tables []*table) (sql string, changed []*table, err
 		return c.statement.SQL, tables, nil
 	case slices.ContainsFunc(tables, func(t *table) bool { return t.isKnown() || t.routed }):
 		return "", nil, fmt.Errorf("%w: the statement also changes %s, which this stream did not write; "+
-			"route that table elsewhere, or leave the statement out with an ignore-sql filter", apply.ErrDDL, foreign[0].target)
+			"route that table elsewhere, or leave the statement out with an ignore-sql filter",
+			apply.ErrDDL, foreign[0].target)
 	}
 	return "", nil, c.markForeign(foreign)
 }
@@ -106,7 +107,8 @@ func (s *Stream) holdsMore(schema string, own []*table) (bool, error) {
 		rows, err = s.writer.Query("SELECT '' FROM information_schema.schemata WHERE schema_name=" + name)
 	}
 	return slices.ContainsFunc(rows, func(row []string) bool {
-		return !slices.ContainsFunc(own, func(t *table) bool { return t.target == routing.Name{Schema: schema, Table: row[0]} })
+		found := routing.Name{Schema: schema, Table: row[0]}
+		return !slices.ContainsFunc(own, func(t *table) bool { return t.target == found })
 	}), err
 }
 

@@ -23,10 +23,11 @@ type delivery struct {
 	wentBack bool
 }
 
+// brought reports whether the carrier has brought the table to its position.
+func (d delivery) brought(t *table) bool { return d.carrier != 0 && d.carrier == t.Carrier }
+
 // isFirst reports whether an event surely comes for the first time, as far as its carrier goes.
-func (d delivery) isFirst(t *table) bool {
-	return d.carrier != 0 && d.carrier == t.Carrier && !d.wentBack
-}
+func (d delivery) isFirst(t *table) bool { return d.brought(t) && !d.wentBack }
 
 const reorder = "put the table's rows and schema changes in the order of their positions"
 
@@ -163,7 +164,8 @@ func (t *table) checkLate(s stamp, d delivery, l lookups) error {
 
 func (t *table) lateError(s stamp, cause string) error {
 	return fmt.Errorf("%w: this change to %s at %s has not been applied and comes after one at %s:%d, but %s; "+
-		"%s, or read all partitions with --kafka", ErrPosition, t.source, s.position, t.at.file, t.at.offset, cause, reorder)
+		"%s, or read all partitions with --kafka",
+		ErrPosition, t.source, s.position, t.at.file, t.at.offset, cause, reorder)
 }
 
 // checkOverlap refuses a change that a blocking snapshot may hold already, unless a key makes that harmless.

@@ -72,8 +72,8 @@ const maxTrail = 1 << 16
 func (p *progress) admit(at position) error {
 	for _, known := range [...]*position{&p.at, &p.changedAt} {
 		if !at.comparable(*known) {
-			return fmt.Errorf("%w: the event is at %s and the table at %s, which cannot be compared; if the source has "+
-				"changed and the input holds nothing already applied, delete the table's apply_status row",
+			return fmt.Errorf("%w: the event is at %s and the table at %s, which cannot be compared; if the "+
+				"source has changed and the input holds nothing already applied, delete the table's apply_status row",
 				ErrPosition, at, *known)
 		}
 	}

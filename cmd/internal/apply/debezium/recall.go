@@ -72,7 +72,7 @@ func (r *recall) find(e *entry) match {
 	var here, sameFile, otherFile []*entry
 	for _, known := range r.byIdentity[e.identity] {
 		switch {
-		case known.place == e.place && known.order == e.order:
+		case known.place == e.place && (known.order == e.order || e.op == changeevent.Read):
 			return seen
 		case known.place == e.place:
 			here = append(here, known)
@@ -89,6 +89,11 @@ func (r *recall) find(e *entry) match {
 		return alike
 	}
 	return r.findElsewhere(e, len(sameFile)+len(otherFile))
+}
+
+// hasCopy reports whether a snapshot's row is there with the very same time, as only a copy of its message is.
+func (r *recall) hasCopy(e entry) bool {
+	return slices.ContainsFunc(r.byIdentity[e.identity], func(known *entry) bool { return known.order == e.order })
 }
 
 // findRenumbered is for an event that differs from applied ones only by its number in the transaction.

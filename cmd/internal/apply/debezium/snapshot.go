@@ -44,9 +44,9 @@ func (t *table) judgeSnapshotRow(s stamp, d delivery, c lookups) (v verdict, err
 		return fresh, nil // and refused as out of order
 	case order > 0:
 		v, err = t.beginSnapshot(s, c)
-	case d.isFirst(t):
+	case d.brought(t):
 		finished := t.finished
-		v, err = t.extendSnapshot(s, c)
+		v, err = t.extendSnapshot(s, d, c)
 		s.closes = s.closes || finished && v == fresh
 		t.Carrier = d.carrier
 	default:
@@ -63,8 +63,14 @@ func (t *table) judgeSnapshotRow(s stamp, d delivery, c lookups) (v verdict, err
 }
 
 // extendSnapshot is for a carrier that gives no record twice. Its rows are all new, in whatever order
-// they come, unless the connector has started the snapshot again.
-func (t *table) extendSnapshot(s stamp, c lookups) (verdict, error) {
+// they come, unless the connector has sent some messages twice, or has started the snapshot again.
+func (t *table) extendSnapshot(s stamp, d delivery, c lookups) (verdict, error) {
+	if d.wentBack {
+		r, err := c.window()
+		if err != nil || r.hasCopy(newEntry(s)) {
+			return repeat, err
+		}
+	}
 	restarts := (s.opens || t.finished) && t.HandledAt != 0 && s.handledAt > t.HandledAt
 	if !restarts {
 		return fresh, nil
@@ -177,8 +183,8 @@ func (t *table) joinMidway(s stamp, c lookups) error {
 	case restarted:
 		return t.differentSnapshot()
 	default:
-		return fmt.Errorf("%w: the input begins in, or goes back to, the middle of the snapshot of %s, which has no key, "+
-			"at a row that is already there, so a repeat cannot be told from an equal row; "+
+		return fmt.Errorf("%w: the input begins in, or goes back to, the middle of the snapshot of %s, "+
+			"which has no key, at a row that is already there, so a repeat cannot be told from an equal row; "+
 			"feed the snapshot from its first row, with each row once", ErrSnapshot, t.source)
 	}
 	return nil

@@ -22,7 +22,8 @@ type stamp struct {
 	order uint64
 	// content is a digest of the operation and its images, and digest one of those and order.
 	content, digest uint64
-	// millis is when the source ran the change, and handledAt when the connector read a snapshot's row. Either may be 0.
+	// millis is when the source ran the change, and handledAt when the connector read a snapshot's row.
+	// Either may be 0.
 	millis, handledAt uint64
 
 	snapshot, incremental bool

@@ -23,7 +23,7 @@ type entry struct {
 	// identity is a digest of the content and of its transaction: the GTID, or else the position.
 	identity uint64
 	place    place
-	order    uint32
+	order    uint32 // its number in the transaction, or the end of the time at which a snapshot read it
 	// keys are digests of the row's key before and after, or one of the constants below.
 	keys [2]uint64
 	op   changeevent.Op
@@ -53,7 +53,7 @@ func newEntry(s stamp) entry {
 	_, file := s.log()
 	e := entry{place: place{s.gtid, s.offset, uint32(file), uint32(s.row)}, order: uint32(s.order), op: s.op}
 	if s.snapshot {
-		e.op = changeevent.Read
+		e.op, e.order = changeevent.Read, uint32(s.handledAt)
 	}
 	if s.gtid.series == 0 || e.op == changeevent.Read {
 		e.identity = mix(s.content, mix(xxhash.Sum64String(s.file), s.offset))

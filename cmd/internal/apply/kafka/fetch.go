@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"strings"
 	"sync"
 	"time"
 
@@ -38,8 +37,8 @@ func newFetcher(ctx context.Context, o Options) (*fetcher, error) {
 	defer cancel()
 	if err := client.Ping(ctx); err != nil {
 		client.Close()
-		return nil, fmt.Errorf("%w: cannot use %s: %w; check the address, and the --kafka-tls and --kafka-sasl settings",
-			ErrKafka, o.Cluster.brokers, err)
+		return nil, fmt.Errorf("%w: cannot use %s: %w; check the address, "+
+			"and the --kafka-tls and --kafka-sasl settings", ErrKafka, o.Cluster.brokers, err)
 	}
 	return &fetcher{client, o.Topics, kgo.DefaultDecompressor()}, nil
 }
@@ -65,7 +64,7 @@ func (f *fetcher) list(ctx context.Context) (found []location, err error) {
 			return nil, fmt.Errorf("topic %s: %w", *topic.Topic, err)
 		}
 		for _, p := range topic.Partitions {
-			found = append(found, location{partitionID{strings.Clone(*topic.Topic), p.Partition}, topic.TopicID, p.Leader})
+			found = append(found, location{partitionID{*topic.Topic, p.Partition}, topic.TopicID, p.Leader})
 		}
 	}
 	return found, nil
@@ -107,8 +106,8 @@ func (f *fetcher) askBroker(ctx context.Context, broker *kgo.Broker, questions [
 			starts = append(starts, q)
 		}
 	}
-	listOffsets(ctx, broker, ends, lastOffset, func(q *question, offset int64) { q.end = offset })
-	listOffsets(ctx, broker, starts, firstOffset, func(q *question, offset int64) { q.offset = offset })
+	listOffsets(ctx, broker, ends, lastOffset)
+	listOffsets(ctx, broker, starts, firstOffset)
 	for _, q := range questions {
 		if q.size > 0 && q.err == nil {
 			fetches = append(fetches, q)
@@ -146,7 +145,8 @@ func fail(questions []*question, err error) {
 	}
 }
 
-func listOffsets(ctx context.Context, broker *kgo.Broker, questions []*question, which int64, set func(*question, int64)) {
+// listOffsets gives each question its partition's first offset as the one to fetch from, or its end.
+func listOffsets(ctx context.Context, broker *kgo.Broker, questions []*question, which int64) {
 	if len(questions) == 0 {
 		return
 	}
@@ -171,8 +171,10 @@ func listOffsets(ctx context.Context, broker *kgo.Broker, questions []*question,
 		for _, p := range topic.Partitions {
 			if q := index[partitionID{topic.Topic, p.Partition}]; q != nil {
 				q.err = kerr.ErrorForCode(p.ErrorCode)
-				if q.err == nil {
-					set(q, p.Offset)
+				if which == firstOffset {
+					q.offset = p.Offset
+				} else {
+					q.end = p.Offset
 				}
 			}
 		}

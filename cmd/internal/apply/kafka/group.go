@@ -106,7 +106,9 @@ func (g *group) ParseSyncAssignment(encoded []byte) (map[string][]int32, error) 
 	return map[string][]int32{}, nil
 }
 
-func (g *group) MemberBalancer(members []kmsg.JoinGroupResponseMember) (kgo.GroupMemberBalancer, map[string]struct{}, error) {
+func (g *group) MemberBalancer(
+	members []kmsg.JoinGroupResponseMember,
+) (kgo.GroupMemberBalancer, map[string]struct{}, error) {
 	balancer, err := kgo.NewConsumerBalancer(g, members)
 	if err != nil {
 		return nil, nil, err
@@ -121,7 +123,8 @@ func (*group) Balance(b *kgo.ConsumerBalancer, partitions map[string]int32) kgo.
 		p = append(p, &share{member: member.MemberID, metadata: metadata})
 	})
 	for _, topic := range slices.Sorted(maps.Keys(partitions)) {
-		askers := slices.DeleteFunc(slices.Clone(p), func(s *share) bool { return !slices.Contains(s.metadata.Topics, topic) })
+		declines := func(s *share) bool { return !slices.Contains(s.metadata.Topics, topic) }
+		askers := slices.DeleteFunc(slices.Clone(p), declines)
 		if len(askers) == 0 {
 			continue
 		}
@@ -150,7 +153,8 @@ func (p plan) IntoSyncAssignment() (all []kmsg.SyncGroupRequestGroupAssignment) 
 	}
 	for _, s := range p {
 		given := kmsg.ConsumerMemberAssignment{Topics: s.topics, UserData: bytes.Join(tokens, []byte(" "))}
-		all = append(all, kmsg.SyncGroupRequestGroupAssignment{MemberID: s.member, MemberAssignment: given.AppendTo(nil)})
+		encoded := given.AppendTo(nil)
+		all = append(all, kmsg.SyncGroupRequestGroupAssignment{MemberID: s.member, MemberAssignment: encoded})
 	}
 	return all
 }

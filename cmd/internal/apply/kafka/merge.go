@@ -38,7 +38,8 @@ func (m *merge) add(p *partition) {
 
 // findGuards must follow any news of the other processes' partitions.
 func (m *merge) findGuards() {
-	m.guards = slices.DeleteFunc(slices.Clone(m.all), func(p *partition) bool { return p.isOwn() || p.Content == onlyRows })
+	isNoGuard := func(p *partition) bool { return p.isOwn() || p.Content == onlyRows }
+	m.guards = slices.DeleteFunc(slices.Clone(m.all), isNoGuard)
 }
 
 // first returns the partition with the earliest head, or nil.
@@ -120,7 +121,7 @@ type byOrder []*partition
 func (h byOrder) Len() int           { return len(h) }
 func (h byOrder) Less(i, j int) bool { return h[i].head.order.Compare(&h[j].head.order) < 0 }
 func (h byOrder) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
-func (h *byOrder) Push(p any)        { *h = append(*h, p.(*partition)) } //nolint:forcetypeassert // as heap requires
+func (h *byOrder) Push(p any)        { *h = append(*h, p.(*partition)) }
 
 func (h *byOrder) Pop() any {
 	last := len(*h) - 1

@@ -133,14 +133,16 @@ func (o *offsets) gone(id partitionID, cause string) error {
 func (o *offsets) parse(row []string) (m mark, err error) {
 	m.offset, _ = strconv.ParseInt(row[0], 10, 64) // The server holds it as one.
 	if err := json.Unmarshal([]byte(row[1]), &m.frontier); err != nil {
-		return m, fmt.Errorf("%w: a frontier in %s cannot be read: %w; set it to '{}'", apply.ErrStatus, o.table.Name, err)
+		return m, fmt.Errorf("%w: a frontier in %s cannot be read: %w; set it to '{}'",
+			apply.ErrStatus, o.table.Name, err)
 	}
 	return m, nil
 }
 
 // all returns the marks of the group's partitions.
 func (o *offsets) all() (map[partitionID]mark, error) {
-	rows, err := o.table.Select("next_offset, frontier, topic, topic_partition", "WHERE group_name="+sqltext.String(o.group))
+	rows, err := o.table.Select("next_offset, frontier, topic, topic_partition",
+		"WHERE group_name="+sqltext.String(o.group))
 	marks := make(map[partitionID]mark, len(rows))
 	for _, row := range rows {
 		number, _ := strconv.ParseInt(row[3], 10, 32)

@@ -41,6 +41,8 @@ type partition struct {
 	sightings *sightings
 
 	head head
+	// rewound is set from where its snapshot rows go back in time until they are past the frontier again.
+	rewound bool
 }
 
 // head is the first of a partition's records, once it is parsed.

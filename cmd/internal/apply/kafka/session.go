@@ -233,13 +233,15 @@ func (s *session) advance(p *partition) error {
 func (s *session) place(p *partition) error {
 	h := &p.head
 	if s.source != "" && s.source != h.order.Source() {
-		return &apply.PositionError{At: h.event.At, Err: fmt.Errorf("%w: the topics hold events of the connectors %q and "+
-			"%q, which cannot be put in one order; give each its own apply, with --topics that match only its own",
-			debezium.ErrPosition, s.source, h.order.Source())}
+		return fmt.Errorf("%s: %w: the topics hold events of the connectors %q and %q, which cannot be put in one "+
+			"order; give each its own apply, with --topics that match only its own",
+			h.event.At, debezium.ErrPosition, s.source, h.order.Source())
 	}
 	s.source = h.order.Source()
-	h.event.WentBack = h.order.ComparePositions(&p.Order) < 0
-	if h.order.Compare(&p.Order) >= 0 {
+	order := h.order.Compare(&p.Order)
+	p.rewound = h.order.InSnapshot() && (order < 0 || order == 0 && p.rewound)
+	h.event.WentBack = p.rewound || h.order.ComparePositions(&p.Order) < 0
+	if order >= 0 {
 		p.Order = h.order
 		if h.event.Kind == changeevent.RowChange {
 			p.Table = s.stream.Table(&h.event)
