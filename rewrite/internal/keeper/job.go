@@ -146,7 +146,8 @@ func (j *job) lockTables(names ...routing.Name) error {
 	}
 	slices.Sort(parts)
 	err = j.keeper.server.Exec("LOCK TABLES " + strings.Join(slices.Compact(parts), ", "))
-	if j.holdsTables = err == nil; mysqlerr.IsNoTable(err) {
+	j.holdsTables = err == nil
+	if mysqlerr.IsNoTable(err) {
 		return nil
 	}
 	return err
