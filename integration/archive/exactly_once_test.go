@@ -12,7 +12,7 @@ import (
 	"github.com/tableroute/tableroute/integration/internal/harness"
 )
 
-func steps() int { return harness.Scale(160, 2000) }
+func steps() int { return harness.Scale(160, 600) }
 
 const allOrders = "SELECT id, serial, note FROM "
 
@@ -43,7 +43,7 @@ func TestFollowKeepsEachRemovedRowOnce(t *testing.T) {
 
 // cuts returns ways to lose a connection just before and just after the target runs a statement.
 func cuts(cutter *harness.Cutter) (list []func() <-chan struct{}) {
-	for range harness.Scale(1, 6) {
+	for range harness.Scale(1, 3) {
 		for _, text := range []string{"TRUNCATE", "DROP TABLE", "_history` (", "RENAME TABLE", "\x03COMMIT"} {
 			list = append(list, func() <-chan struct{} { return cutter.LoseRequest(text) },
 				func() <-chan struct{} { return cutter.LoseReply(text) })

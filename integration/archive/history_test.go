@@ -254,3 +254,25 @@ func TestServeKeepsAHistoryUnderAssignedGTIDs(t *testing.T) {
 		"3 3 move")
 	wantRows(t, target.Endpoint, "SELECT * FROM archive.t", "3 3")
 }
+
+func TestASchemaIsMadeAgainBesideItsHistories(t *testing.T) {
+	t.Parallel()
+	for name, rule := range map[string]string{
+		"routed":   historyRule,
+		"in place": strings.Replace(historyRule, `target-schema = "archive"`, "", 1),
+	} {
+		t.Run(name, func(t *testing.T) {
+			conn := harness.Serve(t, harness.Shared(t, harness.MariaDB).Endpoint, rule).Connect(t, "")
+			for _, charset := range []string{"latin1", "utf8mb4"} {
+				conn.ExecAll("CREATE DATABASE shop CHARSET "+charset, "CREATE TABLE shop.t (c CHAR(1))",
+					"CREATE VIEW shop.v AS SELECT 1", "INSERT INTO shop.t VALUES ('é')")
+				harness.Equal(t, conn.Column("SHOW TABLES FROM shop"), []string{"t", "v"})
+				harness.Equal(t, conn.Value("SELECT CHARSET(c) FROM shop.t"), charset)
+				harness.Equal(t, len(conn.Rows("SHOW TRIGGERS FROM shop")), 0)
+				conn.Exec("DROP DATABASE shop")
+				harness.Equal(t, len(conn.Rows("SHOW DATABASES LIKE 'shop'")) > 0, name == "in place")
+				harness.WantError(t, conn.Try("DROP DATABASE shop"), 1008)
+			}
+		})
+	}
+}

@@ -63,10 +63,12 @@ func (r *Rules) OthersUse(source, target string) bool {
 	return r.Owners.UsedByOthers(source, target)
 }
 
-// MayBeShared reports whether a target schema may hold, now or later, tables that are not the source'r.
+// MayBeShared reports whether a target schema may hold, now or later, tables that are not the source's.
 func (r *Rules) MayBeShared(source, target string) bool {
 	route, err := r.Router.Schema(source)
-	return err != nil || route.InPlace && target == source ||
+	// A schema whose tables keep their names may still hold their histories.
+	hasNeighbors := route.InPlace || IsRouted(route) && r.Router.HasPolicies()
+	return err != nil || hasNeighbors && target == source ||
 		r.Router.Shared(source, target) || r.OthersUse(source, target)
 }
 

@@ -23,8 +23,7 @@ func (d *ddl) survey(target string) (contents, error) {
 	// Start from the ledger, since grants may hide some of the source's objects from the catalog.
 	c := contents{schema: target, ours: d.entriesIn(target)}
 	switch {
-	// A schema whose names stay as they are may still hold histories.
-	case d.conn.Rules().IsVerbatim(d.source) && (!placement.IsRouted(d.route) || !d.conn.Router().HasPolicies()):
+	case d.conn.Rules().IsVerbatim(d.source):
 		c.whole = true
 		return c, nil
 	case d.server.Offline():
