@@ -103,7 +103,8 @@ func (p *Proxy) showRoutes(w http.ResponseWriter, _ *http.Request) {
 		page.Rules = append(page.Rules, ruleView{i + 1, rule.Matcher, rule.Like, rule.TargetSchema, rule.TargetTable})
 	}
 	for _, entry := range p.options.Ledger.Entries() {
-		page.Objects = append(page.Objects, objectView{entry.Kind.String(), entry.Source.String(), entry.Target.String()})
+		page.Objects = append(page.Objects,
+			objectView{entry.Kind.String(), entry.Source.String(), entry.Target.String()})
 	}
 	writeJSON(w, page)
 }

@@ -41,25 +41,32 @@ func newMetrics(p *Proxy) (*metrics, error) {
 		return with.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, []string{label})
 	}
 	statements := counters("tableroute_statements_total", "Statements sent to the target.", "kind")
-	failures := counters("tableroute_statement_errors_total", "Statements that the target answered with an error.", "kind")
+	failures := counters("tableroute_statement_errors_total",
+		"Statements that the target answered with an error.", "kind")
 	durations := with.NewHistogramVec(prometheus.HistogramOpts{
 		Name: "tableroute_statement_duration_seconds", Help: "Time from sending statements to the end of their reply.",
 		Buckets: prometheus.ExponentialBuckets(100e-6, 3, 13),
 	}, []string{"kind"})
 	for i, kind := range statementKinds {
-		m.byKind[i] = kindMetrics{statements.WithLabelValues(kind), failures.WithLabelValues(kind), durations.WithLabelValues(kind)}
+		m.byKind[i] = kindMetrics{
+			statements.WithLabelValues(kind), failures.WithLabelValues(kind), durations.WithLabelValues(kind),
+		}
 	}
 	m.refusals = counters("tableroute_refusals_total", "Errors of the proxy's own that were sent to clients.", "cause")
 	m.endings = counters("tableroute_connections_ended_total", "Client connections that have ended.", "ending")
 	m.reloads = counters("tableroute_reloads_total", "Attempts to reload.", "result")
-	m.reloadSucceeded = with.NewGauge(prometheus.GaugeOpts{Name: "tableroute_last_reload_successful", Help: "0 if the last reload failed."})
+	m.reloadSucceeded = with.NewGauge(prometheus.GaugeOpts{
+		Name: "tableroute_last_reload_successful", Help: "0 if the last reload failed.",
+	})
 	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "tableroute_connections", Help: "Open client connections."},
 		func() float64 { return float64(p.sessions.count()) })
-	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "tableroute_max_connections", Help: "The limit on client connections, or 0."},
+	with.NewGaugeFunc(
+		prometheus.GaugeOpts{Name: "tableroute_max_connections", Help: "The limit on client connections, or 0."},
 		func() float64 { return float64(p.settings.Load().MaxConnections) })
 	m.startAtZero()
 
-	m.registry.MustRegister(&m.rewrites, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	m.registry.MustRegister(&m.rewrites,
+		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	for _, collector := range p.options.Collectors {
 		if err := m.registry.Register(collector); err != nil {
 			return nil, err
@@ -70,10 +77,15 @@ func newMetrics(p *Proxy) (*metrics, error) {
 
 // startAtZero makes the series that alerts watch, as a rate misses the first event of a series that appears with it.
 func (m *metrics) startAtZero() {
-	for _, cause := range []routing.Cause{routing.ErrTableRoutingFailed, routing.ErrTableRouteConflict, routing.ErrLedgerUnavailable, session.ErrTargetUnavailable} {
+	for _, cause := range []routing.Cause{
+		routing.ErrTableRoutingFailed, routing.ErrTableRouteConflict, routing.ErrLedgerUnavailable,
+		session.ErrTargetUnavailable,
+	} {
 		m.refusals.WithLabelValues(string(cause))
 	}
-	for _, ending := range []session.Ending{session.Closed, session.ClientFault, session.TargetFault, session.ProxyFault} {
+	for _, ending := range []session.Ending{
+		session.Closed, session.ClientFault, session.TargetFault, session.ProxyFault,
+	} {
 		m.endings.WithLabelValues(string(ending))
 	}
 	m.reloads.WithLabelValues("success")

@@ -57,7 +57,8 @@ func (p *Proxy) checkSettings(settings Settings) error {
 	case settings.Router == nil || target.Address == "":
 		return errors.New("the settings need a Router and a Session.Target.Address")
 	case reaches(target.Address, p.Addr()):
-		return fmt.Errorf("%w: %s is where this proxy listens; give the address of the server", ErrOwnAddress, target.Address)
+		return fmt.Errorf("%w: %s is where this proxy listens; give the address of the server",
+			ErrOwnAddress, target.Address)
 	}
 	return nil
 }

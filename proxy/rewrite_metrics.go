@@ -10,15 +10,20 @@ import (
 )
 
 var (
-	cacheHits       = prometheus.NewDesc("tableroute_cache_hits_total", "Statements rewritten by a cached plan.", nil, nil)
-	cacheMisses     = prometheus.NewDesc("tableroute_cache_misses_total", "Statements that needed a new plan.", nil, nil)
-	cacheBytes      = prometheus.NewDesc("tableroute_cache_bytes", "Size of the plan cache.", nil, nil)
-	parserFallbacks = prometheus.NewDesc("tableroute_parser_fallbacks_total", "Plans made without the parser's second opinion.", nil, nil)
-	skipped         = prometheus.NewDesc("tableroute_skipped_statements_total", "Statements that a filter dropped.", nil, nil)
-	ruleHits        = prometheus.NewDesc("tableroute_rule_hits_total", "Uses of each rule, by its position.", []string{"rule"}, nil)
+	cacheHits       = describe("tableroute_cache_hits_total", "Statements rewritten by a cached plan.")
+	cacheMisses     = describe("tableroute_cache_misses_total", "Statements that needed a new plan.")
+	cacheBytes      = describe("tableroute_cache_bytes", "Size of the plan cache.")
+	parserFallbacks = describe("tableroute_parser_fallbacks_total", "Plans made without the parser's opinion.")
+	skipped         = describe("tableroute_skipped_statements_total", "Statements that a filter dropped.")
+	ruleHits        = describe("tableroute_rule_hits_total", "Uses of each rule, by its position.", "rule")
 )
 
-// rewriteCollector reports the rewriter's counters. A reload brings a new rewriter, and they carry on from the old one's.
+func describe(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc(name, help, labels, nil)
+}
+
+// rewriteCollector reports the rewriter's counters.
+// A reload brings a new rewriter, and they carry on from the old one's.
 type rewriteCollector struct {
 	mu      sync.Mutex
 	current *rewrite.Rewriter

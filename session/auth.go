@@ -51,7 +51,8 @@ func (a *authenticator) exchange(plugin string) (result, error) {
 }
 
 func (a *authenticator) loginResult(payload []byte) (result, error) {
-	a.target.reply = wire.NewReply([]byte{mysql.COM_CHANGE_USER}, a.target.capabilities) // a first login ends in the same way
+	// A first login ends in the same way as a change of user.
+	a.target.reply = wire.NewReply([]byte{mysql.COM_CHANGE_USER}, a.target.capabilities)
 	_, err := a.target.accept(payload)
 	return a.target.result(), err
 }

@@ -150,7 +150,8 @@ func TestShapesAreCountedWithoutTheirValues(t *testing.T) {
 		client := s.logIn()
 		client.Do("\x03DO 'secret';DO 'secret';DO 12345")
 		for _, sql := range []string{
-			`SET PASSWORD = "secret"`, "CREATE USER u IDENTIFIED BY 'secret'", "DO /* secret */ 0x12345", "WHAT 'secret",
+			`SET PASSWORD = "secret"`, "CREATE USER u IDENTIFIED BY 'secret'",
+			"DO /* secret */ 0x12345", "WHAT 'secret",
 		} {
 			client.Do("\x03" + sql)
 		}

@@ -29,7 +29,9 @@ func compressedPacket(body []byte, size int) []byte {
 
 func TestCompressedPacketsOfEverySizeCrossBothWays(t *testing.T) {
 	text := bytes.Repeat([]byte("compressible "), wire.MaxFrame/13+1)
-	payloads := [][]byte{nil, {1}, text[:smallestPacked], noise(bulkSize), noise(bulkSize + 1), text[:wire.MaxFrame], {2}}
+	payloads := [][]byte{
+		nil, {1}, text[:smallestPacked], noise(bulkSize), noise(bulkSize + 1), text[:wire.MaxFrame], {2},
+	}
 	for _, algorithm := range algorithms {
 		out := newTape(nil, 1)
 		sender := compressedConn(out, algorithm)

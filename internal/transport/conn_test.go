@@ -94,7 +94,8 @@ func TestPacketsOfEverySizeCrossBothWays(t *testing.T) {
 			c.Trim()
 		}
 		c.SetSequence(0)
-		must(t, c.WritePacket(nil, payload[:size/3], nil, payload[size/3:size-size/1000], payload[size-size/1000:], nil))
+		must(t, c.WritePacket(nil, payload[:size/3], nil,
+			payload[size/3:size-size/1000], payload[size-size/1000:], nil))
 		if must(t, c.Send(after)); !bytes.Equal(socket.output, stream) {
 			t.Fatalf("%d bytes were not framed right", size)
 		}
@@ -131,10 +132,14 @@ func TestCopyRowsRenumbersAndStopsAtTheEnd(t *testing.T) {
 	for _, test := range []struct {
 		rows    [][]byte
 		portion int
-	}{{nil, 9}, {small, 1}, {small, 9}, {small, 1 << 20}, {[][]byte{lookalike, lookalike[:wire.MaxFrame], {1}}, 1 << 20}} {
+	}{
+		{nil, 9}, {small, 1}, {small, 9}, {small, 1 << 20},
+		{[][]byte{lookalike, lookalike[:wire.MaxFrame], {1}}, 1 << 20},
+	} {
 		for _, end := range [][]byte{{0xfe, 0, 0, 2, 0}, []byte("\xff\x01\x02failed")} {
 			out := newTape(nil, 1)
-			from, to := NewConn(newTape(framed(3, append(slices.Clip(test.rows), end)...), test.portion), Server), NewConn(out, Client)
+			in := newTape(framed(3, append(slices.Clip(test.rows), end)...), test.portion)
+			from, to := NewConn(in, Server), NewConn(out, Client)
 			from.SetSequence(3)
 			to.SetSequence(200)
 			must(t, from.CopyRows(to))
@@ -178,7 +183,8 @@ func TestASmallPacketTakesOneReadOneWriteAndNoAllocation(t *testing.T) {
 		c.Trim()
 	})
 	if allocations != 0 || socket.reads != 100 || socket.writes != 100 {
-		t.Errorf("100 packets took %d reads, %d writes and %v allocations each", socket.reads, socket.writes, allocations)
+		t.Errorf("100 packets took %d reads, %d writes and %v allocations each",
+			socket.reads, socket.writes, allocations)
 	}
 }
 

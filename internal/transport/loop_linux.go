@@ -62,7 +62,9 @@ func (all *Loops) Adopt(conn net.Conn) (adopted net.Conn, start func(conversatio
 }
 
 func (all *Loops) emptiest() *loop {
-	return slices.MinFunc(all.loops, func(a, b *loop) int { return cmp.Compare(a.population.Load(), b.population.Load()) })
+	return slices.MinFunc(all.loops, func(a, b *loop) int {
+		return cmp.Compare(a.population.Load(), b.population.Load())
+	})
 }
 
 // Close must come after the last conversation has ended.

@@ -97,7 +97,8 @@ func TestALoopCarriesManyConversationsThatComeAndGo(t *testing.T) {
 }
 
 func TestAConversationThatBlocksHoldsUpNoOther(t *testing.T) {
-	for name, before := range map[string]func(*Conn){"after leaving": (*Conn).LeaveLoop, "on the loop": func(*Conn) {}} {
+	ways := map[string]func(*Conn){"after leaving": (*Conn).LeaveLoop, "on the loop": func(*Conn) {}}
+	for name, before := range ways {
 		t.Run(name, func(t *testing.T) {
 			start := oneLoop(t)
 			blocked, release := make(chan struct{}), make(chan struct{})

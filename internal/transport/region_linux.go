@@ -26,7 +26,8 @@ func borrowHuge(size int) *[]byte {
 		spareRegions.list = spareRegions.list[:last]
 		return region
 	}
-	region, err := unix.Mmap(-1, 0, regionSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_NORESERVE)
+	region, err := unix.Mmap(-1, 0, regionSize, unix.PROT_READ|unix.PROT_WRITE,
+		unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_NORESERVE)
 	if err != nil { // address space is limited, or overcommit is off
 		return allocateHuge(size)
 	}

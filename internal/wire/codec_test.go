@@ -15,7 +15,9 @@ const modern = Capabilities(mysql.CLIENT_PROTOCOL_41 | mysql.CLIENT_PLUGIN_AUTH 
 
 // fuzzDecoder runs check, which returns the decoder's error, on input with and without modern capabilities.
 // Each seed must decode under one of them, and a decoder may fail only with ErrMalformed.
-func fuzzDecoder(f *testing.F, check func(t testing.TB, payload []byte, capabilities Capabilities) error, seeds ...string) {
+func fuzzDecoder(
+	f *testing.F, check func(t testing.TB, payload []byte, capabilities Capabilities) error, seeds ...string,
+) {
 	for _, seed := range seeds {
 		if check(f, []byte(seed), 0) != nil {
 			must(f, check(f, []byte(seed), modern))
@@ -74,7 +76,8 @@ func FuzzGreeting(f *testing.F) {
 	fuzzCodec(f, func(payload []byte, _ Capabilities) ([]byte, error) {
 		g, err := ParseGreeting(payload)
 		return encodeIf(err, g.Append)
-	}, "\x0a8.4.2\x00\x09\x00\x00\x0012345678\x00\xff\xff\xff\x02\x00\xff\xdf\x15"+zeros(10)+"901234567890\x00caching_sha2_password\x00")
+	}, "\x0a8.4.2\x00\x09\x00\x00\x0012345678\x00\xff\xff\xff\x02\x00\xff\xdf\x15"+
+		zeros(10)+"901234567890\x00caching_sha2_password\x00")
 }
 
 func FuzzLogin(f *testing.F) {
@@ -116,7 +119,8 @@ func FuzzOK(f *testing.F) {
 
 func TestTheTrackedSchemaIsReplacedOrAdded(t *testing.T) {
 	for payload, want := range map[string]string{
-		trackedOK:                      "\x00\x01\xfc\x00\x01\x02\x40\x03\x00\x04info\x0d" + "\x00\x04\x01k\x01v" + "\x01\x05\x04shop",
+		trackedOK: "\x00\x01\xfc\x00\x01\x02\x40\x03\x00\x04info\x0d" +
+			"\x00\x04\x01k\x01v" + "\x01\x05\x04shop",
 		"\x00\x00\x00\x02\x00\x00\x00": "\x00\x00\x00\x02\x40\x00\x00\x00\x07\x01\x05\x04shop",
 	} {
 		ok, err := ParseOK([]byte(payload), modern)
@@ -157,7 +161,10 @@ func FuzzTextRow(f *testing.F) {
 	}, "\x03abc\xfb\x00")
 }
 
-var rowTypes = []byte{mysql.MYSQL_TYPE_LONG, mysql.MYSQL_TYPE_VAR_STRING, mysql.MYSQL_TYPE_BLOB, mysql.MYSQL_TYPE_DATE, mysql.MYSQL_TYPE_STRING}
+var rowTypes = []byte{
+	mysql.MYSQL_TYPE_LONG, mysql.MYSQL_TYPE_VAR_STRING, mysql.MYSQL_TYPE_BLOB, mysql.MYSQL_TYPE_DATE,
+	mysql.MYSQL_TYPE_STRING,
+}
 
 const binaryRow = "\x00\x10" + "\x07\x00\x00\x00" + "\x07archive" + "\x04\xe4\x07\x01\x02" + "\x00"
 
@@ -198,12 +205,14 @@ func FuzzExecute(f *testing.F) {
 }
 
 func TestAnExecutionTakesEarlierTypes(t *testing.T) {
-	const head, types, values = "\x17\x01\x00\x00\x00\x00\x01\x00\x00\x00" + "\x04\x02", "\x01\x00\x00\xfe\x00\x00\xfc\x00\x00\xfe\x00\x00", "\x07\x04shop"
+	const head = "\x17\x01\x00\x00\x00\x00\x01\x00\x00\x00" + "\x04\x02"
+	const types, values = "\x01\x00\x00\xfe\x00\x00\xfc\x00\x00\xfe\x00\x00", "\x07\x04shop"
 	e, err := ParseExecute([]byte(head+"\x00"+values), 4, modern)
 	must(t, err)
 	same(t, e.Types, nil)
 	same(t, string(bytes.Join(e.AppendWithTypes(nil, []byte(types)), nil)), head+"\x01"+types+values)
-	same(t, e.Strings(4, []byte(types), func(parameter int) bool { return parameter == 2 }), [][]byte{nil, nil, nil, []byte("shop")})
+	same(t, e.Strings(4, []byte(types), func(parameter int) bool { return parameter == 2 }),
+		[][]byte{nil, nil, nil, []byte("shop")})
 }
 
 func FuzzPrepareOK(f *testing.F) {
