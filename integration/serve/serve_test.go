@@ -190,6 +190,6 @@ func TestStockClientsLogInWithAColdCache(t *testing.T) {
 
 func TestDemoRuns(t *testing.T) {
 	harness.MySQL.Program(t, "mysqld")
-	demo := harness.Command(t, "go", "run", "./demo")
+	demo := harness.Command(t, "go", "run", "../demo")
 	harness.Contains(t, demo.Output(), "archive.sales_orders", "ERROR 1452")
 }
