@@ -15,7 +15,7 @@ import (
 // skip DROP. It notes what that statement leaves on the target, and moves aside what an earlier one left
 // where the statement needs a name. The step has no SQL, but may have statements in Before.
 //
-// A Session with a Target does this by itself.
+// A Session with a Target does this by itself, but may be asked earlier. The statements have then run.
 func (s *Session) TendKept(sql []byte) (*Step, error) {
 	step, st := s.newStep(), &s.statement
 	if s.planner.Read(st, sql) != nil || s.planner.Resolve(st) != nil {

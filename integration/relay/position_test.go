@@ -60,6 +60,7 @@ func TestRelayByFileAndPosition(t *testing.T) {
 		source, replica := withoutGTIDs(t, flavor)
 		t.Run("kills, cuts and reloads", func(t *testing.T) { survivesByPosition(t, source, replica) })
 		t.Run("mysqlbinlog", func(t *testing.T) { stopsAtAPosition(t, source, replica) })
+		t.Run("a cut inside a statement", func(t *testing.T) { resumesInsideAStatement(t, source, replica) })
 		t.Run("a refusal inside a transaction", func(t *testing.T) { resumesAfterARefusal(t, source, replica) })
 		t.Run("several statements", func(t *testing.T) {
 			replica.Forget(t)
@@ -196,4 +197,21 @@ func resumesAfterARefusal(t *testing.T, source *harness.Server, replica harness.
 	replica.Exec(t, "START REPLICA IO_THREAD")
 	awaitMark(t, source, replica)
 	harness.Equal(t, replica.Column(t, "SELECT n FROM both_sides.t ORDER BY n"), []string{"1", "3"})
+}
+
+func resumesInsideAStatement(t *testing.T, source *harness.Server, replica harness.Replica) {
+	replica.Forget(t)
+	relay := harness.Relay(t, source.Endpoint, `route = ["bulk.*=bulk_copy.{table}"]`)
+	cutter := harness.NewCutter(t, relay.Endpoint)
+	followFrom(t, replica, cutter.Endpoint, endOfLog(t, source))
+	source.Exec(t, "CREATE DATABASE bulk", "CREATE TABLE bulk.t (note TEXT)", "CREATE TABLE bulk.plain (note TEXT) ENGINE=MyISAM")
+	for _, table := range []string{"t", "plain"} {
+		awaitMark(t, source, replica)
+		cutter.Freeze(true)
+		source.Exec(t, "INSERT INTO bulk."+table+" VALUES (REPEAT('x', 5000))"+strings.Repeat(", (REPEAT('x', 5000))", 39))
+		<-cutter.CutAfter(100_000)
+		cutter.CutAfter(1 << 40)
+		awaitMark(t, source, replica)
+		harness.Equal(t, replica.Value(t, "SELECT COUNT(*) FROM bulk_copy."+table), "40")
+	}
 }

@@ -41,7 +41,8 @@ type routedLog struct {
 	checkpoint checkpoint // the start of the latest transaction
 	stored     checkpoint // the latest that needs no write
 
-	buffer []byte // holds one call's output
+	statements wholeStatements // for MariaDB
+	buffer     []byte          // holds one call's output
 }
 
 var routedName = regexp.MustCompile(`^(.*)_routed(\d{13})(\.\d+)$`)

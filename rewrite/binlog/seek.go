@@ -60,6 +60,11 @@ func (s *Stream) Close() error {
 
 // emitRouted gives the events of this call their positions in the routed log.
 func (s *Stream) emitRouted() (err error) {
+	if s.mariaDB {
+		if s.events, err = s.routed.statements.split(nil, s.events); err != nil {
+			return err
+		}
+	}
 	for _, e := range s.events {
 		if e.Type().Class() == event.ClassHeartbeat {
 			if s.routed.count < s.routed.resumeAt { // the source has no more

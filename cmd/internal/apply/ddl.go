@@ -33,6 +33,11 @@ func (c *schemaChange) apply() (Outcome, error) {
 		return Repeated, err
 	}
 	defer w.tables.forget() // all, since a statement that cannot be read does not tell which it changes
+	if !known.begun {
+		if err := w.session.tendKept(st); err != nil {
+			return Unchanged, err
+		}
+	}
 	targets, err := c.targets()
 	if err != nil {
 		return Unchanged, err

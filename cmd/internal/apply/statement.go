@@ -105,6 +105,8 @@ func (w *Writer) Define(st Statement) (Outcome, error) {
 	outcome := Unchanged
 	switch {
 	case analysis.Verb == "USE", analysis.Verb == "" && !analysis.Defines:
+	case analysis.Skipped && analysis.Verb == "DROP" && !st.Restores:
+		return Filtered, placed(st.At, w.skipDrop(st, analysis))
 	case analysis.Skipped:
 		outcome = Filtered
 	case analysis.Automatic:
