@@ -144,6 +144,12 @@ func (c *schemaChange) apply() (apply.Outcome, error) {
 		s.options.Notice("the target lacks the source's default charset or collation, " +
 			"so a schema that names none gets the target's")
 		return apply.Unchanged, nil
+	case st.Verb == "DROP" && !c.stamp.snapshot && s.probe.Filters(st): // what it leaves is noted, and only once
+		id, _, err := c.identify()
+		if err != nil {
+			return apply.Unchanged, err
+		}
+		return c.run(apply.Statement{SQL: st.SQL, ID: id})
 	case !st.Defines || st.Automatic || s.probe.Filters(st):
 		return c.run(apply.Statement{SQL: st.SQL}) // for the engine to pass over, or to refuse
 	}
