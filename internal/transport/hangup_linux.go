@@ -63,18 +63,8 @@ func (s *hangUpSet) add(socket syscall.RawConn, callback func(HangUp)) (stop fun
 }
 
 func (s *hangUpSet) open() error {
-	fd, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	fd, file, raw, err := openPolledSet()
 	if err != nil {
-		return os.NewSyscallError("epoll_create1", err)
-	}
-	if err := unix.SetNonblock(fd, true); err != nil { // so that the runtime polls it
-		_ = unix.Close(fd)
-		return os.NewSyscallError("fcntl", err)
-	}
-	file := os.NewFile(uintptr(fd), "hang-ups")
-	raw, err := file.SyscallConn()
-	if err != nil {
-		_ = file.Close()
 		return err
 	}
 	s.file, s.fd, s.callbacks = file, fd, map[int32]func(HangUp){}

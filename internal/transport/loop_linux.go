@@ -2,22 +2,19 @@ package transport
 
 import (
 	"cmp"
-	"errors"
 	"net"
 	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
 // turnLimit is how often the watchdog looks at a busy loop. A turn that it sees twice loses the loop.
-// Only work that forgot to leave the loop meets it, and each look costs as much as a statement or two.
-const turnLimit = 20 * time.Millisecond
+// It is only a backstop for work that failed to leave the loop, and each look wakes two threads.
+const turnLimit = 50 * time.Millisecond
 
 // Loops run conversations as coroutines, on one epoll loop for each core.
 //
@@ -80,18 +77,18 @@ func (all *Loops) Close() {
 
 // loop is an epoll set, and the goroutine that is working through its events at present.
 type loop struct {
-	epollFD, stopFD int
-	stopped         chan struct{}
-	population      atomic.Int32 // of sockets
+	poller     poller
+	stopFD     int
+	stopped    chan struct{}
+	population atomic.Int32 // of sockets
 
 	mu      sync.Mutex
 	sockets map[int32]*loopSocket // by id, as a descriptor may be reused while its events are still in hand
 	lastID  int32
 
 	// These belong to the goroutine that has the loop, which changes only when turn does.
-	events [128]unix.EpollEvent
-	ready  []*task
-	next   int // of ready
+	ready []*task
+	next  int // of ready
 
 	turn     atomic.Uint64 // odd while a task runs
 	watching atomic.Bool
@@ -103,23 +100,29 @@ type loop struct {
 const stopID = 0
 
 func startLoop() (*loop, error) {
-	epollFD, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
-	if err != nil {
-		return nil, os.NewSyscallError("epoll_create1", err)
+	l := &loop{stopped: make(chan struct{}), sockets: map[int32]*loopSocket{}}
+	if err := l.poller.open(); err != nil {
+		return nil, err
 	}
-	stopFD, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
-	if err == nil {
-		err = unix.EpollCtl(epollFD, unix.EPOLL_CTL_ADD, stopFD, &unix.EpollEvent{Events: unix.EPOLLIN, Fd: stopID})
-	}
+	var err error
+	l.stopFD, err = unix.Eventfd(0, unix.EFD_CLOEXEC)
 	if err != nil {
-		_, _ = unix.Close(epollFD), unix.Close(stopFD)
+		l.poller.close()
 		return nil, os.NewSyscallError("eventfd", err)
 	}
-	l := &loop{epollFD: epollFD, stopFD: stopFD, stopped: make(chan struct{}), sockets: map[int32]*loopSocket{}}
+	if err := l.poller.add(l.stopFD, stopID, unix.EPOLLIN); err != nil {
+		l.closeDescriptors()
+		return nil, err
+	}
 	l.watchdog = time.AfterFunc(time.Hour, l.checkTurn)
 	l.watchdog.Stop()
 	go l.run()
 	return l, nil
+}
+
+func (l *loop) closeDescriptors() {
+	l.poller.close()
+	_ = unix.Close(l.stopFD)
 }
 
 func (l *loop) add(s *loopSocket) {
@@ -157,23 +160,17 @@ func (l *loop) run() {
 		}
 	}
 	l.watchdog.Stop()
-	_, _ = unix.Close(l.epollFD), unix.Close(l.stopFD)
+	l.closeDescriptors()
 	close(l.stopped)
 }
 
 // poll waits for events, and lists the tasks that they wake. It reports false once the loop is closed.
 func (l *loop) poll() bool {
 	l.ready, l.next = l.ready[:0], 0
-	count, err := l.wait()
-	if errors.Is(err, unix.EINTR) {
-		return true
-	}
-	if err != nil {
-		panic(os.NewSyscallError("epoll_wait", err)) // only for a wrong argument
-	}
+	events := l.poller.wait()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, event := range l.events[:count] {
+	for _, event := range events {
 		if event.Fd == stopID {
 			return false
 		}
@@ -187,22 +184,6 @@ func (l *loop) poll() bool {
 		}
 	}
 	return true
-}
-
-// wait returns a number of events. While they keep coming it does not tell the scheduler of the system call,
-// whose monitor thread would otherwise take the processor away again and again, at more cost than the statements.
-// The runtime can still stop the loop: its signal ends the call.
-func (l *loop) wait() (int, error) {
-	const busyMilliseconds = 5
-	count, _, errno := syscall.RawSyscall6(unix.SYS_EPOLL_PWAIT,
-		uintptr(l.epollFD), uintptr(unsafe.Pointer(&l.events)), uintptr(len(l.events)), busyMilliseconds, 0, 0)
-	switch {
-	case errno != 0:
-		return 0, errno
-	case count > 0:
-		return int(count), nil
-	}
-	return unix.EpollWait(l.epollFD, l.events[:], -1)
 }
 
 // watch starts the watchdog unless it is running.

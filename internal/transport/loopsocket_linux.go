@@ -54,9 +54,8 @@ func (t *task) adopt(conn net.Conn) (*loopSocket, error) {
 func (s *loopSocket) register() {
 	s.task.loop.mu.Lock() // the loop must not run the task, which may close the socket, before this has ended
 	defer s.task.loop.mu.Unlock()
-	event := unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLOUT | unix.EPOLLRDHUP | unix.EPOLLET, Fd: s.id}
-	if err := unix.EpollCtl(s.task.loop.epollFD, unix.EPOLL_CTL_ADD, s.fd, &event); err != nil {
-		s.failure.Store(new(os.NewSyscallError("epoll_ctl", err)))
+	if err := s.task.loop.poller.add(s.fd, s.id, unix.EPOLLIN|unix.EPOLLOUT|unix.EPOLLRDHUP); err != nil {
+		s.failure.Store(new(err))
 		s.task.wake()
 	}
 }
