@@ -3,7 +3,6 @@ package archive
 import (
 	"encoding/json"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -27,13 +26,7 @@ func TestFollowKeepsEachRemovedRowOnce(t *testing.T) {
 		for range steps() {
 			load.step()
 		}
-		// Each run is cut off at another of the statements around a removal, or at a commit.
-		cutter := harness.NewCutter(t, target.Endpoint)
-		for _, cut := range cuts(cutter) {
-			done := cut()
-			process := job.command("follow", "--target", cutter.URL(), "--until-caught-up").Start()
-			awaitCut(t, done, process)
-		}
+		job.killAtEachCut(target.Endpoint, "follow", "--until-caught-up")
 		job.catchUp()
 		load.wantEachRowOnce(target.Endpoint)
 		harness.Equal(t, lines(t, target.Endpoint, allOrders+"archive.orders"),
@@ -52,13 +45,18 @@ func cuts(cutter *harness.Cutter) (list []func() <-chan struct{}) {
 	return list
 }
 
-// awaitCut kills a process once its connection is cut, unless it has finished its work first.
-func awaitCut(t *testing.T, done <-chan struct{}, process *harness.Process) {
-	t.Helper()
-	harness.Eventually(t, "the cut", func() bool {
-		return isClosed(done) || !process.Running()
-	})
-	process.Kill()
+// killAtEachCut runs a command again and again, and kills it each time that its connection is cut.
+func (j *job) killAtEachCut(target harness.Endpoint, name string, args ...string) {
+	cutter := harness.NewCutter(j.t, target)
+	for n, cut := range cuts(cutter) {
+		done := cut()
+		process := j.command(name, append([]string{"--target", cutter.URL() + "?tls=disabled"}, args...)...).Start()
+		harness.Eventually(j.t, "the cut", func() bool { return isClosed(done) || !process.Running() })
+		process.Kill()
+		if n < 4 { // Later runs may find no work left.
+			harness.Eventually(j.t, "the cut that ended the run", func() bool { return isClosed(done) })
+		}
+	}
 }
 
 func isClosed(done <-chan struct{}) bool {
@@ -160,13 +158,7 @@ func TestApplyKeepsEachRemovedRowOnce(t *testing.T) {
 		load.step()
 	}
 	job, file := newJob(t, target.Endpoint, historyRule), harness.File(t, "events.jsonl", strings.Join(events.events, ""))
-	cutter := harness.NewCutter(t, target.Endpoint)
-	for _, cut := range cuts(cutter) {
-		done := cut()
-		command := job.command("apply", "--target", cutter.URL(), file)
-		command.Stdout = io.Discard
-		awaitCut(t, done, command.Start())
-	}
+	job.killAtEachCut(target.Endpoint, "apply", file)
 	job.succeeds(job.command("apply", file))
 	load.wantEachRowOnce(target.Endpoint)
 	harness.Equal(t, lines(t, target.Endpoint, allOrders+"archive.orders"),
