@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/go-mysql-org/go-mysql/client"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 	"golang.org/x/sync/errgroup"
@@ -194,9 +195,10 @@ func TestTheInProcessConnectionRoutesAndLeavesNothing(t *testing.T) {
 			target, err := session.TargetAt(url)
 			harness.Check(t, err)
 			settings := &session.Options{Rewriter: rewriter, Target: target}
-			conn, err := url.DialThrough(t.Context(), func(context.Context) (net.Conn, error) {
+			dial := func(context.Context, string, string) (net.Conn, error) {
 				return session.Connect(func() *session.Options { return settings })
-			})
+			}
+			conn, err := client.ConnectWithDialer(t.Context(), "tcp", server.Addr, server.User, server.Password, url.Database, dial)
 			harness.Check(t, err)
 			for _, sql := range []string{"CREATE DATABASE IF NOT EXISTS shop", fmt.Sprintf("CREATE TABLE shop.t%d (id INT)", i)} {
 				_, err = conn.Execute(sql)

@@ -44,10 +44,16 @@ func (o tlsOptions) effectiveMode() string {
 	return tlsPreferred
 }
 
-// tlsConfig returns nil if the connection is to stay plain.
-func (u URL) tlsConfig(serverOffers bool) (*tls.Config, error) {
+// TLS returns how to encrypt a connection to a server that offers it, or nil for not at all,
+// and whether a server that does not offer it must be refused.
+func (u URL) TLS() (config *tls.Config, required bool, err error) {
 	mode := u.tls.effectiveMode()
-	if mode == tlsDisabled || mode == tlsPreferred && (!serverOffers || u.Network() == "unix") {
+	config, err = u.tlsConfig(mode)
+	return config, mode == tlsRequired || mode == tlsVerify, err
+}
+
+func (u URL) tlsConfig(mode string) (*tls.Config, error) {
+	if mode == tlsDisabled || mode == tlsPreferred && u.Network() == "unix" {
 		return nil, nil
 	}
 	host, _, _ := net.SplitHostPort(u.Address)

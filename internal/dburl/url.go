@@ -1,4 +1,4 @@
-// Package dburl reads a server's address or mysql:// URL and connects to it.
+// Package dburl reads a server's address or mysql:// URL.
 package dburl
 
 import (
@@ -113,6 +113,9 @@ func (u *URL) UnmarshalText(text []byte) (err error) {
 	*u, err = Parse(string(text))
 	return err
 }
+
+// Timeout bounds connecting and logging in.
+func (u URL) Timeout() time.Duration { return cmp.Or(u.timeout, defaultTimeout) }
 
 // IsZero reports whether no server was given.
 func (u URL) IsZero() bool { return u.Address == "" }

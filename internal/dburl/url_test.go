@@ -2,7 +2,6 @@ package dburl
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -58,30 +57,5 @@ func TestPasswordIsNeverShown(t *testing.T) {
 	u, _ := Parse("mysql://u:secret@db")
 	if got := fmt.Sprintf("%v %+v %#v", u, &u, u); got != strings.TrimSpace(strings.Repeat("mysql://u@db:3306 ", 3)) {
 		t.Errorf("printed as %s", got)
-	}
-}
-
-func TestDialToTheWrongPort(t *testing.T) {
-	for greeting, want := range map[string]string{
-		"":                     "no MySQL server answered within 1s",
-		"\x01\x00\x00\x00\x0b": "does not speak the classic MySQL protocol",
-	} {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			t.Fatal(err)
-		}
-		go func() {
-			if conn, err := listener.Accept(); err == nil {
-				_, _ = conn.Write([]byte(greeting))
-				_, _ = conn.Read(make([]byte, 1))
-				conn.Close()
-			}
-		}()
-		timeout := map[bool]string{true: "1s", false: "1m"}[greeting == ""]
-		u, _ := Parse("mysql://u@" + listener.Addr().String() + "?timeout=" + timeout)
-		if _, err := u.Dial(t.Context()); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want %q", err, want)
-		}
-		listener.Close()
 	}
 }

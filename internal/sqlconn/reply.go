@@ -2,7 +2,6 @@ package sqlconn
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"time"
@@ -22,12 +21,11 @@ const (
 	idleTimeout      = 4031 // MySQL's ER_CLIENT_INTERACTION_TIMEOUT
 )
 
-var errMalformed = errors.New("the server's reply is malformed")
-
 // reply collects the answer to one COM_QUERY.
 type reply struct {
 	onRow   func(Row) error // nil discards the rows
 	columns []string
+	row     Row
 	results []Result
 }
 
@@ -81,29 +79,52 @@ func (c *Conn) exchange(r *reply) error {
 	if err := c.packets.WritePacket(c.buffer); err != nil {
 		return err
 	}
-	for {
-		if err := c.readResult(r); err != nil {
+	progress := wire.NewReply([]byte{mysql.COM_QUERY}, 0)
+	for !progress.Done() {
+		payload, err := c.packets.ReadPacketReuseMem(c.buffer[:0])
+		if err != nil {
 			return err
 		}
-		if c.status&mysql.SERVER_MORE_RESULTS_EXISTS == 0 {
-			return nil
+		if len(payload) == 0 {
+			return wire.ErrMalformed
+		}
+		c.buffer = payload
+		part, err := progress.Next(payload)
+		switch {
+		case err != nil:
+			return err
+		case progress.Err != nil:
+			return progress.Err
+		case part == wire.PartEnd:
+			c.status = progress.OK.Status
+			r.results = append(r.results, Result{progress.OK.AffectedRows, progress.OK.Warnings, progress.OK.Message()})
+		default:
+			if err := r.take(part, payload); err != nil {
+				return err
+			}
 		}
 	}
+	return nil
 }
 
-// read returns the next packet, which is valid until the one after. An ERR packet becomes an error.
-func (c *Conn) read() ([]byte, error) {
-	payload, err := c.packets.ReadPacketReuseMem(c.buffer[:0])
+func (r *reply) take(part wire.Part, payload []byte) error {
 	switch {
-	case err != nil:
-		return nil, err
-	case len(payload) == 0:
-		return nil, errMalformed
-	case payload[0] == mysql.ERR_HEADER:
-		return nil, serverError(payload)
+	case part == wire.PartUploadRequest:
+		return errors.New("the server asks for a local file")
+	case r.onRow == nil:
+	case part == wire.PartColumnCount:
+		r.columns, r.row = r.columns[:0], r.row[:0]
+	case part == wire.PartColumn:
+		column, err := wire.ParseColumn(payload)
+		r.columns, r.row = append(r.columns, string(column.Name)), append(r.row, nil)
+		return err
+	case part == wire.PartRow:
+		if err := wire.ParseTextRow(payload, r.row); err != nil {
+			return err
+		}
+		return r.onRow(r.row)
 	}
-	c.buffer = payload
-	return payload, nil
+	return nil
 }
 
 func serverError(payload []byte) error {
@@ -112,88 +133,4 @@ func serverError(payload []byte) error {
 		return err
 	}
 	return answer
-}
-
-func (c *Conn) readResult(r *reply) error {
-	payload, err := c.read()
-	if err != nil {
-		return err
-	}
-	if payload[0] == mysql.OK_HEADER {
-		affected, _, n := mysql.LengthEncodedInt(payload[1:])
-		_, _, m := mysql.LengthEncodedInt(payload[1+n:])
-		rest := payload[1+n+m:]
-		if len(rest) < 4 {
-			return errMalformed
-		}
-		c.status = binary.LittleEndian.Uint16(rest)
-		result := Result{AffectedRows: affected, Warnings: binary.LittleEndian.Uint16(rest[2:])}
-		// Servers send it with its length, although the protocol's manual does not say so.
-		if info := rest[4:]; len(info) > 0 && int(info[0]) < len(info) {
-			result.Info = string(info[1:][:info[0]])
-		}
-		r.results = append(r.results, result)
-		return nil
-	}
-
-	r.columns = r.columns[:0]
-	err = c.readUntilEOF(func(payload []byte) error {
-		field, err := mysql.FieldData(payload).Parse()
-		if err == nil {
-			r.columns = append(r.columns, string(field.Name))
-		}
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	row := make(Row, len(r.columns))
-	err = c.readUntilEOF(func(payload []byte) error {
-		if r.onRow == nil {
-			return nil
-		}
-		if err := row.parse(payload); err != nil {
-			return err
-		}
-		return r.onRow(row)
-	})
-	if err == nil {
-		r.results = append(r.results, Result{})
-	}
-	return err
-}
-
-func (c *Conn) readUntilEOF(use func(payload []byte) error) error {
-	for {
-		payload, err := c.read()
-		if err != nil {
-			return err
-		}
-		if payload[0] == mysql.EOF_HEADER && len(payload) == 5 {
-			c.status = binary.LittleEndian.Uint16(payload[3:])
-			return nil
-		}
-		if err := use(payload); err != nil {
-			return err
-		}
-	}
-}
-
-func (r Row) parse(payload []byte) error {
-	for i := range r {
-		value, isNull, n, err := mysql.LengthEncodedString(payload)
-		if err != nil || n == 0 {
-			return errMalformed
-		}
-		switch {
-		case isNull:
-			r[i] = nil
-		case value == nil:
-			r[i] = payload[:0]
-		default:
-			r[i] = value
-		}
-		payload = payload[n:]
-	}
-	return nil
 }

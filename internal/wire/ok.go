@@ -43,6 +43,13 @@ func (ok *OK) Append(b []byte) []byte {
 	return append(b, ok.tail...)
 }
 
+// Message returns the text for people, such as "Rows matched: 1  Changed: 1  Warnings: 0". Servers send it with its
+// length, although the protocol's manual does not say so.
+func (ok *OK) Message() string {
+	c := cursor{rest: ok.tail}
+	return string(c.varString())
+}
+
 // TracksSchema reports whether the packet announces a default schema.
 // It and SetTrackedSchema are only for connections with CLIENT_SESSION_TRACK.
 func (ok *OK) TracksSchema() bool {
