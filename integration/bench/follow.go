@@ -128,13 +128,18 @@ func followCopy(b *bench) {
 		return []string{"--host", server.Host(), "--port", server.Port(), "--user", server.User,
 			"--password", server.Password, "--threads", "4"}
 	}
-	paths := []path{{name: "mydumper and myloader"}, {name: "tableroute follow"}}
+	// Those tools do not encrypt, and follow does unless it is told not to.
+	paths := []path{{name: "mydumper and myloader"}, {name: "tableroute follow"}, {name: "tableroute follow, TLS"}}
+	plain := []string{"--route", route, "--source", source.URL() + "?tls=disabled", "--target", target.URL() + "?tls=disabled"}
 	c := comparison{"Copying sysbench's tables", "rows", b.fewer(70), paths, whole(func(p path) sample {
 		target.Exec(b.t, "DROP DATABASE IF EXISTS "+targetSchema, "DROP DATABASE IF EXISTS tableroute")
 		done := sample{work: float64(backlogTables * rows)}
-		if p.name == paths[1].name {
+		switch p.name {
+		case paths[1].name:
+			done.elapsed = b.follower(source, target, plain...).catchUp()
+		case paths[2].name:
 			done.elapsed = b.follower(source, target, "--route", route).catchUp()
-		} else {
+		default:
 			dir, start := harness.Dir(b.t), time.Now()
 			harness.Command(b.t, harness.Tool(b.t, "mydumper"),
 				append(login(source), "--database", sourceSchema, "--outputdir", dir)...).Output()
@@ -147,7 +152,9 @@ func followCopy(b *bench) {
 	})}
 	results := c.run()
 	ratios := results[1].over(results[0])
-	b.verdict(c.title, spread("%.2f× mydumper with myloader", ratios), "≥ 1×", median(ratios) >= 1)
+	figure := fmt.Sprintf("%s (with TLS %s)", spread("%.2f× mydumper with myloader", ratios),
+		spread("%.2f×", results[2].over(results[0])))
+	b.verdict(c.title, figure, "≥ 1×", median(ratios) >= 1)
 }
 
 // followMemory copies a table, and then applies one transaction that changes each of its rows.

@@ -59,14 +59,22 @@ func blame(r *row, err error) error {
 	return placed(r.at, &rowError{r.table.target, withoutValues(err)})
 }
 
+// A server works through short statements faster than long ones, whose parse trees outgrow the processor's cache.
+const (
+	statementSize = 24 << 10
+	roundTripSize = 256 << 10
+)
+
 func newScript(target *target) *script {
-	return &script{target: target, packetSize: min(1<<20, target.conn.Server().MaxPacket/4)}
+	return &script{target: target, packetSize: min(roundTripSize, target.conn.Server().MaxPacket/4)}
 }
 
 // full reports whether the statement that is being written should take no more rows.
-func (s *script) full() bool { return len(s.text)-s.start >= s.packetSize }
+func (s *script) full() bool { return len(s.text)-s.start >= min(statementSize, s.packetSize) }
 
-func (s *script) hasRoomFor(text []byte) bool { return len(s.text)-s.start+len(text) < s.packetSize }
+func (s *script) hasRoomFor(text []byte) bool {
+	return !s.full() && len(s.text)-s.start+len(text) < s.packetSize
+}
 
 func (s *script) write(parts ...string) {
 	for _, part := range parts {

@@ -32,7 +32,7 @@ func (s *sessions) settings(ctx context.Context, q dump.Query) ([]string, error)
 	settings := slices.Concat(
 		[]string{pair.SQLMode(q.SQLMode), fmt.Sprintf("foreign_key_checks=%t", !q.NoForeignKeyChecks)},
 		pair.Charsets(q.Client, q.Connection, q.Server))
-	if q.AutoIncrement != 1 || q.AutoIncrementAt != 1 {
+	if q.AutoIncrement > 1 || q.AutoIncrementAt > 1 {
 		settings = append(settings, fmt.Sprintf("auto_increment_increment=%d", q.AutoIncrement),
 			fmt.Sprintf("auto_increment_offset=%d", q.AutoIncrementAt))
 	}

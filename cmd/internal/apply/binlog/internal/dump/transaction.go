@@ -152,7 +152,7 @@ func (t *Transaction) addStatement(event Event) error {
 	if err != nil {
 		return err
 	}
-	sql := decoded.Query
+	sql := decoded.SQL
 	starts := func(prefix string) bool { return bytes.HasPrefix(sql, []byte(prefix)) }
 	rest := func(prefix string) string { return strings.ToLower(string(sql[len(prefix):])) }
 	switch {
