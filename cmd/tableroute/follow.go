@@ -84,7 +84,8 @@ func followOptions(in invocation) (follow.Options, error) {
 	for _, server := range c.Servers() {
 		source := follow.Source{Origin: server.Name, URL: server.Source}
 		if server.Source.User == "" {
-			return options, usagef("follow must log in to its source; write mysql://user:password@%s", server.Source.Address)
+			return options, usagef("follow must log in to its source; write mysql://user:password@%s",
+				server.Source.Address)
 		}
 		if server.StartAt != "" {
 			position, err := binlog.ParsePosition(server.StartAt)

@@ -63,7 +63,8 @@ func (b *bench) wantSameChecksums(source, target *harness.Server, schema string)
 func followBacklog(b *bench) {
 	rows, transactions := b.scaled(50_000), b.scaled(30_000)
 	source, target := b.startSysbenchSource(rows), b.startServer(harness.Options{GTID: true})
-	native := harness.Replica{Server: b.startServer(harness.Options{GTID: true, Args: []string{"--replica-parallel-workers=4"}})}
+	native := harness.Replica{Server: b.startServer(harness.Options{GTID: true,
+		Args: []string{"--replica-parallel-workers=4"}})}
 	native.Exec(b.t, "DROP DATABASE "+targetSchema)
 	native.Follow(b.t, source.Endpoint)
 	native.CatchUp(b.t, source)
@@ -130,7 +131,8 @@ func followCopy(b *bench) {
 	}
 	// Those tools do not encrypt, and follow does unless it is told not to.
 	paths := []path{{name: "mydumper and myloader"}, {name: "tableroute follow"}, {name: "tableroute follow, TLS"}}
-	plain := []string{"--route", route, "--source", source.URL() + "?tls=disabled", "--target", target.URL() + "?tls=disabled"}
+	const noTLS = "?tls=disabled"
+	plain := []string{"--route", route, "--source", source.URL() + noTLS, "--target", target.URL() + noTLS}
 	c := comparison{"Copying sysbench's tables", "rows", b.fewer(70), paths, whole(func(p path) sample {
 		target.Exec(b.t, "DROP DATABASE IF EXISTS "+targetSchema, "DROP DATABASE IF EXISTS tableroute")
 		done := sample{work: float64(backlogTables * rows)}
@@ -176,7 +178,8 @@ func followMemory(b *bench) {
 		for process.Running() {
 			if got, _ := reader.TryRows(query); len(got) == 1 && got[0][0] == want { // The table may not be there yet.
 				used := b.resident(process, peak) / mebibyte
-				b.verdict(fmt.Sprintf("follow's memory %s %d rows", work, rows), fmt.Sprintf("%.0f MiB", used), "< 256 MiB", used < 256)
+				b.verdict(fmt.Sprintf("follow's memory %s %d rows", work, rows), fmt.Sprintf("%.0f MiB", used),
+					"< 256 MiB", used < 256)
 				return
 			}
 			time.Sleep(100 * time.Millisecond)

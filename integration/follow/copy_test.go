@@ -51,6 +51,7 @@ func TestCopyResumesAndNoticesDDL(t *testing.T) {
 	harness.Equal(t, target.Value(t, "SELECT COUNT(*) FROM copy.big WHERE mark = 1"), fmt.Sprint(2*chunkRows-1))
 	target.Exec(t, "ALTER TABLE copy.big DROP mark")
 	j.wantEqual()
-	harness.Contains(t, process.Logs(), "DDL ran on the source during the copy of shop.big", fmt.Sprintf(`"kept": %d`, 2*chunkRows+9))
+	harness.Contains(t, process.Logs(), "DDL ran on the source during the copy of shop.big",
+		fmt.Sprintf(`"kept": %d`, 2*chunkRows+9))
 	harness.Equal(t, target.Value(t, "SELECT COUNT(*) FROM tableroute.apply_checkpoints WHERE name LIKE 'copy/%'"), "0")
 }

@@ -20,7 +20,8 @@ func TestThreeOriginsSurviveKills(t *testing.T) {
 	names := []string{"eu", "us", "asia"}
 	sources := []*harness.Server{
 		startSource(t, harness.MySQL, durable),
-		harness.Start(t, harness.MySQL, harness.Options{Binlog: true, Args: []string{durable, "--default-time-zone=-05:00"}}),
+		harness.Start(t, harness.MySQL, harness.Options{Binlog: true,
+			Args: []string{durable, "--default-time-zone=-05:00"}}),
 		startSource(t, harness.MariaDB, durable),
 	}
 	target := harness.Start(t, harness.MySQL, harness.Options{Args: []string{durable}})
@@ -88,7 +89,9 @@ func TestThreeOriginsSurviveKills(t *testing.T) {
 	}
 	for _, name := range names {
 		harness.Eventually(t, "the copy of "+name, func() bool {
-			return slices.ContainsFunc(origins(), func(o originStatus) bool { return o.Origin == name && o.State == "following" })
+			return slices.ContainsFunc(origins(), func(o originStatus) bool {
+				return o.Origin == name && o.State == "following"
+			})
 		})
 		watchBalance(t, target.Endpoint, "shop_"+name)
 	}

@@ -11,7 +11,8 @@ func TestConsolidationGuide(t *testing.T) {
 	t.Parallel()
 	eu, us, warehouse := startSource(t, harness.MariaDB), startSource(t, harness.MariaDB), startSource(t, harness.MySQL)
 	for _, source := range []*harness.Server{eu, us} {
-		source.Exec(t, "CREATE DATABASE shop", "CREATE TABLE shop.orders (id INT AUTO_INCREMENT PRIMARY KEY, note TEXT)",
+		source.Exec(t, "CREATE DATABASE shop",
+			"CREATE TABLE shop.orders (id INT AUTO_INCREMENT PRIMARY KEY, note TEXT)",
 			"INSERT INTO shop.orders (note) VALUES (@@port)")
 	}
 	page := harness.Guide(t, "guides/consolidate.md", harness.MySQL,

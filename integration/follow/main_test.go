@@ -106,7 +106,9 @@ func readStatus(admin string) []originStatus {
 func quote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
 
 // wantEqual compares the tables of two schemas, their columns, indexes and rows, with the servers alone.
-func wantEqual(t *testing.T, source harness.Endpoint, sourceSchema string, target harness.Endpoint, targetSchema string) {
+func wantEqual(t *testing.T, source harness.Endpoint, sourceSchema string,
+	target harness.Endpoint, targetSchema string,
+) {
 	t.Helper()
 	from, to := source.Connect(t, ""), target.Connect(t, "")
 	defer from.Close()
@@ -127,7 +129,8 @@ func wantEqual(t *testing.T, source harness.Endpoint, sourceSchema string, targe
 			values = append(values, exactValue(quote(column[0]), column[1]))
 		}
 		read := func(conn *harness.Conn, schema string) (rows []string) {
-			for _, row := range conn.Rows("SELECT " + strings.Join(values, ",") + " FROM " + quote(schema) + "." + quote(table)) {
+			query := "SELECT " + strings.Join(values, ",") + " FROM " + quote(schema) + "." + quote(table)
+			for _, row := range conn.Rows(query) {
 				rows = append(rows, strings.Join(row, " | "))
 			}
 			slices.Sort(rows)

@@ -72,7 +72,8 @@ func checkNamesProblems(t *testing.T, source *harness.Server, j *job) {
 		"SET GLOBAL binlog_format = 'MIXED'")
 	defer source.Exec(t, "SET GLOBAL binlog_format = 'ROW'")
 	target := j.target
-	target.Exec(t, "CREATE DATABASE copy", "CREATE TABLE copy.t (id INT PRIMARY KEY, v INT)", "INSERT INTO copy.t VALUES (1, 7)",
+	target.Exec(t, "CREATE DATABASE copy", "CREATE TABLE copy.t (id INT PRIMARY KEY, v INT)",
+		"INSERT INTO copy.t VALUES (1, 7)",
 		"CREATE USER writer IDENTIFIED BY 'w'", "GRANT SELECT, INSERT ON *.* TO writer")
 	j.source, j.target = j.source.As("reader", "r"), target.As("writer", "w")
 	j.fails("nothing was written", "SET GLOBAL binlog_format=ROW", "GRANT RELOAD ON *.* TO `reader`@`%`",
@@ -240,7 +241,8 @@ func mySQLFeatures(t *testing.T, source *harness.Server, j *job) {
 		"SET binlog_rows_query_log_events = 1", "INSERT INTO t VALUES (3, 3)", "UPDATE t SET v = 9",
 		"SET sql_generate_invisible_primary_key = 1", "CREATE TABLE generated_key (v INT)",
 		"INSERT INTO generated_key VALUES (1), (1)", "DELETE FROM generated_key LIMIT 1",
-		"SET binlog_row_image = MINIMAL", "CREATE TABLE defaults (id INT DEFAULT 3 PRIMARY KEY)", "INSERT INTO defaults VALUES ()",
+		"SET binlog_row_image = MINIMAL", "CREATE TABLE defaults (id INT DEFAULT 3 PRIMARY KEY)", "INSERT INTO "+
+			"defaults VALUES ()",
 		"SET NAMES latin1, sql_mode = 'ANSI_QUOTES'", "CREATE TABLE \"caf\xe9\" (\"\xe9\" ENUM('\xe9') PRIMARY KEY)",
 		"INSERT INTO \"caf\xe9\" VALUES (1)")
 	j.catchUp()
@@ -251,7 +253,8 @@ func mariaDBFeatures(t *testing.T, source *harness.Server, j *job) {
 	source.Exec(t, "CREATE SEQUENCE shop.numbers CACHE 2", "DO NEXTVAL(shop.numbers)")
 	j.catchUp()
 	source.Exec(t, "USE shop", "DO NEXTVAL(numbers), NEXTVAL(numbers), NEXTVAL(numbers)",
-		"SET binlog_alter_two_phase = 1", "ALTER TABLE t ADD long_key TEXT UNIQUE", "INSERT INTO t VALUES (2, 2, 'two')",
+		"SET binlog_alter_two_phase = 1", "ALTER TABLE t ADD long_key TEXT UNIQUE", "INSERT INTO t VALUES (2, 2, "+
+			"'two')",
 		"UPDATE t SET v = 9", "CREATE OR REPLACE TABLE r SELECT 1 AS a", "CREATE OR REPLACE TABLE r SELECT 2 AS b")
 	j.catchUp()
 	j.wantEqual()

@@ -58,7 +58,8 @@ func (l *link) warnOfSettings(ctx context.Context) error {
 		return err
 	}
 	if l.Pair.Source.IsMariaDB() && rows[0][0] != "FULL" {
-		l.Notice("with binlog_row_image=" + rows[0][0] + ", MariaDB does not log the columns that a REPLACE resets to " +
+		l.Notice("with binlog_row_image=" + rows[0][0] +
+			", MariaDB does not log the columns that a REPLACE resets to " +
 			"their defaults, so no replica sees that; set it to FULL")
 	}
 	keepsHistory := func(rule routing.Rule) bool { return rule.HistoryTable != "" }
@@ -126,8 +127,8 @@ func (l *link) checkLogFilter(ctx context.Context, inventory *snapshot.Inventory
 	}
 	for _, schema := range inventory.Schemas {
 		if !logged(schema.Name) {
-			problems = append(problems, fmt.Errorf("the source's binlog-do-db or binlog-ignore-db keeps %s out of its log; "+
-				"remove that option, or leave the schema out with [filter] rules", schema.Name))
+			problems = append(problems, fmt.Errorf("the source's binlog-do-db or binlog-ignore-db keeps %s "+
+				"out of its log; remove that option, or leave the schema out with [filter] rules", schema.Name))
 		}
 	}
 	return problems
@@ -171,7 +172,8 @@ func (l *link) checkTargetAccess(ctx context.Context, inventory *snapshot.Invent
 			schema = l.StatusSchema + "_scratch_%"
 		}
 		if len(missing) > 0 {
-			problems = append(problems, lacks(ctx, "target", l.target, strings.Join(missing, ", "), sqltext.Identifier(schema)+".*"))
+			problems = append(problems, lacks(ctx, "target", l.target, strings.Join(missing, ", "),
+				sqltext.Identifier(schema)+".*"))
 		}
 	}
 	return problems

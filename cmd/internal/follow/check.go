@@ -91,7 +91,8 @@ func (c *checker) origin(ctx context.Context, o *origin) []error {
 	if err != nil {
 		return append(problems, err)
 	}
-	problems = slices.Concat(problems, inventory.Problems(), l.checkLogFilter(ctx, inventory), l.checkTargetAccess(ctx, inventory))
+	problems = slices.Concat(problems, inventory.Problems(), l.checkLogFilter(ctx, inventory),
+		l.checkTargetAccess(ctx, inventory))
 	for _, table := range inventory.Tables {
 		problems = append(problems, c.claim(o, l, table))
 		switch {
@@ -120,7 +121,8 @@ func (c *checker) claim(o *origin, l *link, table *snapshot.Table) error {
 
 func warnOfWhatIsLeft(l *link, inventory *snapshot.Inventory) {
 	if len(inventory.Tables) == 0 {
-		l.Notice("the source has no table to follow yet; if it should have, check the filter and the account's SELECT privilege")
+		l.Notice("the source has no table to follow yet; if it should have, check the filter and the account's " +
+			"SELECT privilege")
 	}
 	for _, object := range inventory.Automatic {
 		if l.Follows(routing.Name{Schema: object.Name.Schema, Table: object.Parent}) {

@@ -58,7 +58,9 @@ func (o *origin) outcome() Outcome {
 
 // run starts over from the target's checkpoints whenever either server is lost. It returns nil when ctx ends.
 func (o *origin) run(ctx context.Context) error {
-	options := apply.WriterOptions{Origin: o.source.Origin, Exclusive: true, RefuseTriggers: true, Committed: o.noteCommit}
+	options := apply.WriterOptions{
+		Origin: o.source.Origin, Exclusive: true, RefuseTriggers: true, Committed: o.noteCommit,
+	}
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		began := time.Now()
 		err := o.engine.Run(ctx, options, func(w *apply.Writer) error { return o.attempt(ctx, w) })
@@ -167,7 +169,8 @@ func (o *origin) attempt(ctx context.Context, w *apply.Writer) error {
 
 // meet makes sure that the source, which may be another server after a failover, can go on from the checkpoint.
 // It also returns where the source's log ends.
-func (o *origin) meet(ctx context.Context, p binlog.Progress, started bool) (*sourcedef.Origin, binlog.Position, error) {
+func (o *origin) meet(ctx context.Context, p binlog.Progress, started bool,
+) (*sourcedef.Origin, binlog.Position, error) {
 	l, err := o.connect(ctx)
 	if err != nil {
 		return nil, binlog.Position{}, err

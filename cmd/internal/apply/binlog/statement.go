@@ -59,7 +59,8 @@ func (s *statementSource) takeCheckpoints() []apply.Checkpoint {
 func (s *statementSource) note(event dump.Event) (err error) {
 	defer dump.Recover(&err, event)
 	var value replication.IntVarEvent
-	if event.Type() == replication.INTVAR_EVENT && value.Decode(event.Body()) == nil && value.Type == replication.INSERT_ID {
+	if event.Type() == replication.INTVAR_EVENT && value.Decode(event.Body()) == nil &&
+		value.Type == replication.INSERT_ID {
 		s.values = append(s.values, fmt.Sprintf("insert_id=%d", value.Value))
 	}
 	return nil
@@ -116,10 +117,11 @@ func (s *statementSource) run(ctx context.Context, event dump.Event) error {
 		return s.execute(ctx, l)
 	case l.analysis.Skipped:
 	case l.ErrorCode != 0:
-		return fmt.Errorf("%w: the %s statement failed on the source with error %d after it had done a part of its work",
+		return fmt.Errorf("%w: the %s statement failed on the source with error %d after a part of its work",
 			apply.ErrDDL, l.kind.Verb, l.ErrorCode)
 	case l.kind.HidesRows():
-		return fmt.Errorf("%w: the %s statement brings or removes rows that the log does not have", apply.ErrDDL, l.kind.Verb)
+		return fmt.Errorf("%w: the %s statement brings or removes rows that the log does not have", apply.ErrDDL,
+			l.kind.Verb)
 	}
 	s.progress.Triggers = s.progress.Triggers || l.analysis.Automatic
 	var before inspect.Table
@@ -172,7 +174,9 @@ func (s *statementSource) define(ctx context.Context, l logged, sql string) erro
 		return err
 	}
 	s.progress.Partial, s.progress.Steps = id, s.steps
-	st.ID = apply.StatementID{Source: s.origin.Name, Log: id, Offset: uint64(s.steps), Digest: xxhash.Sum64String(l.SQL)}
+	st.ID = apply.StatementID{
+		Source: s.origin.Name, Log: id, Offset: uint64(s.steps), Digest: xxhash.Sum64String(l.SQL),
+	}
 	st.Transient, st.Checkpoints = true, append(s.takeCheckpoints(), s.progress.Checkpoint(s.writer))
 	_, err = s.writer.Define(st)
 	return err

@@ -89,6 +89,6 @@ func (p *preparedSet) find(ctx context.Context, commit *dump.Transaction) (*dump
 		}
 		end = file
 	}
-	return nil, fmt.Errorf("%w: the changes of the XA transaction %s were prepared in a file that the source has purged",
+	return nil, fmt.Errorf("%w: the XA transaction %s was prepared in a file that the source has purged",
 		ErrPurged, commit.XID)
 }

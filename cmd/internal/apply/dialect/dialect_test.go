@@ -32,7 +32,8 @@ func TestTranslate(t *testing.T) {
 		toMySQL   bool
 		sql, want string
 	}{
-		{true, "CREATE TABLE t (uuid UUID, json INT, j JSON COMMENT 'JSON', KEY json (json)) ENGINE=Aria PAGE_CHECKSUM=1",
+		{true, "CREATE TABLE t (uuid UUID, json INT, j JSON COMMENT 'JSON', KEY json (json)) ENGINE=Aria " +
+			"PAGE_CHECKSUM=1",
 			"CREATE TABLE t (uuid char(36) CHARACTER SET ascii, json INT, j longtext CHARACTER SET utf8mb4 " +
 				"COLLATE utf8mb4_bin COMMENT 'JSON', KEY json (json)) ENGINE=InnoDB"},
 		{true, "ALTER TABLE s.t CHANGE uuid json INT, ADD (n TEXT DEFAULT 'a,b', u CHAR(36) DEFAULT uuid())",
@@ -60,7 +61,8 @@ func TestCutKeys(t *testing.T) {
 	rest, keys := CutKeys("CREATE TABLE `t` (\n  `a` int,\n  UNIQUE KEY `u` (`a`),\n" +
 		"  KEY `k``1` (`a` DESC) /*!80000 INVISIBLE */,\n  KEY `k2` ((`a` + 1)) COMMENT 'x, y'\n) ENGINE=InnoDB")
 	want := []Key{{"k`1", "KEY `k``1` (`a` DESC) /*!80000 INVISIBLE */"}, {"k2", "KEY `k2` ((`a` + 1)) COMMENT 'x, y'"}}
-	if squeeze(rest) != "CREATE TABLE `t` ( `a` int, UNIQUE KEY `u` (`a`) ) ENGINE=InnoDB" || !slices.Equal(keys, want) {
+	if squeeze(rest) != "CREATE TABLE `t` ( `a` int, UNIQUE KEY `u` (`a`) ) ENGINE=InnoDB" ||
+		!slices.Equal(keys, want) {
 		t.Errorf("got %q and %q", rest, keys)
 	}
 	const child = "CREATE TABLE t (a int, KEY k (a), CONSTRAINT c FOREIGN KEY (a) REFERENCES p (a))"
@@ -88,7 +90,8 @@ func TestRepeatable(t *testing.T) {
 
 // FuzzTranslate checks that any text is scanned whole, and that nothing changes between servers of one kind.
 func FuzzTranslate(f *testing.F) {
-	for _, seed := range []string{"CREATE TABLE t (", "ALTER TABLE", "ALTER TABLE t ADD", "CREATE TABLE t (a TEXT DEFAULT",
+	for _, seed := range []string{"CREATE TABLE t (", "ALTER TABLE", "ALTER TABLE t ADD",
+		"CREATE TABLE t (a TEXT DEFAULT",
 		"CREATE DATABASE d CHARSET", "DROP INDEX", "ALTER TABLE t ADD (", "CREATE OR REPLACE TABLE", "/* 'a", ""} {
 		f.Add(seed)
 	}

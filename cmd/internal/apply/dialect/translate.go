@@ -104,7 +104,8 @@ func (t translation) tableOptions(ts tokens) {
 		switch {
 		case ts.is(i, "ENGINE") && ts.is(value, "ARIA"):
 			ts[value].text = "InnoDB"
-		case ts.is(i, "ROW_FORMAT") && ts.is(value, "PAGE"), value > i+1 && slices.Contains(mariaDBOptions, strings.ToUpper(ts.name(i))):
+		case ts.is(i, "ROW_FORMAT") && ts.is(value, "PAGE"),
+			value > i+1 && slices.Contains(mariaDBOptions, strings.ToUpper(ts.name(i))):
 			ts.erase(i, value+1)
 		}
 	}

@@ -50,7 +50,8 @@ func scientific(f float64) (mantissa string, digits, exponent int) {
 }
 
 // Exact returns an SQL expression for a document whose text MySQL would read as something else, or nil if it would
-// not. MySQL reads every fraction as a double, so that a DECIMAL loses digits, and it may miss a long double's last bit.
+// not. MySQL reads every fraction as a double, so that a DECIMAL loses digits, and it may miss a long double's last
+// bit.
 func Exact(document []byte) []byte {
 	if !hasFragileNumber(document) {
 		return nil

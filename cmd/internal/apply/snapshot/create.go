@@ -61,7 +61,8 @@ func (r *round) prepareTarget() error {
 		wanted[record.key()] = record
 	}
 	// Schemas go last, after what is in them.
-	made := slices.SortedFunc(maps.Values(r.records.objects), func(a, b objectRecord) int { return cmp.Compare(b.Name, a.Name) })
+	made := slices.SortedFunc(maps.Values(r.records.objects),
+		func(a, b objectRecord) int { return cmp.Compare(b.Name, a.Name) })
 	for _, record := range made {
 		now, isWanted := wanted[record.key()]
 		if record.Type == typeTable {
@@ -207,7 +208,7 @@ var lacking = []uint16{
 func (r *round) leaveOut(views []program, causes []error) {
 	for i, view := range views {
 		refusal, _ := errors.AsType[*mysql.MyError](causes[i])
-		r.origin.Notice(fmt.Sprintf("the view %s is not copied, since it is broken or reads what the filter leaves out: %s",
+		r.origin.Notice(fmt.Sprintf("the view %s is not copied, since it reads something that is missing: %s",
 			view.Name, refusal.Message))
 	}
 }
@@ -225,7 +226,8 @@ func (r *round) createProgram(p program) error {
 	})
 	switch {
 	case mysqlerr.HasCode(err, mysql.ER_TABLE_EXISTS_ERROR, mysql.ER_SP_ALREADY_EXISTS):
-		r.origin.Notice(fmt.Sprintf("the target already has the %s %s, which is left as it is", kindOf(p.Object), p.Name))
+		r.origin.Notice(fmt.Sprintf("the target already has the %s %s, which is left as it is", kindOf(p.Object),
+			p.Name))
 		return nil
 	case err != nil:
 		return err

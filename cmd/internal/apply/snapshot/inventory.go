@@ -104,7 +104,8 @@ func (inv *Inventory) read(ctx context.Context, o *sourcedef.Origin, source *sql
 func (inv *Inventory) forget(selected selection) {
 	table := func(name routing.Name) bool { return selected(routing.KindTable, name) }
 	object := func(o inspect.Object) bool { return selected(o.Kind, o.Name) }
-	inv.Schemas = slices.DeleteFunc(inv.Schemas, func(s inspect.Schema) bool { return table(routing.Name{Schema: s.Name}) })
+	schema := func(s inspect.Schema) bool { return table(routing.Name{Schema: s.Name}) }
+	inv.Schemas = slices.DeleteFunc(inv.Schemas, schema)
 	inv.Tables = slices.DeleteFunc(inv.Tables, func(t *Table) bool { return table(t.Name) })
 	inv.Automatic = slices.DeleteFunc(inv.Automatic, object)
 	inv.programs = slices.DeleteFunc(inv.programs, func(p program) bool { return object(p.Object) })
@@ -162,8 +163,8 @@ func (inv *Inventory) addTable(o *sourcedef.Origin, object inspect.Object, query
 	}
 	for _, column := range t.Columns {
 		if column.Collation != "" && !o.Pair.HasCollation(o.Pair.Collation(column.Collation)) {
-			return fmt.Errorf("the target has nothing like the collation %s of its column %s; change that on the source, or %s",
-				column.Collation, column.Name, leaveItOut)
+			return fmt.Errorf("the target has nothing like the collation %s of its column %s; "+
+				"change that on the source, or %s", column.Collation, column.Name, leaveItOut)
 		}
 	}
 	t.create = strings.Join(o.Pair.Translate(dialect.Read(create, 0), inspect.Table{}), "")
@@ -204,7 +205,8 @@ func (inv *Inventory) start(o *sourcedef.Origin, w *apply.Writer, catalog *sourc
 	more []apply.Checkpoint,
 ) error {
 	progress := binlog.Progress{Position: at, Triggers: len(inv.Automatic) > 0}
-	checkpoints := slices.Concat(more, catalog.Checkpoints(o, w, catalog.Names()), []apply.Checkpoint{progress.Checkpoint(w)})
+	checkpoints := slices.Concat(more, catalog.Checkpoints(o, w, catalog.Names()),
+		[]apply.Checkpoint{progress.Checkpoint(w)})
 	if err := w.End(apply.Position{Log: at.File, Offset: at.Offset}, time.Time{}, checkpoints...); err != nil {
 		return err
 	}

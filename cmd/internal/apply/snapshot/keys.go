@@ -60,7 +60,8 @@ func (c *tableCopy) addKeys(w *worker) error {
 	if len(additions) == 0 {
 		return nil
 	}
-	_, err = w.loader.Query("ALTER TABLE " + sqltext.Qualified(name.Schema, name.Table) + " " + strings.Join(additions, ", "))
+	_, err = w.loader.Query("ALTER TABLE " + sqltext.Qualified(name.Schema, name.Table) + " " +
+		strings.Join(additions, ", "))
 	// The same statement of a run that was killed may have gone on to its end.
 	if err != nil && !mysqlerr.HasCode(err, mysql.ER_DUP_KEYNAME) {
 		return fmt.Errorf("cannot add the indexes of %s: %w", name, err)

@@ -72,9 +72,11 @@ func (c *tableCopy) examineTarget(w *worker) (rangesMatch, rollsBack bool, err e
 	key := c.table.RangeKey()
 	rangesMatch = len(key) > 0 && !slices.ContainsFunc(key, func(column inspect.Column) bool {
 		at := target.Position(column.Name)
-		return at < 0 || target.Columns[at].Collation != column.Collation || target.Columns[at].Class() != column.Class()
+		return at < 0 || target.Columns[at].Collation != column.Collation ||
+			target.Columns[at].Class() != column.Class()
 	})
-	found, err := w.loader.Query("SELECT 1 FROM information_schema.tables JOIN information_schema.engines USING (engine) " +
+	found, err := w.loader.Query("SELECT 1 FROM information_schema.tables " +
+		"JOIN information_schema.engines USING (engine) " +
 		"WHERE transactions = 'YES' AND table_schema = " + sqltext.String(name.Schema) +
 		" AND table_name = " + sqltext.String(name.Table))
 	return rangesMatch, len(found) > 0, err
@@ -165,7 +167,8 @@ func (c *tableCopy) deleteOthers(ctx context.Context, w *worker, span inspect.Ra
 
 // readTarget calls use with the hash and the range key of each row that the target has in a range.
 // A row that the target prints in another way than the source only gets written again.
-func (c *tableCopy) readTarget(ctx context.Context, w *worker, span inspect.Range, use func(uint64, sqlconn.Row)) error {
+func (c *tableCopy) readTarget(ctx context.Context, w *worker, span inspect.Range, use func(uint64, sqlconn.Row),
+) error {
 	o, key := c.round.origin, c.table.RangeKey()
 	if w.target == nil {
 		conn, err := sqlconn.Open(ctx, o.Target, sqlconn.Options{
@@ -182,8 +185,9 @@ func (c *tableCopy) readTarget(ctx context.Context, w *worker, span inspect.Rang
 		condition += " AND " + sqltext.Identifier(merged.Column) + "=" + sqltext.String(tag)
 	}
 	var h hasher
-	for row, err := range w.target.Rows(ctx, fmt.Sprintf("SELECT %s,%s FROM %s WHERE %s", keyList(key, "CAST(%s AS BINARY)"),
-		selectList(c.table), sqltext.Qualified(c.table.Target.Schema, c.table.Target.Table), condition)) {
+	query := fmt.Sprintf("SELECT %s,%s FROM %s WHERE %s", keyList(key, "CAST(%s AS BINARY)"), selectList(c.table),
+		sqltext.Qualified(c.table.Target.Schema, c.table.Target.Table), condition)
+	for row, err := range w.target.Rows(ctx, query) {
 		if err != nil {
 			return sourcedef.LostTarget(err)
 		}

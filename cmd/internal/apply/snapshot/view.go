@@ -194,7 +194,8 @@ func (v *view) start(ctx context.Context, source *sqlconn.Conn) (err error) {
 		for i, name := range v.lockedTables {
 			locks[i] = sqltext.Qualified(name.Schema, name.Table) + " READ"
 		}
-		if err := v.locker.Exec(ctx, "SET lock_wait_timeout = 1", "LOCK TABLES "+strings.Join(locks, ", ")); err != nil {
+		err := v.locker.Exec(ctx, "SET lock_wait_timeout = 1", "LOCK TABLES "+strings.Join(locks, ", "))
+		if err != nil {
 			return fmt.Errorf("cannot lock the tables whose engines have no transactions, such as %s: %w",
 				v.lockedTables[0], err)
 		}

@@ -177,7 +177,8 @@ func formOf(column inspect.Column) form {
 	return formText
 }
 
-// expression selects a value exactly: a server prints only six digits of a FLOAT, and a label may stand for two members.
+// expression selects a value exactly: a server prints only six digits of a FLOAT, and a label may stand for two
+// members.
 func (f form) expression() string {
 	switch f {
 	case formFloat:
@@ -204,7 +205,8 @@ func newSink(loader *apply.Writer, table *Table, progress *Progress) (*sink, err
 		return nil, err
 	}
 	s := &sink{loader: loader, progress: progress, fields: fields, change: apply.Change{
-		Plan: plan, Op: apply.Copy, After: make([]apply.Value, len(fields)), At: apply.Position{Log: table.Name.String()},
+		Plan: plan, Op: apply.Copy, After: make([]apply.Value, len(fields)),
+		At: apply.Position{Log: table.Name.String()},
 	}}
 	for _, field := range fields {
 		s.forms = append(s.forms, formOf(field.Column))

@@ -62,7 +62,8 @@ type Reader struct {
 
 // NewReader returns a Reader for one goroutine.
 func (o *Origin) NewReader() *Reader {
-	return &Reader{o, rewrite.New(o.Router, rewrite.Options{CacheBytes: 1 << 20}).NewSession(o.Pair.Source.Version, nil)}
+	rewriter := rewrite.New(o.Router, rewrite.Options{CacheBytes: 1 << 20})
+	return &Reader{o, rewriter.NewSession(o.Pair.Source.Version, nil)}
 }
 
 // Analyze returns what a statement is about, with the names as Key gives them.

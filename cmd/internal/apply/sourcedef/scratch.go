@@ -135,7 +135,8 @@ func (r *rehearsal) run(st apply.Statement) error {
 	if err != nil {
 		return err
 	}
-	home := r.origin.ScratchSchema(max(0, slices.Index(r.schemas, r.origin.Key(routing.Name{Schema: st.Schema}).Schema)))
+	current := r.origin.Key(routing.Name{Schema: st.Schema}).Schema
+	home := r.origin.ScratchSchema(max(0, slices.Index(r.schemas, current)))
 	if err := r.conn.Exec(r.ctx, "USE "+sqltext.Identifier(home)); err != nil && !mysqlerr.IsRefusal(err) {
 		return err
 	}

@@ -45,7 +45,8 @@ func (t *Tracker) Track(ctx context.Context, c Change) ([]routing.Name, error) {
 	case len(names) == 0, c.Kind.Subject != dialect.Schema && !onTable:
 		return nil, nil
 	case len(names) < len(c.Analysis.Names) && c.Kind.Verb != "DROP":
-		return nil, fmt.Errorf("%w: the statement moves a table to or from a schema that is never followed", apply.ErrDDL)
+		return nil, fmt.Errorf("%w: the statement moves a table to or from a schema that is never followed",
+			apply.ErrDDL)
 	case c.Kind.Verb == "DROP" && !c.Kind.OnIndex():
 		return t.drop(names), nil
 	case !onTable:

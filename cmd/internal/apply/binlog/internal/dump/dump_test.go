@@ -88,7 +88,8 @@ func (s *script) first(t *testing.T, offset uint64) (*Transaction, error) {
 		_ = server.Close()
 	}()
 	at := Position{File: "log.1", Offset: offset}
-	r := Reader{packets: newPackets(client), spoolDir: t.TempDir(), from: at, at: at, checksummed: true, format: Event{}}
+	r := Reader{packets: newPackets(client), spoolDir: t.TempDir(), from: at, at: at, checksummed: true,
+		format: Event{}}
 	transaction, err := r.Next()
 	if err == nil {
 		t.Cleanup(transaction.Close)

@@ -77,7 +77,8 @@ func ParsePosition(text string) (Position, error) {
 	file, digits, _ := strings.Cut(strings.TrimSpace(text), ":")
 	offset, err := strconv.ParseUint(digits, 10, 64)
 	if err != nil || offset < firstOffset || fileNumber(file) == 0 {
-		return Position{}, fmt.Errorf("%q is no position; write FILE:OFFSET as in binlog.000012:157, or a GTID set", text)
+		return Position{}, fmt.Errorf("%q is no position; write FILE:OFFSET as in binlog.000012:157, or a GTID set",
+			text)
 	}
 	return Position{File: file, Offset: offset}, nil
 }

@@ -119,7 +119,8 @@ func checkFile(ctx context.Context, conn *sqlconn.Conn, from, end Position) erro
 	}
 	files, err := Files(ctx, conn)
 	if err == nil && !slices.ContainsFunc(files, func(file Position) bool { return file.File == from.File }) {
-		return fmt.Errorf("%w: the source has purged its log up to %s, and %s is wanted", ErrPurged, files[0].File, from)
+		return fmt.Errorf("%w: the source has purged its log up to %s, and %s is wanted", ErrPurged, files[0].File,
+			from)
 	}
 	return err
 }
@@ -164,7 +165,8 @@ func checkDomains(ctx context.Context, conn *sqlconn.Conn, from, end Position) e
 	}
 	for domain := range have {
 		if _, known := logged[domain]; !known {
-			return fmt.Errorf("%w: the source has nothing of domain %d, and the target is at %s", ErrOtherLog, domain, from)
+			return fmt.Errorf("%w: the source has nothing of domain %d, and the target is at %s", ErrOtherLog, domain,
+				from)
 		}
 	}
 	return nil
