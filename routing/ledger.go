@@ -293,13 +293,14 @@ func (l *Ledger) attempt(plan func(*book) (write, error)) error {
 	if err != nil || len(w.records) == 0 {
 		return err
 	}
+	send := l.store.Write
 	if l.lease != nil {
-		w.records = append(w.records, newStamp())
+		send, w.records = l.lease.write, append(w.records, newStamp())
 	}
 	encoded, err := encodeRecords(w.records)
 	if err == nil {
 		lazy := w.lazy && !l.eager
-		err = l.store.Write(store.Batch{Base: base, Records: encoded, Format: formatOf(w.records), Lazy: lazy})
+		err = send(store.Batch{Base: base, Records: encoded, Format: formatOf(w.records), Lazy: lazy})
 	}
 	if errors.Is(err, store.ErrStale) {
 		return err

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"sync"
 	"time"
+
+	"github.com/tableroute/tableroute/routing/internal/store"
 )
 
 // sharedCall is a call to a shared store that many may want at once. It runs in the background, one at a time,
@@ -33,7 +35,7 @@ func (c *sharedCall) request(l *Ledger) *round {
 		c.next = &round{done: make(chan struct{})}
 	}
 	r := c.next
-	if c.running == nil && l.spawn(func() { c.run(l) }) {
+	if c.running == nil && l.spawn(c.run) {
 		c.running, c.next = c.next, nil
 	}
 	return r
@@ -49,7 +51,7 @@ func (c *sharedCall) silence() time.Duration {
 	return time.Since(c.silentSince)
 }
 
-func (c *sharedCall) run(l *Ledger) {
+func (c *sharedCall) run() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for c.running != nil {
@@ -57,7 +59,7 @@ func (c *sharedCall) run(l *Ledger) {
 		began := time.Now()
 		err := c.work()
 		c.mu.Lock()
-		c.running.err = l.unavailable(err)
+		c.running.err = err
 		close(c.running.done)
 		c.running, c.next = c.next, nil
 		if err == nil || time.Since(began) < minimumLease { // A prompt failure is an answer too.
@@ -70,20 +72,31 @@ func (c *sharedCall) run(l *Ledger) {
 }
 
 // call runs a shared call and returns its result.
-func (s *lease) call(c *sharedCall) error { return s.awaitRound(c.request(s.ledger)) }
+func (s *lease) call(c *sharedCall) error { return s.ledger.unavailable(s.await(c.request(s.ledger))) }
 
-// awaitRound returns a round's result. Once the server has been silent for about a lease, it gives up after a moment.
-func (s *lease) awaitRound(r *round) error {
+// write is the store's Write, which may still go through after it has been given up.
+func (s *lease) write(batch store.Batch) error {
+	r := &round{done: make(chan struct{})}
+	s.ledger.spawn(func() {
+		r.err = s.store.Write(batch)
+		close(r.done)
+	})
+	return s.await(r)
+}
+
+// await returns a round's result. Once the server has been silent for about a lease, it gives up after a moment.
+func (s *lease) await(r *round) error {
 	limit := answerWithin(s.term)
-	timeout := time.NewTimer(max(limit-max(s.read.silence(), s.renewal.silence()), 2*pollInterval))
-	defer timeout.Stop()
-	select {
-	case <-r.done:
-		return r.err
-	case <-timeout.C:
-		return s.ledger.unavailable(fmt.Errorf("its server has not answered for %s; if it is only slow, "+
-			"raise state.lease", limit))
-	case <-s.ledger.closed:
-		return s.ledger.unavailable(errClosed)
+	for {
+		select {
+		case <-r.done:
+			return r.err
+		case <-s.ledger.closed:
+			return errClosed
+		case <-time.After(2 * pollInterval):
+			if max(s.read.silence(), s.renewal.silence()) >= limit {
+				return fmt.Errorf("its server has not answered for %s; if it is only slow, raise state.lease", limit)
+			}
+		}
 	}
 }

@@ -53,24 +53,11 @@ func (p *Pending) end(plan func(*book) (write, error)) error {
 		return nil
 	}
 	p.ended = true
-	l := p.ledger
-	record := func() error {
-		err := l.update(plan)
-		if errors.Is(err, ErrLedgerUnavailable) || errors.Is(err, ErrLedgerBusy) {
-			l.keepTrying(plan)
-		}
-		return err
+	err := p.ledger.update(plan)
+	if errors.Is(err, ErrLedgerUnavailable) || errors.Is(err, ErrLedgerBusy) {
+		p.ledger.keepTrying(plan)
 	}
-	if l.lease == nil {
-		return record()
-	}
-	// In the background, so that the client's answer does not wait long for a server that has gone silent.
-	r := &round{done: make(chan struct{})}
-	l.spawn(func() {
-		r.err = record()
-		close(r.done)
-	})
-	return l.lease.awaitRound(r)
+	return err
 }
 
 // keepTrying makes a write in the background. Until then its intent stays in flight, which is safe.

@@ -21,6 +21,7 @@ func TestAFrozenLedgerServerGivesRefusalsAndThenRecovers(t *testing.T) {
 
 	link.Freeze(true)
 	harness.WantError(t, conn.Try("CREATE TABLE sales.u (id INT)"), 1105, ledgerUnavailable)
+	harness.Eventually(t, "the lease to run out", func() bool { return conn.Try("DELETE FROM sales.t") != nil })
 	harness.WantError(t, conn.Try("DELETE FROM sales.t"), 1105, ledgerUnavailable)
 	status, _ := proxy.Get(t, "/readyz")
 	harness.Equal(t, status, http.StatusServiceUnavailable)

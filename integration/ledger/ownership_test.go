@@ -16,6 +16,14 @@ func isWaiting(t *testing.T, server *harness.Server, like string) bool {
 			"?", like) != "0"
 }
 
+func awaitLastStatements(t *testing.T, server *harness.Server) {
+	t.Helper()
+	harness.Eventually(t, "the last statements to end", func() bool {
+		return server.Value(t, "SELECT COUNT(*) FROM information_schema.processlist "+
+			"WHERE id <> CONNECTION_ID() AND info LIKE '%archive%'") == "0"
+	})
+}
+
 // stage is a proxy in front of a server, with a client that holds a table.
 type stage struct {
 	t      *testing.T
@@ -33,7 +41,7 @@ func eachStage(t *testing.T, test func(s stage)) {
 			"CREATE TABLE crm.t3 (crm INT) COMMENT 'crm'",
 			"INSERT INTO crm.t3 VALUES (1)")
 		test(s)
-		harness.Eventually(t, "the last statements to end", func() bool { return !isWaiting(t, server, "%") })
+		awaitLastStatements(t, server)
 		ledgerWantTrueOwners(t, server, s.proxy)
 	})
 }
@@ -127,10 +135,6 @@ func TestAnAbandonedSwapIsSettledByItsTablesColumns(t *testing.T) {
 		s.queue("RENAME TABLE sales.t0 TO sales.spare, crm.t3 TO crm.t0, sales.spare TO sales.t3")
 		s.proxy.Restart(s.t)
 		s.holder.Exec("COMMIT")
-		harness.Eventually(s.t, "the RENAME to end", func() bool {
-			return s.server.Value(s.t,
-				"SELECT COUNT(*) FROM information_schema.processlist WHERE info LIKE 'RENAME%'") == "0"
-		})
 	})
 }
 

@@ -46,7 +46,7 @@ func TestNoStatementStraysUnderRandomLoad(t *testing.T) {
 				t.Errorf("no %s succeeded", verb)
 			}
 		}
-		harness.Eventually(t, "the last statements to end", func() bool { return !isWaiting(t, server, "%") })
+		awaitLastStatements(t, server)
 		ledgerWantTrueOwners(t, server, load.proxy)
 	})
 }

@@ -112,8 +112,11 @@ func numbers(rows [][]string) (list []uint64) {
 
 // unlessRefused drops a server's refusal of a look-up, so that the client gets its own statement's answer.
 func unlessRefused(err error) error {
-	if mysqlerr.IsRefusal(err) {
+	if mysqlerr.IsRefusal(err) && !wasInterrupted(err) {
 		return nil
 	}
 	return err
 }
+
+// wasInterrupted reports whether a KILL ended a look-up. It was meant for the client's statement.
+func wasInterrupted(err error) bool { return mysqlerr.HasCode(err, mysql.ER_QUERY_INTERRUPTED) }

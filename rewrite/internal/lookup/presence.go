@@ -51,7 +51,7 @@ func presence(err error) (bool, error) {
 		return false, nil
 	case mysqlerr.HasCode(err, mysql.ER_VIEW_INVALID):
 		return true, nil
-	case mysqlerr.IsRefusal(err):
+	case mysqlerr.IsRefusal(err) && !wasInterrupted(err):
 		return true, routing.ErrHidden
 	}
 	return true, err

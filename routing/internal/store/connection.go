@@ -27,10 +27,10 @@ type connection struct {
 	conn *sqlconn.Conn
 }
 
-// newConnection bounds each statement by timeout, and its wait for a table or a backup by lockWait.
-func newConnection(url dburl.URL, timeout, lockWait time.Duration) *connection {
+// newConnection bounds a statement's wait for a table or a backup by lockWait.
+func newConnection(url dburl.URL, lockWait time.Duration) *connection {
 	settings := fmt.Sprintf(sessionSettings, max(lockWait/time.Second, 1))
-	c := &connection{url: url, options: sqlconn.Options{Settings: settings, Timeout: timeout}}
+	c := &connection{url: url, options: sqlconn.Options{Settings: settings, Timeout: statementTimeout}}
 	c.open, c.cancel = context.WithCancel(context.Background())
 	return c
 }

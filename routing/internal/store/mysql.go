@@ -21,8 +21,8 @@ const (
 	defaultSchema = "tableroute"
 	// statementBytes keeps a write of many records under any usual max_allowed_packet.
 	statementBytes = 1 << 20
-	// readTimeout is when a silent connection is given up for a new one. The ledger stops waiting sooner.
-	readTimeout = 15 * time.Second
+	// statementTimeout is when a silent connection is given up for a new one. The ledger stops waiting sooner.
+	statementTimeout = 15 * time.Second
 )
 
 // MySQL is a store that several processes share. It is safe for concurrent use.
@@ -37,8 +37,8 @@ type MySQL struct {
 }
 
 // OpenMySQL opens the store in the URL's database, by default tableroute, and creates it if need be.
-// A write fails if the server leaves one of its statements unanswered for writeTimeout.
-func OpenMySQL(ctx context.Context, url dburl.URL, writeTimeout time.Duration) (*MySQL, error) {
+// A write waits for a lock, such as a backup's, for at most lockWait.
+func OpenMySQL(ctx context.Context, url dburl.URL, lockWait time.Duration) (*MySQL, error) {
 	schema := cmp.Or(url.Database, defaultSchema)
 	url.Database = ""
 	m := &MySQL{
@@ -46,9 +46,9 @@ func OpenMySQL(ctx context.Context, url dburl.URL, writeTimeout time.Duration) (
 		head:    sqltext.Qualified(schema, "ledger_head"),
 		records: sqltext.Qualified(schema, "ledger_records"),
 		leases:  sqltext.Qualified(schema, "ledger_leases"),
-		reader:  newConnection(url, readTimeout, readTimeout),
-		renewer: newConnection(url, readTimeout, ReadLockWait),
-		writer:  newConnection(url, writeTimeout, writeTimeout),
+		reader:  newConnection(url, statementTimeout),
+		renewer: newConnection(url, ReadLockWait),
+		writer:  newConnection(url, lockWait),
 	}
 	stop := context.AfterFunc(ctx, m.reader.close)
 	defer stop()
