@@ -126,8 +126,8 @@ func TestGrantsAreRoutedAndDecide(t *testing.T) {
 		harness.Equal(t, reader.Value("SELECT COUNT(*) FROM t"), "0")
 		harness.WantError(t, reader.Try("SELECT * FROM crm.t"), 1142)
 		// What the proxy does in place of database DDL needs privileges too.
-		harness.WantError(t, reader.Try("DROP DATABASE sales"), 1142)
-		harness.WantError(t, reader.Try("DROP DATABASE crm"), 1142)
+		harness.WantError(t, reader.Try("DROP DATABASE sales"), 1044)
+		harness.WantError(t, reader.Try("DROP DATABASE crm"), 1044)
 		harness.WantError(t, reader.Try("ALTER DATABASE sales CHARACTER SET latin1"), 1044)
 
 		proxy.Exec(t, "REVOKE SELECT ON sales.t FROM reader")
@@ -143,7 +143,7 @@ func TestDropDatabaseCountsTablesThatGrantsHide(t *testing.T) {
 		proxy := serveFolded(t, server)
 		proxy.Exec(t, "CREATE TABLE sales.seen (id INT)", "CREATE TABLE sales.hidden (id INT)",
 			"CREATE USER limited IDENTIFIED BY 'secret'", "GRANT DROP ON sales.seen TO limited")
-		harness.WantError(t, proxy.As("limited", "secret").Connect(t, "").Try("DROP DATABASE sales"), 1142)
+		harness.WantError(t, proxy.As("limited", "secret").Connect(t, "").Try("DROP DATABASE sales"), 1044)
 		harness.Equal(t, server.Tables(t), []string{"archive.sales_hidden", "archive.sales_seen"})
 
 		proxy.Exec(t, "DROP DATABASE sales")
