@@ -114,7 +114,7 @@ func TestKeptTablesGetOutOfTheWay(t *testing.T) {
 					"DROP DATABASE archive", "/*M! RESET MASTER */")
 				replica.Forget(t)
 			}
-			harness.Contains(t, relay.Logs(), "the kept table archive._orders_del is moved aside to archive._orders_del_20")
+			relay.WaitForLog(t, "the kept table archive._orders_del is moved aside to archive._orders_del_20")
 			relay.Restart(t) // which checks the ledger against the rules
 		})
 		t.Run("replay", func(t *testing.T) {

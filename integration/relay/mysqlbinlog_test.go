@@ -56,7 +56,7 @@ func stopsAtAPosition(t *testing.T, source *harness.Server, replica harness.Repl
 	whole := read(relay.Endpoint, start.file, start.position, "--base64-output=decode-rows")
 	ends = commitsOf(whole)[:inserts]
 	harness.Equal(t, commitsOf(read(relay.Endpoint, start.file, start.position, "--stop-position="+ends[139])), ends[:140])
-	harness.Contains(t, relay.Logs(), "use one that it has printed")
+	relay.WaitForLog(t, "use one that it has printed")
 	routed := regexp.MustCompile(`Rotate to (binlog_routed\S+)`).FindStringSubmatch(whole)[1]
 	relay.Restart(t)
 	rest := commitsOf(read(relay.Endpoint, routed, ends[139], "--stop-position="+ends[147]))
