@@ -77,9 +77,10 @@ type question struct {
 	size   int
 
 	// The rest is the answer. The offset has then moved past the records.
-	records []*kgo.Record
-	end     int64
-	err     error
+	records  []*kgo.Record
+	wireSize int
+	end      int64
+	err      error
 }
 
 var errNoAnswer = errors.New("the broker left the partition out of its answer")
@@ -227,6 +228,7 @@ func (f *fetcher) read(q *question, answer *kmsg.FetchResponseTopicPartition) {
 	if q.err != nil {
 		return
 	}
+	q.wireSize = len(answer.RecordBatches)
 	q.records, q.offset, q.end = fetched.Records, max(q.offset, next), answer.LastStableOffset
 	if q.end < 0 {
 		q.end = answer.HighWatermark

@@ -38,6 +38,7 @@ type partition struct {
 	size      int   // of records, in bytes
 	next      int64 // the offset to fetch from
 	fetchSize int   // if not 0, what its batches have been seen to need
+	expansion int   // how many times larger its latest records were in memory than on the wire
 	sightings *sightings
 
 	head head

@@ -15,6 +15,9 @@ const (
 	bufferSize = 8 << 20
 	leastFetch = 32 << 10
 	mostFetch  = 1 << 20
+	// Those are sizes in memory. A broker counts compressed bytes, so it is asked for a fraction, which is
+	// guessed at first and then follows the partition's records.
+	firstExpansion, mostExpansion = 16, 256
 	// listPause is the longest time between two looks for new topics.
 	listPause = 2 * time.Second
 )
@@ -67,7 +70,7 @@ func (s *supply) start(ctx context.Context) {
 	for _, p := range s.merge.all {
 		q := &question{location: location{p.partitionID, p.topicID, p.leader}, offset: p.next}
 		if hasRoom(p) {
-			q.size = max(size, p.fetchSize)
+			q.size = max(size/p.expansion, p.fetchSize)
 		}
 		if q.size > 0 || due {
 			r.questions = append(r.questions, q)
@@ -135,7 +138,11 @@ func (s *supply) takeOwn(p *partition, q *question, r *round) {
 	if q.size > 0 && q.offset == p.next && q.offset < q.end {
 		p.fetchSize = min(2*q.size, 64*mostFetch) // Its next batch did not fit.
 	}
+	before := p.size
 	p.add(q.records)
+	if len(q.records) > 0 {
+		p.expansion = min(1+(p.size-before)/q.wireSize, mostExpansion)
+	}
 	p.next, p.end = q.offset, q.end
 	p.sightings.note(max(p.end, p.next), r.ended, r.ended.Add(-s.reader.options.Delay))
 	if p.next >= p.end {
@@ -180,7 +187,7 @@ func (s *supply) relocate(locations []location) error {
 }
 
 func (s *supply) discover(l location) (*partition, error) {
-	p := &partition{partitionID: l.partitionID, topicID: l.topicID}
+	p := &partition{partitionID: l.partitionID, topicID: l.topicID, expansion: firstExpansion}
 	if slices.Contains(s.topics, p.topic) {
 		if err := s.offsets.claim(p); err != nil {
 			return nil, err
