@@ -35,6 +35,8 @@ var scenarios = []scenario{
 	{"sources", manySources},
 	{"statements", longStatements},
 	{"mirror", mirror},
+	{"replay", replaySpeed},
+	{"capture", captureCost},
 	{"memory", memory},
 	{"debezium", debezium},
 	{"kafka", kafka},

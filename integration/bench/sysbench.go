@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"syscall"
@@ -136,15 +135,7 @@ func (b *bench) prepareSysbench(p path) {
 // runSysbench runs for a second, the shortest time that sysbench takes.
 func (b *bench) runSysbench(p path, args ...string) sample {
 	report := b.sysbenchCommand(p, append(args, "--time=1", "--percentile=99", "run")...).Output()
-	figure := func(label string) float64 {
-		match := regexp.MustCompile(label + `:\s+([\d.]+)`).FindStringSubmatch(report)
-		if match == nil {
-			b.t.Fatalf("sysbench did not report %q:\n%s", label, report)
-		}
-		value, err := strconv.ParseFloat(match[1], 64)
-		harness.Check(b.t, err)
-		return value
-	}
+	figure := func(label string) float64 { return b.figureIn(report, label) }
 	return sample{
 		work:       figure("transactions"),
 		elapsed:    time.Duration(figure("total time") * float64(time.Second)),

@@ -69,16 +69,17 @@ type mirrorReport struct {
 	Skipped     map[string]int
 	Differences map[string]int
 	Unordered   int
-	Shapes      []struct {
-		Shape        string
-		Statements   int
-		Differences  map[string]int
-		Shadow       struct{ Mean float64 } `json:"shadow_seconds"`
-		Inconclusive int
-		Slower       bool
-		Plans        struct{ Target, Shadow []string }
-	}
-	text string
+	Shapes      []mirrorShape
+	text        string
+}
+
+type mirrorShape struct {
+	Shape        string
+	Statements   int
+	Differences  map[string]int
+	Shadow       struct{ Mean float64 } `json:"shadow_seconds"`
+	Inconclusive int
+	Plans        struct{ Target, Shadow []string }
 }
 
 func (m mirrored) report(t *testing.T) (r mirrorReport) {

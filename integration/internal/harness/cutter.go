@@ -5,11 +5,13 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // Cutter is a TCP hop that fails on demand. Its Endpoint leads to the one behind it.
 type Cutter struct {
 	Endpoint
+	delay atomic.Int64
 
 	mu       sync.Mutex
 	thawed   sync.Cond
@@ -90,6 +92,9 @@ func (c *Cutter) Freeze(frozen bool) {
 	c.thawed.Broadcast()
 }
 
+// Delay adds some time to each round trip.
+func (c *Cutter) Delay(d time.Duration) { c.delay.Store(int64(d)) }
+
 // LoseRequest cuts the next connection that sends text, before the server gets it. The channel is closed then.
 // The text must be unencrypted and near the start of its request.
 func (c *Cutter) LoseRequest(text string) <-chan struct{} { return c.setTrap(text, false) }
@@ -158,6 +163,7 @@ func (c *Cutter) serve(client net.Conn, addr string) {
 }
 
 func (c *Cutter) admit(l *link, request []byte) bool {
+	time.Sleep(time.Duration(c.delay.Load()))
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	trap := c.trap

@@ -14,6 +14,12 @@ import (
 // maxVariables bounds the names that a conversation remembers. Past it, every variable is unsure.
 const maxVariables = 1000
 
+// variableQuestion asks for a variable's type and its value. No function names the type. But the two forms of HEX
+// agree only for a string, and only a floating-point number drops the 0 of 0.10.
+const variableQuestion = "CAST(CONCAT_WS(' ', CHARSET(%[1]s), COLLATION(%[1]s), CASE WHEN %[1]s IS NULL THEN 'null' " +
+	"WHEN HEX(%[1]s) = HEX(CAST(%[1]s AS BINARY)) THEN 'string' " +
+	"WHEN LENGTH(%[1]s * 0 + 0.10) = 3 THEN 'float' ELSE 'exact' END) AS BINARY), CAST(%[1]s AS BINARY)"
+
 var (
 	// A match may also lie in a string. Asking for a variable that does not exist does no harm.
 	variableName = regexp.MustCompile("@@?(?:[\\w$.]+|`[\\w$. -]+`|'[\\w$. -]+')")
@@ -111,9 +117,7 @@ func (v *variables) before(piece profile.Piece) (settings []string) {
 	}
 	var questions []string
 	for _, name := range names {
-		// The two forms of HEX agree for a string, and differ for a number.
-		questions = append(questions, fmt.Sprintf("CAST(CONCAT_WS(' ', CHARSET(%[1]s), COLLATION(%[1]s), "+
-			"HEX(%[1]s) = HEX(CAST(%[1]s AS BINARY))) AS BINARY), CAST(%[1]s AS BINARY)", "@`"+name+"`"))
+		questions = append(questions, fmt.Sprintf(variableQuestion, "@`"+name+"`"))
 	}
 	rows, err := v.ask("SELECT " + strings.Join(questions, ", ") + " LIMIT 1")
 	if err != nil || len(rows) != 1 || len(rows[0]) != 2*len(names) {
@@ -128,12 +132,16 @@ func (v *variables) before(piece profile.Piece) (settings []string) {
 	return settings
 }
 
-// literal writes a value, given its character set, its collation and, unless it is NULL, whether it is a string.
+// literal writes a value, given its character set, its collation and its type.
 func literal(kind []string, value string) (sql string, ok bool) {
 	switch {
-	case len(kind) < 3:
+	case len(kind) != 3:
+		return "", false
+	case kind[2] == "null":
 		return "NULL", true
-	case kind[2] == "0":
+	case kind[2] == "float" && !strings.Contains(value, "e"):
+		return value + "e0", numberText.MatchString(value)
+	case kind[2] != "string":
 		return value, numberText.MatchString(value)
 	case kind[0] == "binary":
 		return fmt.Sprintf("_binary X'%x'", value), true
