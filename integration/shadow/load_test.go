@@ -155,7 +155,7 @@ func TestChangesOnTheShadowComeFirstInTheReport(t *testing.T) {
 	if harness.Soak() { // in a short run on a busy machine, noise may cost another shape more
 		harness.Equal(t, r.Shapes[3].Shape, unindexed)
 	}
-	harness.Equal(t, slow.Plans.Target, []string{"orders: look-up by by_customer"})
+	harness.Equal(t, slow.Plans.Target, []string{"orders: look-up, index by_customer"})
 	harness.Equal(t, slow.Plans.Shadow, []string{"orders: full scan"})
 	_, text := m.Get(t, "/shadow.txt")
 	harness.Contains(t, text, "DIFFERS", "error 1406 (Data too long", "other values of price", "full scan")

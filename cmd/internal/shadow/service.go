@@ -33,6 +33,7 @@ type Service struct {
 	recorders record.Set
 
 	mu      sync.Mutex
+	serving bool // a config has been adopted
 	removed bool // live has been
 	capture *Capture
 	// These were opened for a change that has not been adopted.
@@ -65,7 +66,7 @@ func (s *Service) Prepare(ctx context.Context, next Config) (adopt func(), err e
 		defer s.mu.Unlock()
 		adoptLive()
 		adoptCapture()
-		s.nextLive, s.nextCapture = nil, nil
+		s.serving, s.nextLive, s.nextCapture = true, nil, nil
 		var recorders []*record.Recorder
 		if live := s.live.Load(); live != nil && !s.removed {
 			recorders = append(recorders, live.recorder)
@@ -103,6 +104,9 @@ func (s *Service) prepareLive(ctx context.Context, next Config) (adopt func(), e
 	adoptRules, err := live.PrepareRules(next.Primary, next.Router)
 	return func() {
 		adoptRules()
+		if s.serving {
+			live.store.report.Note("A reload started the shadow. Transactions that were open then are not on it.")
+		}
 		live.Start()
 		s.live.Store(live)
 		s.removed = false

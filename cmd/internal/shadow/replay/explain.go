@@ -163,7 +163,7 @@ func (e *explainer) plan(ctx context.Context, on route, x *example) []string {
 }
 
 var accessTypes = map[string]string{
-	"ALL": "full scan", "index": "full scan of an index", "range": "range", "ref": "look-up",
+	"ALL": "full scan", "index": "full scan", "range": "range", "ref": "look-up",
 	"eq_ref": "unique look-up", "const": "unique look-up", "": "no rows are read",
 }
 
@@ -184,7 +184,7 @@ func planLine(columns []column, row []string) string {
 		line = table + ": " + line
 	}
 	if key := field("key"); key != "" {
-		line += " by " + key
+		line += ", index " + key
 	}
 	for _, extra := range []string{"filesort", "temporary", "join buffer"} {
 		if strings.Contains(field("Extra"), "Using "+extra) {

@@ -17,6 +17,7 @@ import (
 	"github.com/tableroute/tableroute/internal/sqlconn"
 	"github.com/tableroute/tableroute/internal/transport"
 	"github.com/tableroute/tableroute/internal/wire"
+	"github.com/tableroute/tableroute/routing"
 	"github.com/tableroute/tableroute/session"
 )
 
@@ -36,10 +37,11 @@ var (
 
 // link is a client's counterpart on a server: a session in this process.
 type link struct {
-	conn    *transport.Conn
-	unwatch func() bool
-	options atomic.Pointer[session.Options]
-	id      uint32 // the server's, as KILL takes it
+	conn      *transport.Conn
+	unwatch   func() bool
+	options   atomic.Pointer[session.Options]
+	stopwatch stopwatch
+	id        uint32 // the server's, as KILL takes it
 	// fenced is set if the server is the target's, or may be.
 	fenced bool
 	// watch is called before each exchange, and what it returns after it.
@@ -53,6 +55,16 @@ type link struct {
 	hasher        record.Hasher
 }
 
+// stopwatch is a [session.Observer] that keeps the time of the last statement. So the shadow is timed where
+// the target was, next to its socket, and the way through this process does not count against it.
+type stopwatch struct{ elapsed atomic.Int64 }
+
+func (s *stopwatch) Statements(_ string, _ int, _ bool, elapsed time.Duration) {
+	s.elapsed.Store(int64(elapsed))
+}
+
+func (*stopwatch) Refusal(routing.Cause) {}
+
 // preparation is the answer to a COM_STMT_PREPARE.
 type preparation struct {
 	id      uint32
@@ -62,7 +74,9 @@ type preparation struct {
 // dial logs in as a client did. The link is cut when ctx ends.
 func dial(ctx context.Context, to route, who record.Client) (*link, error) {
 	l := &link{prepared: map[uint32]preparation{}, watch: func() func() { return func() {} }}
-	l.options.Store(to.options)
+	first := *to.options
+	first.Observer = &l.stopwatch // which the session keeps, whatever options follow
+	l.options.Store(&first)
 	handshake := sqlconn.Handshake{
 		Capabilities: uint32(who.Capabilities)&imitated | mysql.CLIENT_PS_MULTI_RESULTS,
 		Open:         func(context.Context) (net.Conn, error) { return session.Connect(l.options.Load) },
@@ -75,7 +89,10 @@ func dial(ctx context.Context, to route, who record.Client) (*link, error) {
 		return nil, err
 	}
 	l.conn, l.id = transport.NewConn(socket, transport.Server), greeting.ConnectionID
-	l.unwatch = context.AfterFunc(ctx, func() { l.conn.Abort(context.Cause(ctx)) })
+	l.unwatch = context.AfterFunc(ctx, func() {
+		l.conn.Abort(context.Cause(ctx))
+		_ = socket.Close()
+	})
 	return l, nil
 }
 

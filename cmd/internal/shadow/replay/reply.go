@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -82,7 +83,7 @@ func (l *link) exchange(command []byte, upload [][]byte, rows rowReader) (answer
 	}
 	a, err := l.readReply(wire.NewReply(command, 0), upload, rows)
 	l.used = time.Now()
-	a.Elapsed = l.used.Sub(start)
+	a.Elapsed = cmp.Or(time.Duration(l.stopwatch.elapsed.Swap(0)), l.used.Sub(start))
 	switch {
 	case err != nil:
 		return a, fmt.Errorf("%w: %w", errLost, err)

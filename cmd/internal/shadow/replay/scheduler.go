@@ -134,7 +134,7 @@ func (s *scheduler) retire(hurry bool) {
 		s.progress.follow(t)
 		s.window[0], s.window, s.unsaved = nil, s.window[1:], true
 		s.offset.Store(t.end)
-		t.steps, t.start = nil, nil
+		t.release()
 	}
 	s.oldest.Store(0)
 	if len(s.window) > 0 {
@@ -204,7 +204,7 @@ func (s *scheduler) clientOf(t *task) *client {
 	}
 	c := &client{prepared: map[uint32]*prepared{}}
 	s.clients[opened] = c
-	// A client that came after another had left waits for that, so the shadow has no more connections than the target had.
+	// A client that came after another had left waits for that, so the shadow needs no more connections.
 	for len(s.leaving) > 0 && s.leaving[0].finished {
 		s.leaving = s.leaving[1:]
 	}

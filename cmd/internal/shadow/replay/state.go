@@ -23,6 +23,8 @@ type State struct {
 	// Open is set after COMMIT AND CHAIN.
 	Open   bool   `json:"open,omitempty"`
 	LastID uint64 `json:"last_id,omitempty"` // of LAST_INSERT_ID()
+	// UnsureID is set if the shadow has generated that value by itself.
+	UnsureID bool `json:"unsure_id,omitempty"`
 	// Temporary holds the client's temporary tables, which cannot be made again.
 	Temporary []routing.Name `json:"temporary,omitempty"`
 	// Overflowed is set if Log lacks some requests.
@@ -51,6 +53,19 @@ func (s State) after(r *record.Request) (next State, changed bool) {
 		return s, statement.Has(profile.Variables) || statement.Verb == "SET"
 	}
 	return s, true
+}
+
+// followID follows LAST_INSERT_ID(). A step that uses an unsure one depends on chance.
+func (s *State) followID(step *step) {
+	r := step.request
+	if s.UnsureID && r.Statement != nil && strings.Contains(strings.ToUpper(r.Statement.Shape), "LAST_INSERT_ID") {
+		step.Chance = true
+	}
+	if step.TakesID {
+		s.LastID, s.UnsureID = r.Outcome.InsertID, false
+	} else if step.MakesIDs && r.Outcome.InsertID != 0 {
+		s.LastID, s.UnsureID = r.Outcome.InsertID, true
+	}
 }
 
 func isPrepare(r *record.Request) bool { return r.Command[0] == mysql.COM_STMT_PREPARE }

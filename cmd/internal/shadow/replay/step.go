@@ -41,6 +41,9 @@ func (w *worker) runStep(l *link, s *step) error {
 	}
 	failures := w.options.Catalog.Failures()
 	a, err := w.runStatement(l, s)
+	if a.Error == mysql.ER_QUERY_INTERRUPTED {
+		w.interruptions++
+	}
 	switch {
 	case errors.Is(err, errTimeout) && s.isPlainRead():
 		s.timedOut, s.answer.Elapsed = true, a.Elapsed
@@ -51,6 +54,7 @@ func (w *worker) runStep(l *link, s *step) error {
 	case a.refusal != "" && w.options.Catalog.Failures() != failures: // the fence could not check it
 		w.committing = false
 		return errLost
+	case a.Error == mysql.ER_QUERY_INTERRUPTED && w.interruptions > 1 && s.isPlainRead(): // something kills it each time
 	case slices.Contains(conflicts, a.Error):
 		w.lasting = w.lasting || record.RunsProgram(r.Statement)
 		return fmt.Errorf("%w, with error %d in %s", errConflict, a.Error, r.Statement.Shape)

@@ -64,6 +64,14 @@ type task struct {
 	finished bool // as far as the scheduler has heard
 }
 
+// release lets go of a retired task's statements, since an idle client still points to it.
+func (t *task) release() {
+	t.steps, t.start = nil, nil
+	if t.unit != nil {
+		t.unit.Requests = nil
+	}
+}
+
 // step is the replay of one request.
 type step struct {
 	request *record.Request
@@ -117,9 +125,7 @@ func (p *planner) plan(t *task, fenced bool) error {
 		}
 		next, changed := t.after.after(r)
 		t.after, t.changesState = next, t.changesState || changed
-		if s.TakesID {
-			t.after.LastID = r.Outcome.InsertID
-		}
+		t.after.followID(s)
 		t.writes, t.barrier = t.writes || s.Writes(), t.barrier || s.Unknown
 		accesses, irreversible = accesses+len(s.Accesses), irreversible || s.Irreversible || s.MakesIDs
 	}

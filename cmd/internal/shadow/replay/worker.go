@@ -33,6 +33,7 @@ type worker struct {
 	// committing is set while the shadow may commit the task. lasting is set once a part of it cannot be undone.
 	committing, lasting bool
 	started             bool // this attempt has sent a statement
+	interruptions       int  // how often a statement was killed
 	readsOver           bool // task.read is closed
 }
 
@@ -41,7 +42,7 @@ func (r *Replayer) work(ctx context.Context, t *task, finished chan<- *task) {
 	w := &worker{Replayer: r, ctx: ctx, task: t}
 	if err := contain(w.run); err != nil {
 		r.fail(err)
-		if w.started || t.unit.HangUp && w.isClientsTurn() {
+		if w.started { // its locks must not hold up the commits that are under way
 			w.dropLink()
 		}
 		return
@@ -52,15 +53,6 @@ func (r *Replayer) work(ctx context.Context, t *task, finished chan<- *task) {
 	w.endReads()
 	close(t.done)
 	finished <- t
-}
-
-func (w *worker) isClientsTurn() bool {
-	for _, g := range w.task.start {
-		if !g.isOpen() {
-			return false
-		}
-	}
-	return true
 }
 
 func (w *worker) run() error {

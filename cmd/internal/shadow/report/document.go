@@ -87,13 +87,10 @@ func (s *Shape) isClearlySlower() bool {
 	exceeds := func(shadow, target, factor, seconds float64) bool {
 		return shadow >= factor*target && shadow-target >= seconds
 	}
-	switch {
-	case s.Statements >= 200 && exceeds(s.Shadow.P95, s.Target.P95, 4, 0.020):
-		return true
-	case s.Statements >= 10:
-		return exceeds(s.Shadow.P50, s.Target.P50, 1.5, 0.001)
-	}
-	return exceeds(s.Shadow.P50, s.Target.P50, 3, 0.100)
+	median := func(factor, seconds float64) bool { return exceeds(s.Shadow.P50, s.Target.P50, factor, seconds) }
+	return median(3, 0.100) ||
+		s.Statements >= 10 && (median(2, 0.001) || median(1.5, 0.020)) ||
+		s.Statements >= 100 && (median(3, 0.0002) || exceeds(s.Shadow.P95, s.Target.P95, 4, 0.020))
 }
 
 // Fails reports whether the shadow could not run some statements of the shape as the target did.

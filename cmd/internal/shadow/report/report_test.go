@@ -30,7 +30,7 @@ func TestVerdictsAndRanks(t *testing.T) {
 	add(r, "slow once", 2, 50, Sample{})
 	want(State{}, Match)
 	add(r, "much slower", 10, 20, Sample{})
-	add(r, "often slower", 500, 4, Sample{})
+	add(r, "often slower", 500, 5, Sample{})
 	want(State{}, Slower)
 	add(r, "differs", 9, 2, Sample{Difference: Order})
 	add(r, "fails", 1, 2, Sample{Difference: ErrorNumber})
