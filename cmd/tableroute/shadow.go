@@ -39,7 +39,8 @@ func (s *shadowing) adapt(c *config.Config, settings *proxy.Settings) (err error
 	}
 	if live := c.Shadow; !live.Target.IsZero() {
 		next.Live = &shadow.Options{
-			URL: live.Target, Dir: filepath.Join(c.State.Dir, "shadow"), QueueBytes: int(live.QueueBytes), Logger: s.log,
+			URL: live.Target, Dir: filepath.Join(c.State.Dir, "shadow"), QueueBytes: int(live.QueueBytes),
+			Logger: s.log,
 			Settings: replay.Settings{
 				Timeout: live.Timeout, CompareResults: live.CompareResults, SameServer: live.SameServer,
 				ReadsOnly: live.ReadsOnly, SampleRate: float64(live.SampleRate), Samples: live.Samples,

@@ -21,7 +21,8 @@ func mirror(b *bench) {
 	mirrored := path{Endpoint: proxy.Endpoint, name: "with a mirror", schema: sourceSchema, process: proxy.Process}
 	shadow.Exec(b.t, "CREATE DATABASE "+sourceSchema)
 	catchUp := func() {
-		harness.Eventually(b.t, "the shadow has caught up", func() bool { return proxy.Metric(b.t, "tableroute_shadow_queue_bytes") == 0 })
+		harness.Eventually(b.t, "the shadow has caught up",
+			func() bool { return proxy.Metric(b.t, "tableroute_shadow_queue_bytes") == 0 })
 		if proxy.Metric(b.t, "tableroute_shadow_mirroring") != 1 {
 			b.t.Fatalf("the mirror has stopped:\n%s", proxy.Logs())
 		}
@@ -42,6 +43,7 @@ func mirror(b *bench) {
 			}
 			return s
 		})}.run()
-		fmt.Printf("\nCounting the time that it took to catch up, the shadow got %s transactions/s.\n", spread("%.0f", delivered))
+		fmt.Printf("\nCounting the time that it took to catch up, the shadow got %s transactions/s.\n",
+			spread("%.0f", delivered))
 	}
 }

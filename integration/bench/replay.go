@@ -36,7 +36,8 @@ func replaySpeed(b *bench) {
 	for range b.fewer(40) {
 		dir := filepath.Join(harness.Dir(b.t), "capture")
 		proxy := harness.Serve(b.t, farTarget, "", "--route", route, "--capture", dir)
-		output := b.readWrite(path{Endpoint: proxy.Endpoint, schema: sourceSchema}, "--threads=16", "--time=4", "run").Output()
+		output := b.readWrite(path{Endpoint: proxy.Endpoint, schema: sourceSchema}, "--threads=16", "--time=4",
+			"run").Output()
 		proxy.Stop(b.t)
 		transactions, ran := b.figureIn(output, "transactions"), b.figureIn(output, "total time")
 

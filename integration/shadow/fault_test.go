@@ -30,7 +30,8 @@ func (m mirrored) wantDiverged(t *testing.T, after time.Time, reason string) {
 func TestAFrozenShadowCostsNoErrorAndBoundedMemory(t *testing.T) {
 	const queueBytes, statementBytes = 4 << 20, 256 << 10
 	shadow := harness.Start(t, harness.MariaDB, harness.Options{})
-	m := startMirror(t, harness.Shared(t, harness.MariaDB).Endpoint, shadow.Endpoint, fmt.Sprint("queue-bytes = ", queueBytes), `timeout = "1h"`)
+	m := startMirror(t, harness.Shared(t, harness.MariaDB).Endpoint, shadow.Endpoint,
+		fmt.Sprint("queue-bytes = ", queueBytes), `timeout = "1h"`)
 	c := m.Connect(t, "sales")
 	c.Exec("CREATE TABLE t (n INT)")
 	m.wantAlike(t)
@@ -38,7 +39,8 @@ func TestAFrozenShadowCostsNoErrorAndBoundedMemory(t *testing.T) {
 	shadow.Signal(t, syscall.SIGSTOP)
 	defer shadow.Signal(t, syscall.SIGCONT)
 
-	inserts, insert := harness.Scale(300, 4000), "INSERT INTO t VALUES (LENGTH('"+strings.Repeat("x", statementBytes)+"'))"
+	inserts, insert := harness.Scale(300, 4000),
+		"INSERT INTO t VALUES (LENGTH('"+strings.Repeat("x", statementBytes)+"'))"
 	for i := range inserts {
 		if c.Exec(insert); i == 4 {
 			r := m.report(t)
@@ -135,7 +137,8 @@ func TestMirrorReloads(t *testing.T) {
 		t.Helper()
 		before := m.Metric(t, "tableroute_reloads_total", result)
 		m.Reload(t, config)
-		harness.Eventually(t, "the reload is a "+result, func() bool { return m.Metric(t, "tableroute_reloads_total", result) > before })
+		harness.Eventually(t, "the reload is a "+result,
+			func() bool { return m.Metric(t, "tableroute_reloads_total", result) > before })
 	}
 	c := m.Connect(t, "sales")
 	c.Exec("CREATE TABLE t (n INT)")
@@ -150,7 +153,8 @@ target-schema = "crm_shadow"
 [[filter.event-filters]]
 matcher = ["sales.*"]
 ignore-event = ["delete"]`, "success")
-	for _, statement := range []string{"INSERT INTO t VALUES (1)", "DELETE FROM t", "CREATE DATABASE crm", "CREATE TABLE crm.t (n INT)"} {
+	for _, statement := range []string{"INSERT INTO t VALUES (1)", "DELETE FROM t", "CREATE DATABASE crm",
+		"CREATE TABLE crm.t (n INT)"} {
 		c.Exec(statement)
 	}
 	m.wantAlike(t)

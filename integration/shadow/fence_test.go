@@ -35,18 +35,23 @@ func TestMirrorOnTheSameServerNeverWritesThePrimarysTables(t *testing.T) {
 			"CREATE VIEW viewed AS SELECT n FROM other.log", "CREATE VIEW read_view AS SELECT other.noted() AS n",
 			"CREATE TRIGGER dumped AFTER INSERT ON seeded FOR EACH ROW BEGIN SET @s = 'it''s'; CALL other.note(); END",
 			"CREATE PROCEDURE seeded_call() INSERT INTO archive.plain VALUES (99)",
-			"CREATE TABLE other.child (n INT, FOREIGN KEY (n) REFERENCES shadow.parent (n) ON DELETE CASCADE)", "INSERT INTO other.child VALUES (1)")
+			"CREATE TABLE other.child (n INT, FOREIGN KEY (n) REFERENCES shadow.parent (n) ON DELETE CASCADE)",
+			"INSERT INTO other.child VALUES (1)")
 		logged := 0
 		for _, step := range []struct {
 			statement string
 			logs      int
 		}{
-			{"INSERT INTO other.log VALUES (1)", 1}, {"INSERT INTO other.log SELECT n FROM plain", 1}, {"INSERT INTO onto VALUES (1)", 1},
-			{"INSERT INTO fired VALUES (2)", 1}, {"CALL other.note()", 1}, {"CALL indirect()", 1}, {"CALL dynamic()", 1}, {"CALL seeded_call()", 1},
-			{"SELECT other.noted()", 1}, {"SET @n = other.noted()", 1}, {"UPDATE plain SET n = other.noted() LIMIT 1", 1},
+			{"INSERT INTO other.log VALUES (1)", 1}, {"INSERT INTO other.log SELECT n FROM plain", 1},
+			{"INSERT INTO onto VALUES (1)", 1},
+			{"INSERT INTO fired VALUES (2)", 1}, {"CALL other.note()", 1}, {"CALL indirect()", 1},
+			{"CALL dynamic()", 1}, {"CALL seeded_call()", 1},
+			{"SELECT other.noted()", 1}, {"SET @n = other.noted()", 1},
+			{"UPDATE plain SET n = other.noted() LIMIT 1", 1},
 			{"PREPARE p FROM 'INSERT INTO other.log VALUES (1)'", 0}, {"EXECUTE p", 1},
 			{"USE other", 0}, {"SELECT noted()", 1}, {"INSERT INTO log VALUES (1)", 1}, {"USE sales", 0},
-			{"INSERT INTO viewed VALUES (2)", 0}, {"SELECT * FROM read_view", 0}, {"INSERT INTO seeded VALUES (2)", 0}, {"DELETE FROM parent", 0},
+			{"INSERT INTO viewed VALUES (2)", 0}, {"SELECT * FROM read_view", 0}, {"INSERT INTO seeded VALUES (2)", 0},
+			{"DELETE FROM parent", 0},
 			{"UPDATE plain, other.log SET plain.n = 1, log.n = log.n + 1", 0},
 		} {
 			c.Exec(step.statement)
@@ -58,8 +63,10 @@ func TestMirrorOnTheSameServerNeverWritesThePrimarysTables(t *testing.T) {
 		}
 		c.Exec("INSERT INTO other.log VALUES (?)", 2)
 		c.Exec("INSERT INTO plain SELECT MAX(n) FROM other.log") // which only reads the primary's
-		harness.Contains(t, m.caughtUp(t).text, "ErrReachesPrimary", "other.log", "other.child", "archive.plain", "dynamic SQL")
-		harness.Equal(t, server.Rows(t, "SELECT n, COUNT(*) FROM other.log GROUP BY n"), [][]string{{"2", fmt.Sprint(logged + 1)}})
+		harness.Contains(t, m.caughtUp(t).text, "ErrReachesPrimary", "other.log", "other.child", "archive.plain",
+			"dynamic SQL")
+		harness.Equal(t, server.Rows(t, "SELECT n, COUNT(*) FROM other.log GROUP BY n"),
+			[][]string{{"2", fmt.Sprint(logged + 1)}})
 		harness.Equal(t, server.Column(t, "SELECT n FROM other.child"), []string{"1"})
 		harness.Equal(t, server.Column(t, "SELECT n FROM archive.plain"), []string{"1", "2"})
 		harness.Equal(t, server.Column(t, "SELECT n FROM shadow.plain"), []string{"1", "2"})
@@ -70,16 +77,19 @@ func TestMirrorOnTheSameServerLocksNoRowsOfThePrimarys(t *testing.T) {
 	harness.EachFlavor(t, func(t *testing.T, flavor harness.Flavor) {
 		server := harness.Shared(t, flavor).Endpoint
 		m := startMirror(t, server, server)
-		server.Exec(t, "CREATE DATABASE other", "CREATE TABLE other.accounts (n INT)", "INSERT INTO other.accounts VALUES (1)")
+		server.Exec(t, "CREATE DATABASE other", "CREATE TABLE other.accounts (n INT)",
+			"INSERT INTO other.accounts VALUES (1)")
 		c := m.Connect(t, "sales")
 		for _, statement := range []string{
-			"CREATE TABLE t (n INT)", "CREATE TABLE viewed (n INT)", "CREATE TABLE log (n INT)", "INSERT INTO t VALUES (1)",
+			"CREATE TABLE t (n INT)", "CREATE TABLE viewed (n INT)", "CREATE TABLE log (n INT)",
+			"INSERT INTO t VALUES (1)",
 			"CREATE PROCEDURE seeded() DO 0", "INSERT INTO log SELECT n FROM t FOR UPDATE",
 		} {
 			c.Exec(statement)
 		}
 		m.wantAlike(t)
-		server.Exec(t, "USE shadow", "DROP TABLE viewed", "CREATE VIEW viewed AS SELECT n FROM other.accounts", "DROP PROCEDURE seeded",
+		server.Exec(t, "USE shadow", "DROP TABLE viewed", "CREATE VIEW viewed AS SELECT n FROM other.accounts",
+			"DROP PROCEDURE seeded",
 			"CREATE PROCEDURE seeded() INSERT INTO log SELECT n FROM other.accounts FOR UPDATE")
 		c.Exec("INSERT INTO log SELECT n FROM t JOIN other.accounts USING (n) FOR UPDATE")
 		c.Exec("INSERT INTO log SELECT n FROM viewed FOR UPDATE")
@@ -95,7 +105,8 @@ func TestMirrorRunsNoServerWideStatement(t *testing.T) {
 	harness.EachFlavor(t, func(t *testing.T, flavor harness.Flavor) {
 		server := harness.Shared(t, flavor).Endpoint
 		m := startMirror(t, server, server)
-		counters := []string{"Com_create_user", "Com_grant", "Com_drop_user", "Com_flush", "Com_lock_tables", "Com_drop_db"}
+		counters := []string{"Com_create_user", "Com_grant", "Com_drop_user", "Com_flush", "Com_lock_tables",
+			"Com_drop_db"}
 		counts := func() (values []int) {
 			for _, name := range counters {
 				var value int
@@ -108,9 +119,12 @@ func TestMirrorRunsNoServerWideStatement(t *testing.T) {
 		before, limit := counts(), server.Value(t, "SELECT @@max_connections")
 		c := m.Connect(t, "sales")
 		for _, statement := range []string{
-			"CREATE USER once", "GRANT SELECT ON *.* TO once", "PREPARE p FROM 'DROP USER once'", "EXECUTE p", "FLUSH TABLES",
-			"CREATE TABLE t (n INT)", "LOCK TABLES t WRITE", "UNLOCK TABLES", "CREATE DATABASE other", "DROP DATABASE other",
-			"SET GLOBAL max_connections = @@max_connections + 2", "SELECT GET_LOCK('mine', 0)", "INSERT INTO t VALUES (RELEASE_LOCK('mine'))",
+			"CREATE USER once", "GRANT SELECT ON *.* TO once", "PREPARE p FROM 'DROP USER once'", "EXECUTE p",
+			"FLUSH TABLES",
+			"CREATE TABLE t (n INT)", "LOCK TABLES t WRITE", "UNLOCK TABLES", "CREATE DATABASE other",
+			"DROP DATABASE other",
+			"SET GLOBAL max_connections = @@max_connections + 2", "SELECT GET_LOCK('mine', 0)",
+			"INSERT INTO t VALUES (RELEASE_LOCK('mine'))",
 			"CREATE PROCEDURE lower_limit() SET GLOBAL max_connections = @@max_connections - 2", "CALL lower_limit()",
 		} {
 			c.Exec(statement)
@@ -124,7 +138,8 @@ func TestMirrorRunsNoServerWideStatement(t *testing.T) {
 		harness.Equal(t, server.Value(t, "SELECT @@max_connections"), limit)
 		harness.Equal(t, server.Value(t, "SELECT IS_FREE_LOCK('mine')"), "1")
 
-		for _, statement := range []string{"XA START 'x'", "INSERT INTO t VALUES (1)", "XA END 'x'", "XA COMMIT 'x' ONE PHASE"} {
+		for _, statement := range []string{"XA START 'x'", "INSERT INTO t VALUES (1)", "XA END 'x'",
+			"XA COMMIT 'x' ONE PHASE"} {
 			c.Exec(statement)
 		}
 		m.WaitForLog(t, "a client uses XA")
@@ -133,9 +148,11 @@ func TestMirrorRunsNoServerWideStatement(t *testing.T) {
 
 func TestMirrorRulesThatLeadToThePrimarysTables(t *testing.T) {
 	server := harness.Shared(t, harness.MySQL).Endpoint
-	for name, rule := range map[string]string{"the same target": `target-schema = "archive"`, "no new name": `target-schema = "{schema}"`} {
+	for name, rule := range map[string]string{"the same target": `target-schema = "archive"`,
+		"no new name": `target-schema = "{schema}"`} {
 		t.Run(name, func(t *testing.T) {
-			m := mirrored{Proxy: harness.Serve(t, server, strings.Replace(mirrorConfig(server), `target-schema = "shadow"`, rule, 1))}
+			m := mirrored{Proxy: harness.Serve(t, server,
+				strings.Replace(mirrorConfig(server), `target-schema = "shadow"`, rule, 1))}
 			m.Exec(t, "CREATE DATABASE sales", "CREATE TABLE sales.t (n INT)", "INSERT INTO sales.t VALUES (1)")
 			m.caughtUp(t)
 			harness.Equal(t, server.Tables(t), []string{"archive.t"})
@@ -175,7 +192,8 @@ func TestMirrorUnderAssignedGTIDs(t *testing.T) {
 	for i, shadow := range []*harness.Server{other, target} {
 		m := startMirror(t, target.Endpoint, shadow.Endpoint)
 		next := func(n int) string { return fmt.Sprintf("SET @@SESSION.GTID_NEXT= '%s:%d'", source, 2*i+n) }
-		m.Exec(t, next(1), "CREATE TABLE sales.t (n INT)", next(2), "BEGIN", "INSERT INTO sales.t VALUES (1)", "COMMIT", "SET gtid_next = 'AUTOMATIC'")
+		m.Exec(t, next(1), "CREATE TABLE sales.t (n INT)", next(2), "BEGIN", "INSERT INTO sales.t VALUES (1)",
+			"COMMIT", "SET gtid_next = 'AUTOMATIC'")
 		m.wantAlike(t)
 		harness.Contains(t, other.Value(t, "SELECT @@gtid_executed"), source+":1-2")
 		m.Exec(t, "DROP DATABASE sales")

@@ -30,7 +30,8 @@ func TestTheUpgradeGuide(t *testing.T) {
 	guide := harness.Guide(t, "guides/upgrade.md", from, replacements...)
 	old.Exec(t, "CREATE DATABASE shop", "CREATE TABLE shop.log (id INT AUTO_INCREMENT PRIMARY KEY, stage TEXT)")
 	sysbench := func(server harness.Endpoint, args ...string) {
-		server.Sysbench(t, append([]string{"oltp_read_write", "--mysql-db=shop", "--table-size=1000"}, args...)...).Output()
+		server.Sysbench(t, append([]string{"oltp_read_write", "--mysql-db=shop", "--table-size=1000"},
+			args...)...).Output()
 	}
 	sysbench(old.Endpoint, "prepare")
 

@@ -126,7 +126,8 @@ func startChangedShop(t *testing.T, keys ...string) mirrored {
 	const fill = "INSERT INTO orders SELECT seq, seq DIV 3, REPEAT('x', 60) FROM seq_1_to_300000"
 	target.Exec(t, "USE archive", fill)
 	shadow.Exec(t, "USE shadow", "DROP INDEX by_customer ON orders", fill,
-		"ALTER TABLE customers MODIFY name VARCHAR(20) COLLATE utf8mb4_bin", "UPDATE products SET price = 9 WHERE id = 2")
+		"ALTER TABLE customers MODIFY name VARCHAR(20) COLLATE utf8mb4_bin",
+		"UPDATE products SET price = 9 WHERE id = 2")
 	return m
 }
 

@@ -18,13 +18,15 @@ func TestMirrorEqualsTheTargetAfterSysbenchAndDDL(t *testing.T) {
 				"--point-selects=1", "--range-selects=off"}, args...)...)
 		}
 		sysbench("prepare").Output()
-		load := sysbench("--threads=8", "--time=0", fmt.Sprintf("--events=%d", harness.Scale(200, 2000)), "--mysql-ignore-errors=1213,1205,1020,1412,1615", "run").Start()
+		load := sysbench("--threads=8", "--time=0", fmt.Sprintf("--events=%d", harness.Scale(200, 2000)),
+			"--mysql-ignore-errors=1213,1205,1020,1412,1615", "run").Start()
 		ddl := m.Connect(t, "sales")
 		for i := 0; load.Running() && i < harness.Scale(2, 10) || i == 0; i++ {
 			for _, statement := range []string{
 				"ALTER TABLE sbtest1 ADD COLUMN extra%d INT DEFAULT 7", "CREATE INDEX c%d ON sbtest1 (c)",
 				"CREATE TABLE made%d (id INT)", "INSERT INTO made%d VALUES (1)",
-				"ALTER TABLE sbtest1 DROP COLUMN extra%d", "DROP INDEX c%d ON sbtest1", "RENAME TABLE made%[1]d TO kept%[1]d",
+				"ALTER TABLE sbtest1 DROP COLUMN extra%d", "DROP INDEX c%d ON sbtest1",
+				"RENAME TABLE made%[1]d TO kept%[1]d",
 			} {
 				ddl.Exec(fmt.Sprintf(statement, i))
 			}
@@ -40,7 +42,8 @@ func TestMirrorEqualsTheTargetAfterSysbenchAndDDL(t *testing.T) {
 // Each update depends on all before it, and the rows are locked in any order, so that deadlocks are common.
 func TestMirrorKeepsTheOrderOfCommits(t *testing.T) {
 	eachMirror(t, func(t *testing.T, m mirrored) {
-		m.Exec(t, "CREATE TABLE sales.t (id INT PRIMARY KEY, v BIGINT)", "INSERT INTO sales.t VALUES (0, 1), (1, 1), (2, 1), (3, 1)",
+		m.Exec(t, "CREATE TABLE sales.t (id INT PRIMARY KEY, v BIGINT)",
+			"INSERT INTO sales.t VALUES (0, 1), (1, 1), (2, 1), (3, 1)",
 			"CREATE TABLE sales.log (id INT AUTO_INCREMENT PRIMARY KEY, worker INT)")
 		var workers sync.WaitGroup
 		for worker := range 8 {
@@ -65,7 +68,8 @@ func mirrorTransaction(c *harness.Conn, worker int, random *rand.Rand) error {
 		return fmt.Sprintf("UPDATE t SET v = (v * 31 + %d) %% 1000000007 WHERE id = %d", worker, random.IntN(4))
 	}
 	end := []string{"COMMIT", "COMMIT", "COMMIT", "ROLLBACK"}[random.IntN(4)]
-	statements := []string{"BEGIN", update(), fmt.Sprintf("INSERT INTO log (worker) VALUES (%d)", worker), update(), end}
+	statements := []string{"BEGIN", update(), fmt.Sprintf("INSERT INTO log (worker) VALUES (%d)", worker), update(),
+		end}
 	if worker%2 == 0 {
 		return c.Try(strings.Join(statements, ";"))
 	}
@@ -83,7 +87,8 @@ func mirrorBlocked(t *testing.T, m mirrored, c *harness.Conn, statement string) 
 	id, ended := c.Value("SELECT CONNECTION_ID()"), make(chan error, 1)
 	go func() { ended <- c.Try(statement) }()
 	harness.Eventually(t, "the statement runs", func() bool {
-		return m.target.Value(t, "SELECT COUNT(*) FROM information_schema.processlist WHERE id = ? AND state IN ('updating', 'Waiting for table metadata lock')", id) == "1"
+		return m.target.Value(t,
+			"SELECT COUNT(*) FROM information_schema.processlist WHERE id = ? AND state IN ('updating', 'Waiting for table metadata lock')", id) == "1"
 	})
 	return id, ended
 }
@@ -133,7 +138,8 @@ func TestMirrorLeavesOutWhatTheTargetDeniedOrInterrupted(t *testing.T) {
 		holder.Exec("COMMIT")
 
 		r := m.wantAlike(t)
-		harness.Equal(t, m.shadow.Rows(t, "SELECT * FROM shadow.t ORDER BY id"), [][]string{{"1", "0"}, {"2", "0"}, {"3", "0"}})
+		harness.Equal(t, m.shadow.Rows(t, "SELECT * FROM shadow.t ORDER BY id"),
+			[][]string{{"1", "0"}, {"2", "0"}, {"3", "0"}})
 		if r.Skipped["denied"] < 4 || r.Skipped["interrupted"] < 2 || r.Skipped["server_wide"] != 2 {
 			t.Errorf("skipped %v", r.Skipped)
 		}
@@ -141,7 +147,8 @@ func TestMirrorLeavesOutWhatTheTargetDeniedOrInterrupted(t *testing.T) {
 }
 
 func TestMirrorFollowsARollbackOnTimeout(t *testing.T) {
-	server := harness.Start(t, harness.MySQL, harness.Options{Args: []string{"--innodb-rollback-on-timeout", "--innodb-lock-wait-timeout=1"}})
+	server := harness.Start(t, harness.MySQL, harness.Options{Args: []string{"--innodb-rollback-on-timeout",
+		"--innodb-lock-wait-timeout=1"}})
 	m := startMirror(t, server.Endpoint, server.Endpoint)
 	holder, waiter := m.Connect(t, "sales?multiStatements=true"), m.Connect(t, "sales?multiStatements=true")
 	holder.Exec("CREATE TABLE t (id INT PRIMARY KEY); BEGIN; INSERT INTO t VALUES (1)")

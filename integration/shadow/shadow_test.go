@@ -113,7 +113,8 @@ func (m mirrored) wantEqualData(t *testing.T) mirrorReport {
 		slices.SortFunc(want, slices.Compare)
 		slices.SortFunc(got, slices.Compare)
 		if !slices.EqualFunc(got, want, slices.Equal) {
-			t.Errorf("%s has on the shadow\n%.2000s\nand on the target\n%.2000s", table, fmt.Sprint(got), fmt.Sprint(want))
+			t.Errorf("%s has on the shadow\n%.2000s\nand on the target\n%.2000s", table, fmt.Sprint(got),
+				fmt.Sprint(want))
 		}
 	}
 	return r
@@ -135,13 +136,17 @@ func TestMirrorKeepsAConnectionsState(t *testing.T) {
 		for _, statement := range []string{
 			"CREATE TABLE t (id INT PRIMARY KEY, v LONGBLOB)",
 			"SET @v = 'variable'", "INSERT INTO t VALUES (1, @v)",
-			"BEGIN", "INSERT INTO t VALUES (2, 'kept')", "SAVEPOINT s", "INSERT INTO t VALUES (3, 'undone')", "ROLLBACK TO s", "COMMIT AND CHAIN",
+			"BEGIN", "INSERT INTO t VALUES (2, 'kept')", "SAVEPOINT s", "INSERT INTO t VALUES (3, 'undone')",
+			"ROLLBACK TO s", "COMMIT AND CHAIN",
 			"INSERT INTO t VALUES (4, 'rolled back')", "ROLLBACK",
 			"BEGIN", "INSERT INTO t VALUES (5, 'committed by BEGIN')", "BEGIN", "DELETE FROM t", "ROLLBACK",
 			"BEGIN", "INSERT INTO t VALUES (6, 'committed by DDL')", "CREATE TABLE u (id INT)", "ROLLBACK",
-			"BEGIN", "INSERT INTO t VALUES (7, 'not committed by this DDL')", "CREATE TEMPORARY TABLE scratch (id INT)", "ROLLBACK",
-			"INSERT INTO scratch VALUES (8)", "INSERT INTO u SELECT id FROM scratch", "INSERT INTO u VALUES (ROW_COUNT())",
-			"SET autocommit = 0", "INSERT INTO u VALUES (9)", "LOCK TABLES u WRITE", "INSERT INTO u VALUES (10)", "UNLOCK TABLES", "ROLLBACK",
+			"BEGIN", "INSERT INTO t VALUES (7, 'not committed by this DDL')",
+			"CREATE TEMPORARY TABLE scratch (id INT)", "ROLLBACK",
+			"INSERT INTO scratch VALUES (8)", "INSERT INTO u SELECT id FROM scratch",
+			"INSERT INTO u VALUES (ROW_COUNT())",
+			"SET autocommit = 0", "INSERT INTO u VALUES (9)", "LOCK TABLES u WRITE", "INSERT INTO u VALUES (10)",
+			"UNLOCK TABLES", "ROLLBACK",
 			"INSERT INTO u VALUES (11)", "SET autocommit = 1",
 			"UPDATE t SET v = v",
 			"PREPARE p FROM 'INSERT INTO t VALUES (?, ''sql prepare'')'", "SET @id = 12", "EXECUTE p USING @id",
@@ -157,15 +162,19 @@ func TestMirrorKeepsAConnectionsState(t *testing.T) {
 		file := harness.File(t, "rows.tsv", "21\tloaded\n22\t"+strings.Repeat("x", 300_000)+"\n")
 		c.Exec("BEGIN; LOAD DATA LOCAL INFILE '" + file + "' INTO TABLE t; COMMIT")
 		// The driver sends what is large for its packet limit as long data.
-		m.Connect(t, "sales?maxAllowedPacket=4096").Exec("INSERT INTO t VALUES (?, ?)", 23, strings.Repeat("long", 5000))
-		m.Connect(t, "?collation=latin1_swedish_ci").Exec("INSERT INTO sales.t VALUES (24, CONVERT('\xe9' USING utf8mb4))")
+		m.Connect(t, "sales?maxAllowedPacket=4096").Exec("INSERT INTO t VALUES (?, ?)", 23,
+			strings.Repeat("long", 5000))
+		m.Connect(t,
+			"?collation=latin1_swedish_ci").Exec("INSERT INTO sales.t VALUES (24, CONVERT('\xe9' USING utf8mb4))")
 		left := m.Connect(t, "sales?multiStatements=true")
 		left.Exec("BEGIN; DELETE FROM u")
 		left.Close()
 
 		m.wantAlike(t)
-		harness.Equal(t, m.shadow.Value(t, "SELECT GROUP_CONCAT(id ORDER BY id) FROM shadow.t"), "1,2,5,6,12,13,17,18,21,22,23,24")
-		harness.Equal(t, m.shadow.Value(t, "SELECT GROUP_CONCAT(id ORDER BY id) FROM shadow.u"), "1,9,10,11,14,15,16,19,20")
+		harness.Equal(t, m.shadow.Value(t, "SELECT GROUP_CONCAT(id ORDER BY id) FROM shadow.t"),
+			"1,2,5,6,12,13,17,18,21,22,23,24")
+		harness.Equal(t, m.shadow.Value(t, "SELECT GROUP_CONCAT(id ORDER BY id) FROM shadow.u"),
+			"1,9,10,11,14,15,16,19,20")
 	}, "compare-results = true")
 }
 
@@ -173,11 +182,13 @@ func TestMirrorFollowsAPacketThatFails(t *testing.T) {
 	eachMirror(t, func(t *testing.T, m mirrored) {
 		c := m.Connect(t, "sales?multiStatements=true")
 		c.Exec("CREATE TABLE t (id INT PRIMARY KEY)")
-		harness.WantError(t, c.Try("INSERT INTO t VALUES (1); INSERT INTO t VALUES (1); INSERT INTO t VALUES (2)"), 1062)
+		harness.WantError(t, c.Try("INSERT INTO t VALUES (1); INSERT INTO t VALUES (1); INSERT INTO t VALUES (2)"),
+			1062)
 		harness.Equal(t, c.Rows("SHOW WARNINGS")[0][1], "1062")
 		harness.WantError(t, c.Try("BEGIN; INSERT INTO t VALUES (3); INSERT INTO missing VALUES (1); COMMIT"), 1146)
 		c.Exec("ROLLBACK")
-		harness.WantError(t, c.Try("BEGIN; INSERT INTO t VALUES (4); CREATE TABLE t (id INT); INSERT INTO t VALUES (5)"), 1050)
+		harness.WantError(t,
+			c.Try("BEGIN; INSERT INTO t VALUES (4); CREATE TABLE t (id INT); INSERT INTO t VALUES (5)"), 1050)
 		c.Exec("ROLLBACK") // too late: the failed DDL has committed
 		harness.WantError(t, c.Try("BEGIN; INSERT INTO t VALUES (6); SELECT * FROM t t t t; COMMIT"), 1105)
 		c.Exec("INSERT INTO t VALUES (7); COMMIT")
@@ -188,7 +199,8 @@ func TestMirrorFollowsAPacketThatFails(t *testing.T) {
 
 func TestMirrorGivesTheTargetsIDsAndTime(t *testing.T) {
 	eachMirror(t, func(t *testing.T, m mirrored) {
-		m.Exec(t, "CREATE TABLE sales.t (id INT AUTO_INCREMENT PRIMARY KEY, v INT)", "CREATE TABLE sales.child (parent INT)")
+		m.Exec(t, "CREATE TABLE sales.t (id INT AUTO_INCREMENT PRIMARY KEY, v INT)",
+			"CREATE TABLE sales.child (parent INT)")
 		m.caughtUp(t)
 		m.shadow.Exec(t, "ALTER TABLE shadow.t AUTO_INCREMENT = 5000")
 		first, second := m.Connect(t, "sales"), m.Connect(t, "sales")
@@ -213,7 +225,8 @@ func TestMirrorGivesTheTargetsIDsAndTime(t *testing.T) {
 		first.Exec("INSERT INTO times VALUES (2, NOW(6))")
 		m.caughtUp(t)
 		harness.Equal(t, m.shadow.Value(t, "SELECT at < ? FROM shadow.times WHERE id = 1", later), "1")
-		harness.Equal(t, m.shadow.Value(t, "SELECT UNIX_TIMESTAMP(at) FROM shadow.times WHERE id = 2"), "1000000000.000000")
+		harness.Equal(t, m.shadow.Value(t, "SELECT UNIX_TIMESTAMP(at) FROM shadow.times WHERE id = 2"),
+			"1000000000.000000")
 	})
 }
 
@@ -243,7 +256,8 @@ func TestMirrorReportsDifferencesWithoutValues(t *testing.T) {
 		"SELECT v FROM t WHERE id = ?":     "map[results:1]",
 	})
 	harness.Equal(t, m.Metric(t, "tableroute_shadow_differences_total", `kind="error"`), 2.0)
-	harness.Equal(t, server.Value(t, "SELECT COUNT(*) FROM shadow.t WHERE id = 1"), "0") // what the target refused was undone
+	// what the target refused was undone
+	harness.Equal(t, server.Value(t, "SELECT COUNT(*) FROM shadow.t WHERE id = 1"), "0")
 	m.WaitForLog(t, "the shadow's outcome differs")
 	for _, value := range []string{"secret", "736563726574", " 987654", "(987654", "x987654"} {
 		if strings.Contains(r.text+m.Logs(), value) {
@@ -278,6 +292,7 @@ func TestMirrorToAnotherKindOfServer(t *testing.T) {
 func TestMirrorNeverTakesTheOldSchemaForOneThatTheShadowLacks(t *testing.T) {
 	m := startMirror(t, harness.Shared(t, harness.MySQL).Endpoint, harness.Shared(t, harness.MySQL).Endpoint)
 	m.target.Exec(t, "CREATE DATABASE other", "CREATE TABLE other.t (id INT)")
-	m.Exec(t, "USE sales", "CREATE TABLE t (id INT)", "USE other", "INSERT INTO t VALUES (1)", "INSERT INTO sales.t VALUES (2)")
+	m.Exec(t, "USE sales", "CREATE TABLE t (id INT)", "USE other", "INSERT INTO t VALUES (1)",
+		"INSERT INTO sales.t VALUES (2)")
 	harness.Equal(t, m.wantEqualData(t).Differences, map[string]int{"error": 2})
 }

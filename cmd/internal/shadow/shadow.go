@@ -269,7 +269,8 @@ func (l *Live) state() report.State {
 		s.QueueBytes, s.Waiting = l.recorder.Backlog(), l.replayer.Waiting()
 		s.LagSeconds = time.Since(l.replayer.Oldest()).Round(time.Millisecond).Seconds()
 	}
-	s.Diverged, s.SameServer, s.ShadowVersion = l.store.divergence(), l.replayer.SameServer(), l.catalog.Server().Version
+	s.Diverged, s.SameServer, s.ShadowVersion = l.store.divergence(), l.replayer.SameServer(),
+		l.catalog.Server().Version
 	return s
 }
 

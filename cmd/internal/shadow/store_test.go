@@ -11,9 +11,10 @@ import (
 	"github.com/tableroute/tableroute/cmd/internal/shadow/report"
 )
 
-// The release at 9f6fc3d wrote these: one after a drain, and one that a crash left.
+// The first release wrote these: one after a drain, and one that a crash left.
 func TestAReleasedStatusOpens(t *testing.T) {
-	for name, want := range map[string]string{"drained": "", "crashed": "ended without a drain, and its queue was lost"} {
+	for name, want := range map[string]string{"drained": "",
+		"crashed": "ended without a drain, and its queue was lost"} {
 		dir := t.TempDir()
 		if err := os.CopyFS(dir, os.DirFS(filepath.Join("testdata", "released", name))); err != nil {
 			t.Fatal(err)

@@ -67,7 +67,8 @@ func (c *Catalog) describe(schema string, shown inspect.Definition) *Definition 
 	noRules, _ := routing.New(routing.Config{}) // which cannot have a fault
 	session := rewrite.New(noRules, rewrite.Options{CacheBytes: 1 << 16}).NewSession(c.Server().Version, nil)
 	context := rewrite.Context{Schema: schema, SQLModeNames: shown.SQLMode}
-	if collation, err := charset.GetCollationByName(shown.Collation); err == nil && collation.CharsetName == shown.Charset {
+	if collation, err := charset.GetCollationByName(shown.Collation); err == nil &&
+		collation.CharsetName == shown.Charset {
 		context.Collation = uint16(collation.ID)
 	}
 	session.Assume(context)

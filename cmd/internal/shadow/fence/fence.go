@@ -51,7 +51,8 @@ func (f Fence) Check(statement *profile.Statement, uses []profile.Use) error {
 
 func isRouted(use profile.Use) bool { return use.Source != use.Target }
 
-// isOutside reports whether leaving a statement out costs the shadow nothing. A read may still set a variable for later.
+// isOutside reports whether leaving a statement out costs the shadow nothing. A read may still set a variable for
+// later.
 func isOutside(statement *profile.Statement, uses []profile.Use) bool {
 	var writes, reads []profile.Use
 	for _, use := range uses {

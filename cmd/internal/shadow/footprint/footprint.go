@@ -140,7 +140,10 @@ func (w *walk) definition() {
 var serverSchemas = []string{"information_schema", "performance_schema", "sys", "mysql"}
 
 func isServers(name routing.Name) bool {
-	return slices.ContainsFunc(serverSchemas, func(schema string) bool { return strings.EqualFold(schema, name.Schema) })
+	return slices.ContainsFunc(serverSchemas, func(schema string) bool {
+		return strings.EqualFold(schema,
+			name.Schema)
+	})
 }
 
 // route reports false for a name that the shadow will refuse.

@@ -63,7 +63,8 @@ func (s *scheduler) run(ctx context.Context, items <-chan item) error {
 		case next.err != nil:
 			return s.drain(ctx, next.err)
 		default:
-			t := &task{offset: offset, end: next.end, kind: next.entry.Kind, placed: next.entry.At, unit: next.entry.Unit}
+			t := &task{offset: offset, end: next.end, kind: next.entry.Kind, placed: next.entry.At,
+				unit: next.entry.Unit}
 			offset = next.end
 			if err := s.admit(ctx, t); err != nil {
 				return err

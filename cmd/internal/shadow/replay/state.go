@@ -133,7 +133,8 @@ func temporaryAfter(tables []routing.Name, s *profile.Statement) []routing.Name 
 		return append(temporaryAfter(tables, &profile.Statement{Verb: "DROP", Writes: s.Writes}), s.Writes...)
 	}
 	if s.Verb == "DROP" && len(tables) > 0 {
-		return slices.DeleteFunc(slices.Clone(tables), func(t routing.Name) bool { return slices.Contains(s.Writes, t) })
+		return slices.DeleteFunc(slices.Clone(tables),
+			func(t routing.Name) bool { return slices.Contains(s.Writes, t) })
 	}
 	return tables
 }

@@ -69,7 +69,8 @@ func TestTheJournalOutlivesACrash(t *testing.T) {
 	}
 	defer j.Close()
 	got := []stage{j.stageOf(10), j.stageOf(20), j.stageOf(30), j.stageOf(40)}
-	if !slices.Equal(got, []stage{notCommitted, committed, committing, notCommitted}) || !j.isResumed(25) || j.isResumed(41) {
+	if !slices.Equal(got, []stage{notCommitted, committed, committing, notCommitted}) || !j.isResumed(25) ||
+		j.isResumed(41) {
 		t.Errorf("got %v, up to %d", got, j.resumedUpTo)
 	}
 }

@@ -54,7 +54,8 @@ func (w *worker) runStep(l *link, s *step) error {
 	case a.refusal != "" && w.options.Catalog.Failures() != failures: // the fence could not check it
 		w.committing = false
 		return errLost
-	case a.Error == mysql.ER_QUERY_INTERRUPTED && w.interruptions > 1 && s.isPlainRead(): // something kills it each time
+	// something kills it each time
+	case a.Error == mysql.ER_QUERY_INTERRUPTED && w.interruptions > 1 && s.isPlainRead():
 	case slices.Contains(conflicts, a.Error):
 		w.lasting = w.lasting || record.RunsProgram(r.Statement)
 		return fmt.Errorf("%w, with error %d in %s", errConflict, a.Error, r.Statement.Shape)

@@ -82,7 +82,8 @@ func TestStatementsStayText(t *testing.T) {
 	r.Explain(hostile, Plans{[]string{hostile}, []string{hostile + "!"}}, nil)
 	d := r.Document(State{Waiting: hostile, ShadowVersion: hostile})
 	var text, page strings.Builder
-	if d.WriteText(&text) != nil || strings.Contains(text.String(), "\x1b") || strings.Contains(text.String(), "\nMATCH") {
+	if d.WriteText(&text) != nil || strings.Contains(text.String(), "\x1b") ||
+		strings.Contains(text.String(), "\nMATCH") {
 		t.Errorf("the text is %q", text.String())
 	}
 	if err := d.WriteHTML(&page); err != nil || strings.Contains(page.String(), "<b>\x1b") ||

@@ -84,7 +84,8 @@ func (Shop) ForeignKeys(name routing.Name) ([]inspect.ForeignKey, error) {
 
 // Router sends the schema shop to another.
 func Router(schema string) *routing.Router {
-	router, err := routing.New(routing.Config{Rules: []routing.Rule{{Matcher: []string{"shop.*"}, TargetSchema: schema}}})
+	router, err := routing.New(routing.Config{Rules: []routing.Rule{{Matcher: []string{"shop.*"},
+		TargetSchema: schema}}})
 	if err != nil {
 		panic(err)
 	}
