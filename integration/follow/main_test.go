@@ -148,10 +148,10 @@ func exactValue(column, dataType string) string {
 	case dataType == "float", dataType == "double":
 		return column + "+0e0"
 	case strings.Contains(dataType, "char"), strings.Contains(dataType, "text"):
-		return fmt.Sprintf("IF(LENGTH(%s) > 40, MD5(%[1]s), HEX(%[1]s))", column)
+		return fmt.Sprintf("IF(LENGTH(%s) > 40, SHA2(%[1]s, 256), HEX(%[1]s))", column)
 	case strings.Contains(dataType, "binary"), strings.Contains(dataType, "blob"), dataType == "bit",
 		dataType == "geometry", dataType == "point", dataType == "vector":
-		return "MD5(" + column + ")"
+		return "SHA2(" + column + ", 256)"
 	}
 	return "CONCAT(" + column + ")"
 }

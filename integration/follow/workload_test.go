@@ -45,7 +45,7 @@ func createShop(t *testing.T, source harness.Endpoint, rows int) {
 		conn.ExecAll(edges.insert("", row, row)...)
 	}
 	for have := 1; have < rows; have *= 2 {
-		conn.Exec(fmt.Sprintf("INSERT INTO bulk (k, pad) SELECT id %% 97, MID(MD5(id), 1, 30) FROM bulk LIMIT %d",
+		conn.Exec(fmt.Sprintf("INSERT INTO bulk (k, pad) SELECT id %% 97, MID(SHA2(id, 256), 1, 30) FROM bulk LIMIT %d",
 			rows-have))
 	}
 }
