@@ -12,11 +12,13 @@ import (
 func overTLS(b *bench) {
 	certificates := harness.NewCertificates(b.t)
 	server := b.startServer(harness.Options{Args: []string{
-		"--ssl-cert=" + certificates.Cert, "--ssl-key=" + certificates.Key,
+		"--ssl-ca=" + certificates.CA, "--ssl-cert=" + certificates.Cert, "--ssl-key=" + certificates.Key,
+		"--connect-timeout=120",
 	}})
 	hops := b.apart(server, []path{
 		b.haproxy(server).named("HAProxy passing TLS through"),
-		b.tableroute(server, "--tls-cert", certificates.Cert, "--tls-key", certificates.Key),
+		// 256 clients that start TLS at once can be slower than the usual limit on a login.
+		b.tableroute(server, "--login-timeout", "2m", "--tls-cert", certificates.Cert, "--tls-key", certificates.Key),
 		b.haproxy(server).named("HAProxy again (A/A)"),
 	})
 	for _, p := range hops {

@@ -24,7 +24,7 @@ var protocolStyles = map[string]uint32{
 	"zstd":        rawBasic | mysql.CLIENT_DEPRECATE_EOF | mysql.CLIENT_ZSTD_COMPRESSION_ALGORITHM,
 }
 
-// transcript is a conversation, as the client heard it.
+// transcript is a conversation, as the client received it.
 type transcript struct {
 	*rawClient
 	lines []string
@@ -62,7 +62,7 @@ func (r *transcript) prepared(sql string) (id string) {
 // compareTranscripts holds a conversation directly, under the source names, and then through the proxy.
 func compareTranscripts(t *testing.T, server *harness.Server, proxy *harness.Proxy, capabilities uint32, talk func(*transcript)) {
 	t.Helper()
-	var heard [2][]string
+	var received [2][]string
 	for i, addr := range []string{server.Addr, proxy.Addr} {
 		r := &transcript{rawClient: rawConnect(t, addr, capabilities)}
 		r.queries("CREATE DATABASE shop", "USE shop",
@@ -71,14 +71,14 @@ func compareTranscripts(t *testing.T, server *harness.Server, proxy *harness.Pro
 		talk(r)
 		harness.Equal(t, server.Tables(t), []string{[]string{"shop.item", "archive.item_routed"}[i]})
 		r.exec("DROP DATABASE shop")
-		heard[i] = r.lines
+		received[i] = r.lines
 	}
-	for i := range min(len(heard[0]), len(heard[1])) {
-		if heard[0][i] != heard[1][i] {
-			t.Fatalf("line %d differs\n direct: %s\nproxied: %s", i, heard[0][i], heard[1][i])
+	for i := range min(len(received[0]), len(received[1])) {
+		if received[0][i] != received[1][i] {
+			t.Fatalf("line %d differs\n direct: %s\nproxied: %s", i, received[0][i], received[1][i])
 		}
 	}
-	harness.Equal(t, len(heard[1]), len(heard[0]))
+	harness.Equal(t, len(received[1]), len(received[0]))
 }
 
 func eachProtocolServer(t *testing.T, test func(*testing.T, *harness.Server, *harness.Proxy)) {
