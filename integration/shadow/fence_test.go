@@ -15,7 +15,8 @@ func TestMirrorOnTheSameServerNeverWritesThePrimarysTables(t *testing.T) {
 		m := startMirror(t, server, harness.NewCutter(t, server).Endpoint) // under another address
 		server.Exec(t, "CREATE DATABASE other", "CREATE TABLE other.log (n INT)",
 			"CREATE PROCEDURE other.note() INSERT INTO other.log VALUES (1)",
-			"CREATE FUNCTION other.noted() RETURNS INT DETERMINISTIC BEGIN INSERT INTO other.log VALUES (1); RETURN 1; END")
+			"CREATE FUNCTION other.noted() RETURNS INT DETERMINISTIC "+
+				"BEGIN INSERT INTO other.log VALUES (1); RETURN 1; END")
 		c := m.Connect(t, "sales")
 		for _, table := range []string{"plain", "fired", "viewed", "read_view", "seeded", "parent"} {
 			c.Exec("CREATE TABLE " + table + " (n INT PRIMARY KEY)")
@@ -165,7 +166,8 @@ func TestMirrorRulesThatLeadToThePrimarysTables(t *testing.T) {
 func TestMirrorBesideThePrimarysTables(t *testing.T) {
 	harness.EachFlavor(t, func(t *testing.T, flavor harness.Flavor) {
 		server := harness.Shared(t, flavor).Endpoint
-		config := fmt.Sprintf("[shadow]\ntarget = %q\n[[shadow.dispatchers]]\nmatcher = ['sales.*']\ntarget-table = '{table}_shadow'", server.URL())
+		config := fmt.Sprintf("[shadow]\ntarget = %q\n[[shadow.dispatchers]]\nmatcher = ['sales.*']\n"+
+			"target-table = '{table}_shadow'", server.URL())
 		m := mirrored{Proxy: harness.Serve(t, server, config)}
 		m.Exec(t, "CREATE DATABASE sales", "USE sales", "CREATE TABLE t (n INT)", "CREATE TABLE log (n INT)",
 			"CREATE TRIGGER logged AFTER INSERT ON t FOR EACH ROW INSERT INTO log VALUES (NEW.n)",

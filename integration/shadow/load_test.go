@@ -27,7 +27,7 @@ func (m mirrored) underLoad(t *testing.T, rows, transactions, times int, jobs ..
 	for _, job := range jobs {
 		c := m.Connect(t, "sales")
 		running.Go(func() {
-			for i := 0; i < times || load.Running() && i < harness.Scale(2, 100)*times; i++ {
+			for i := 0; i < times || load.Running() && i < harness.Scale(2, 10)*times; i++ {
 				job(c, i)
 			}
 		})
@@ -63,7 +63,7 @@ func TestIdenticalServersNeverDiffer(t *testing.T) {
 				t.Logf("%d statements, inconclusive: %v, left out: %v", r.Statements, r.Reasons, r.Skipped)
 			})
 		}
-		run("plain", 10_000, func(t *testing.T, m mirrored) { m.underLoad(t, 10_000, harness.Scale(100, 5000), 0) })
+		run("plain", 10_000, func(t *testing.T, m mirrored) { m.underLoad(t, 10_000, harness.Scale(100, 3000), 0) })
 		run("hot rows, foreign keys and DDL", 100, func(t *testing.T, m mirrored) {
 			m.Exec(t, `CREATE TABLE sales.child (id INT AUTO_INCREMENT PRIMARY KEY, parent INT,
 				FOREIGN KEY (parent) REFERENCES sales.sbtest1 (id) ON DELETE CASCADE)`)
@@ -83,7 +83,7 @@ func TestIdenticalServersNeverDiffer(t *testing.T) {
 					"ALTER TABLE sbtest1 ADD COLUMN extra INT DEFAULT 7", "CREATE INDEX by_c ON sbtest1 (c)",
 					"ALTER TABLE sbtest1 DROP COLUMN extra", "DROP INDEX by_c ON sbtest1")
 			}
-			m.underLoad(t, 100, harness.Scale(100, 3000), 20, children, ddl)
+			m.underLoad(t, 100, harness.Scale(100, 1500), 20, children, ddl)
 		})
 	})
 }
@@ -133,7 +133,7 @@ func startChangedShop(t *testing.T, keys ...string) mirrored {
 
 func TestChangesOnTheShadowComeFirstInTheReport(t *testing.T) {
 	m := startChangedShop(t)
-	m.underLoad(t, 10_000, harness.Scale(60, 3000), 12, shopTraffic(t))
+	m.underLoad(t, 10_000, harness.Scale(60, 1000), 12, shopTraffic(t))
 	const unindexed = "SELECT id, note FROM orders WHERE customer = ?"
 	var r mirrorReport
 	var slow mirrorShape

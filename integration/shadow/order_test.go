@@ -88,7 +88,8 @@ func mirrorBlocked(t *testing.T, m mirrored, c *harness.Conn, statement string) 
 	go func() { ended <- c.Try(statement) }()
 	harness.Eventually(t, "the statement runs", func() bool {
 		return m.target.Value(t,
-			"SELECT COUNT(*) FROM information_schema.processlist WHERE id = ? AND state IN ('updating', 'Waiting for table metadata lock')", id) == "1"
+			"SELECT COUNT(*) FROM information_schema.processlist WHERE id = ? "+
+				"AND state IN ('updating', 'Waiting for table metadata lock')", id) == "1"
 	})
 	return id, ended
 }

@@ -150,8 +150,10 @@ func TestMirrorKeepsAConnectionsState(t *testing.T) {
 			"INSERT INTO u VALUES (11)", "SET autocommit = 1",
 			"UPDATE t SET v = v",
 			"PREPARE p FROM 'INSERT INTO t VALUES (?, ''sql prepare'')'", "SET @id = 12", "EXECUTE p USING @id",
-			"SET sql_mode = 'NO_BACKSLASH_ESCAPES'; INSERT INTO t VALUES (13, 'a;\\'); SET sql_mode = DEFAULT; -- the end",
-			"CREATE PROCEDURE add_two(n INT) BEGIN INSERT INTO u VALUES (n); SELECT n; SELECT n + 1; INSERT INTO u VALUES (n + 1); END",
+			"SET sql_mode = 'NO_BACKSLASH_ESCAPES'; INSERT INTO t VALUES (13, 'a;\\'); " +
+				"SET sql_mode = DEFAULT; -- the end",
+			"CREATE PROCEDURE add_two(n INT) BEGIN INSERT INTO u VALUES (n); SELECT n; SELECT n + 1; " +
+				"INSERT INTO u VALUES (n + 1); END",
 			"CALL add_two(14); INSERT INTO u VALUES (16); SELECT * FROM t; DELETE FROM u WHERE id = 8",
 		} {
 			c.Exec(statement)

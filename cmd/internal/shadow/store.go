@@ -69,7 +69,8 @@ func openStore(dir, address string, log *zap.Logger) (*store, error) {
 		return nil, err
 	}
 	if d := s.diverged; d != nil {
-		log.Warn("the shadow has diverged in an earlier run; once it is loaded anew, stop the proxy and delete the file",
+		log.Warn("the shadow has diverged in an earlier run; "+
+			"once it is loaded anew, stop the proxy and delete the file",
 			zap.Time("since", d.Since), zap.String("reason", d.Reason), zap.String("file", s.path(statusFile)))
 	}
 	s.journal, err = replay.OpenJournal(s.path(journalFile))

@@ -24,7 +24,7 @@ func TestWhatRestoresAConnection(t *testing.T) {
 		"SET @a = 1; SET @b = @a; SET @a = 2":                                 "SET @a = 1; SET @b = @a; SET @a = 2",
 		"USE a; PREPARE p FROM 'DO 1'; USE b":                                 "USE a; PREPARE p FROM 'DO 1'; USE b",
 		"SET TRANSACTION READ ONLY; SET @a = f(1); SET NAMES latin1":          "SET NAMES latin1",
-		"SET sql_mode = CONCAT(@@sql_mode, ',ANSI')":                          "SET sql_mode = CONCAT(@@sql_mode, ',ANSI')",
+		"SET sql_mode = LOWER(@@sql_mode)":                                    "SET sql_mode = LOWER(@@sql_mode)",
 	} {
 		stored, err := json.Marshal(stateAfter(script))
 		var restored State
@@ -42,7 +42,8 @@ func TestWhatRestoresAConnection(t *testing.T) {
 }
 
 func TestTemporaryTablesAreFollowed(t *testing.T) {
-	s := stateAfter("CREATE TEMPORARY TABLE a (n INT); CREATE TEMPORARY TABLE b (n INT); CREATE TABLE c (n INT); DROP TABLE a")
+	s := stateAfter("CREATE TEMPORARY TABLE a (n INT); CREATE TEMPORARY TABLE b (n INT); " +
+		"CREATE TABLE c (n INT); DROP TABLE a")
 	if len(s.Temporary) != 1 || s.Temporary[0].Table != "b" {
 		t.Errorf("got %v", s.Temporary)
 	}
