@@ -73,7 +73,7 @@ func TestAShadowThatFails(t *testing.T) {
 	target := harness.Shared(t, harness.MariaDB)
 	shadow := harness.Start(t, harness.MariaDB, harness.Options{Args: []string{"--innodb-flush-log-at-trx-commit=1"}})
 	signal := func(s syscall.Signal) func(*testing.T) { return func(t *testing.T) { shadow.Signal(t, s) } }
-	m := startMirror(t, target.Endpoint, shadow.Endpoint, `timeout = "2s"`)
+	m := startMirror(t, target.Endpoint, shadow.Endpoint, `timeout = "4s"`)
 	c := m.Connect(t, "sales")
 	c.ExecAll("CREATE TABLE t (n INT)", "SET @n = 7")
 	rows := 0

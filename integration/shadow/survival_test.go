@@ -85,11 +85,12 @@ func TestTheQueueAndTheReportOutliveTheProxy(t *testing.T) {
 				statements = m.wantAlike(t).Statements
 				cutter.Refuse(true)
 				cutter.Cut()
+				c.Exec("DO 0") // which finds the connection gone, so that no write is left in doubt
+				m.wantWaiting(t)
 			}
 			_, err = insert.ExecContext(t.Context(), i)
 			harness.Check(t, err)
 		}
-		m.wantWaiting(t)
 		return statements
 	}
 
@@ -99,7 +100,7 @@ func TestTheQueueAndTheReportOutliveTheProxy(t *testing.T) {
 	m.Restart(t)
 	r := m.wantAlike(t)
 	harness.Equal(t, r.Diverged == nil, true)
-	harness.Equal(t, r.Statements, statements+rows)
+	harness.Equal(t, r.Statements, statements+1+rows)
 
 	queueUp()
 	m.Exec(t, "DO 'the last'")
