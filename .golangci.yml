@@ -41,6 +41,7 @@ linters:
           files:
             - ${base-path}/internal/**
             - ${base-path}/routing/**
+            - "!${base-path}/routing/simulation*_test.go" # It drives the ledger through the real rewriter.
           deny:
             - { pkg: github.com/tableroute/tableroute/rewrite, desc: it lies above this package }
             - { pkg: github.com/tableroute/tableroute/session, desc: it lies above this package }

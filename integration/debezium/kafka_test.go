@@ -121,7 +121,7 @@ func killAndRebalance(t *testing.T, flavor harness.Flavor, s *shop) {
 	isDelayed := func(r broker.Record) bool { return r.Topic == "shop.s.loose" }
 	for stage := range harness.Scale(4, 24) {
 		records, before := s.stage(), target.value(applied)
-		due := append(delayed, slices.DeleteFunc(slices.Clone(records), isDelayed)...)
+		due := slices.Concat(delayed, slices.DeleteFunc(slices.Clone(records), isDelayed))
 		delayed = slices.DeleteFunc(records, func(r broker.Record) bool { return !isDelayed(r) })
 		// The connector starts again, and sends the end of what it sent before.
 		cluster.Produce(slices.Concat(sent[max(0, len(sent)-100):], due)...)

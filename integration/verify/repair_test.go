@@ -47,22 +47,39 @@ func (p verifyPair) runFile(path string) {
 	p.to.Client(p.t, "mysql").Input(string(script)).Output()
 }
 
+type randomRows struct{ *rand.Rand }
+
+func (r randomRows) assignment(column int) string {
+	values := append([]string{"NULL"}, everyType[column].values...)
+	return fmt.Sprintf("c%d = %s", column, values[r.IntN(len(values))])
+}
+
+func (r randomRows) row(id int) string {
+	parts := []string{fmt.Sprintf("id = %d, name = '%c''\\\\', u = %[1]d", id, "aZ"[id%2])}
+	for column := range everyType {
+		parts = append(parts, r.assignment(column))
+	}
+	return strings.Join(parts, ", ")
+}
+
+// damage returns SQL that removes, changes or adds a row, respells its key, or swaps two unique values.
+func (r randomRows) damage(table string, rows int) string {
+	id, other := r.IntN(rows), r.IntN(rows)
+	return fmt.Sprintf([]string{
+		"DELETE FROM %[1]s WHERE id = %[2]d LIMIT 2",
+		"UPDATE %[1]s SET %[4]s WHERE id = %[2]d LIMIT 1",
+		"INSERT IGNORE INTO %[1]s SET %[5]s",
+		"UPDATE %[1]s SET name = UPPER(name) WHERE id = %[2]d",
+		"UPDATE IGNORE %[1]s SET u = -1 WHERE u = %[2]d; UPDATE IGNORE %[1]s SET u = %[2]d WHERE u = %[3]d; " +
+			"UPDATE IGNORE %[1]s SET u = %[3]d WHERE u = -1",
+	}[r.IntN(5)], table, id, other, r.assignment(r.IntN(len(everyType))), r.row(id*2))
+}
+
 func TestARepairFileMakesTheTargetEqual(t *testing.T) {
 	t.Parallel()
 	harness.EachFlavor(t, func(t *testing.T, flavor harness.Flavor) {
 		p := verifyOnOneServer(t, flavor)
-		random := rand.New(rand.NewPCG(21, 2))
-		assign := func(column int) string {
-			values := append([]string{"NULL"}, everyType[column].values...)
-			return fmt.Sprintf("c%d = %s", column, values[random.IntN(len(values))])
-		}
-		row := func(id int) string {
-			parts := []string{fmt.Sprintf("id = %d, name = '%c''\\\\', u = %[1]d", id, "aéZ"[id%2*3])}
-			for column := range everyType {
-				parts = append(parts, assign(column))
-			}
-			return strings.Join(parts, ", ")
-		}
+		random := randomRows{rand.New(rand.NewPCG(21, 2))}
 		columns := "id INT NOT NULL, name VARCHAR(9) NOT NULL, u INT, twice INT AS (id * 2)"
 		for i, c := range everyType {
 			columns += fmt.Sprintf(", c%d %s", i, c.sqlType)
@@ -73,7 +90,7 @@ func TestARepairFileMakesTheTargetEqual(t *testing.T) {
 		for _, table := range names {
 			p.both("CREATE TABLE " + table + " (" + columns + tables[table] + ")")
 			for id := range rows {
-				insert := "INSERT INTO " + table + " SET " + row(id)
+				insert := "INSERT INTO " + table + " SET " + random.row(id)
 				p.both(insert)
 				if table == "keyless" && id%3 == 0 {
 					p.both(insert + ";" + insert)
@@ -85,15 +102,7 @@ func TestARepairFileMakesTheTargetEqual(t *testing.T) {
 		for range harness.Scale(3, 50) {
 			for _, table := range names {
 				for range 12 {
-					id, other := random.IntN(rows), random.IntN(rows)
-					p.target.Exec(fmt.Sprintf([]string{
-						"DELETE FROM %[1]s WHERE id = %[2]d LIMIT 2",
-						"UPDATE %[1]s SET %[4]s WHERE id = %[2]d LIMIT 1",
-						"INSERT IGNORE INTO %[1]s SET %[5]s",
-						"UPDATE %[1]s SET name = UPPER(name) WHERE id = %[2]d",
-						"UPDATE IGNORE %[1]s SET u = -1 WHERE u = %[2]d; UPDATE IGNORE %[1]s SET u = %[2]d WHERE u = %[3]d; " +
-							"UPDATE IGNORE %[1]s SET u = %[3]d WHERE u = -1",
-					}[random.IntN(5)], table, id, other, assign(random.IntN(len(everyType))), row(id*2)))
+					p.target.Exec(random.damage(table, rows))
 				}
 			}
 			harness.Equal(t, p.run("--repair", file, "--chunk-rows", "7").Code, 1)

@@ -21,10 +21,10 @@ func compressedConn(socket *tape, algorithm Algorithm) *Conn {
 
 // compressedPacket claims that body unpacks to size bytes.
 func compressedPacket(body []byte, size int) []byte {
-	header := make([]byte, compressedHeaderSize)
-	putLength(header, len(body))
+	var header [compressedHeaderSize]byte
+	putLength(header[:], len(body))
 	putLength(header[headerSize:], size)
-	return append(header, body...)
+	return append(header[:], body...)
 }
 
 func TestCompressedPacketsOfEverySizeCrossBothWays(t *testing.T) {

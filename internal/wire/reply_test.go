@@ -68,8 +68,8 @@ func TestAReplyEndsWhereItShould(t *testing.T) {
 
 // FuzzReply checks that no packets make the reader panic, and that an error always ends a reply.
 func FuzzReply(f *testing.F) {
-	f.Add(byte(mysql.COM_QUERY), []byte("\x01|\x03def|"+replyPackets['e']+"|\x01a|"+replyPackets['!']), false)
-	f.Add(byte(mysql.COM_STMT_PREPARE), []byte(replyPackets['p']+"|a|b|c"), true)
+	f.Add(mysql.COM_QUERY, []byte("\x01|\x03def|"+replyPackets['e']+"|\x01a|"+replyPackets['!']), false)
+	f.Add(mysql.COM_STMT_PREPARE, []byte(replyPackets['p']+"|a|b|c"), true)
 	f.Fuzz(func(t *testing.T, command byte, packets []byte, deprecateEOF bool) {
 		var capabilities Capabilities
 		if deprecateEOF {

@@ -156,7 +156,7 @@ func (ts tokens) name(i int) string {
 		return ""
 	}
 	text := ts[i].text
-	if len(text) < 2 || !strings.Contains("`\"'", text[:1]) {
+	if len(text) < 2 || !strings.ContainsAny(text[:1], "`\"'") {
 		return text
 	}
 	return strings.ReplaceAll(text[1:len(text)-1], text[:1]+text[:1], text[:1])

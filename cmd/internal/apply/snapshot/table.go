@@ -47,12 +47,12 @@ func (c *tableCopy) compare(other *tableCopy) int {
 	return 1
 }
 
-// sourceRefusal tells the source's answer from the target's.
-type sourceRefusal struct{ error }
+// sourceError tells the source's answer from the target's.
+type sourceError struct{ error }
 
 func fromSource(err error) error {
 	if mysqlerr.IsRefusal(err) {
-		return sourceRefusal{err}
+		return sourceError{err}
 	}
 	return err
 }
@@ -75,7 +75,7 @@ func (c *tableCopy) run(ctx context.Context, pool *pool) error {
 
 // noteRefusal returns any other error.
 func (c *tableCopy) noteRefusal(err error) error {
-	if refusal, refused := err.(sourceRefusal); refused { //nolint:errorlint // It is never wrapped.
+	if refusal, refused := err.(sourceError); refused { //nolint:errorlint // It is never wrapped.
 		c.refusal = fmt.Errorf("cannot read %s on the source: %w", c.table.Name, refusal.error)
 		return nil
 	}

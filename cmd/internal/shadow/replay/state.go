@@ -97,7 +97,8 @@ func (s State) logged(r *record.Request) State {
 		s.Overflowed = true
 		return s
 	}
-	s.Log = append(log, &record.Request{Statement: r.Statement, Command: slices.Clone(r.Command), Prepared: r.Prepared})
+	log = append(log, &record.Request{Statement: r.Statement, Command: slices.Clone(r.Command), Prepared: r.Prepared})
+	s.Log = log
 	if r.Statement != nil {
 		s.AssignsGTIDs = s.AssignsGTIDs || r.Statement.Has(profile.SetsGTID)
 		s.ReadsDirty = s.ReadsDirty || strings.Contains(strings.ToUpper(string(r.Command)), "UNCOMMITTED")

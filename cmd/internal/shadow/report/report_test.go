@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-func add(r *Report, shape string, count int, shadowMilliseconds time.Duration, sample Sample) {
-	sample.Target.Elapsed, sample.Shadow.Elapsed = 2*time.Millisecond, shadowMilliseconds*time.Millisecond
+func add(r *Report, shape string, count int, shadowMilliseconds int, sample Sample) {
+	sample.Target.Elapsed, sample.Shadow.Elapsed = 2*time.Millisecond, time.Duration(shadowMilliseconds)*time.Millisecond
 	for range count {
 		r.Add(shape, sample)
 	}

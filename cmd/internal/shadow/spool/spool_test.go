@@ -1,12 +1,12 @@
 package spool
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"slices"
-	"strings"
 	"testing"
 )
 
@@ -146,7 +146,7 @@ func FuzzReader(f *testing.F) {
 		for record, err := r.Next(); err == nil; record, err = r.Next() {
 			again = AppendFrame(again, record)
 		}
-		if !strings.HasPrefix(string(content), string(again)) {
+		if !bytes.HasPrefix(content, again) {
 			t.Errorf("read %q from %q", again, content)
 		}
 	})

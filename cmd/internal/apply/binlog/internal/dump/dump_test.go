@@ -56,27 +56,27 @@ type script struct {
 	end   uint32
 }
 
-func (s *script) event(kind replication.EventType, flags uint16, body []byte) *script {
+func (s *script) event(kind replication.EventType, body []byte) *script {
 	size := uint32(headerSize + len(body) + checksumSize)
 	s.end += size
 	event := append(make([]byte, 4), byte(kind), 1, 0, 0, 0)
 	event = binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint32(event, size), s.end)
-	event = append(binary.LittleEndian.AppendUint16(event, flags), body...)
+	event = append(binary.LittleEndian.AppendUint16(event, 0), body...)
 	event = binary.LittleEndian.AppendUint32(event, crc32.ChecksumIEEE(event))
 	s.bytes = append(append(binary.LittleEndian.AppendUint32(s.bytes, size+1), 0), event...)
 	return s
 }
 
 func (s *script) query(sql string) *script {
-	return s.event(replication.QUERY_EVENT, 0, append(make([]byte, 14), sql...))
+	return s.event(replication.QUERY_EVENT, append(make([]byte, 14), sql...))
 }
 
 func (s *script) begin() *script {
-	return s.event(replication.ANONYMOUS_GTID_EVENT, 0, make([]byte, 25)).query("BEGIN")
+	return s.event(replication.ANONYMOUS_GTID_EVENT, make([]byte, 25)).query("BEGIN")
 }
 
 func (s *script) rows(mark byte, size int) *script {
-	return s.event(replication.WRITE_ROWS_EVENTv2, 0, slices.Repeat([]byte{mark}, size))
+	return s.event(replication.WRITE_ROWS_EVENTv2, slices.Repeat([]byte{mark}, size))
 }
 
 // first reads one transaction that starts at an offset.
@@ -136,8 +136,8 @@ func TestFaults(t *testing.T) {
 		want   error
 	}{
 		"a start inside a transaction": {(&script{end: 4}).rows('a', 1), ErrBroken},
-		"an unknown event":             {(&script{end: 4}).event(unknown, 0, nil), ErrBroken},
-		"a short GTID":                 {(&script{end: 4}).event(replication.GTID_EVENT, 0, []byte{1}), ErrBroken},
+		"an unknown event":             {(&script{end: 4}).event(unknown, nil), ErrBroken},
+		"a short GTID":                 {(&script{end: 4}).event(replication.GTID_EVENT, []byte{1}), ErrBroken},
 		"a transaction without an end": {(&script{end: 4}).begin().begin(), ErrBroken},
 		"a connection that is cut":     {cut, sqlconn.ErrLost},
 	} {
@@ -145,7 +145,7 @@ func TestFaults(t *testing.T) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
-	transaction, err := (&script{end: 4}).event(replication.INCIDENT_EVENT, 0, []byte{1, 0, 0}).first(t, 4)
+	transaction, err := (&script{end: 4}).event(replication.INCIDENT_EVENT, []byte{1, 0, 0}).first(t, 4)
 	if err != nil || !errors.Is(transaction.Fault, ErrBroken) {
 		t.Errorf("an incident gave %+v, %v", transaction, err)
 	}
