@@ -62,7 +62,7 @@ func TestVerdictsAndRanks(t *testing.T) {
 
 func TestPercentiles(t *testing.T) {
 	r := &Report{}
-	for i := range time.Duration(1000) {
+	for i := range 1000 {
 		add(r, "shape", 1, i+1, Sample{})
 	}
 	l := r.Document(State{}).Shadow
