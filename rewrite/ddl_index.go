@@ -36,7 +36,7 @@ func fixIndex(server *lookup.Server, fix plan.IndexFix) error {
 		change = " RENAME INDEX " + sqltext.Identifier(fix.Index) + " TO " + sqltext.Identifier(fix.NewName)
 	}
 	err = server.Exec("ALTER TABLE " + sqltext.Qualified(fix.Table.Schema, fix.Table.Table) + change)
-	if mysqlerr.IsRefusal(err) { // the client's statement has succeeded, and that is its answer
+	if mysqlerr.IsServerError(err) { // the client's statement has succeeded, and that is its answer
 		return nil
 	}
 	return err

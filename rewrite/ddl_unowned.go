@@ -21,7 +21,7 @@ func guardUnowned(d ddl) error {
 		}
 		unowned, err := d.isUnowned(b)
 		switch {
-		case err != nil && !mysqlerr.IsRefusal(err):
+		case err != nil && !mysqlerr.IsServerError(err):
 			return err
 		case !unowned:
 		case d.conn.Router().ProtectsUnowned():

@@ -109,7 +109,7 @@ func (s *Session) prepareNamed(name string, sql []byte) (string, error) {
 	prepared, err := s.prepare(new(plan.Statement), sql)
 	if err != nil && existed {
 		_, failure := s.server.Query("DEALLOCATE PREPARE " + sqltext.Identifier(name))
-		if !mysqlerr.IsRefusal(failure) {
+		if !mysqlerr.IsServerError(failure) {
 			err = cmp.Or(failure, err)
 		}
 	}

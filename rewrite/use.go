@@ -63,7 +63,7 @@ func (s *Session) followRules() error {
 		return nil
 	}
 	s.schemaMoved = false
-	if err := s.enter(s.conn.Schema); !mysqlerr.IsRefusal(err) {
+	if err := s.enter(s.conn.Schema); !mysqlerr.IsServerError(err) {
 		return err
 	}
 	return nil

@@ -61,7 +61,7 @@ func ask(statement string, query Query) (Presence, [][]string, error) {
 	case mysqlerr.HasCode(err, mysql.ER_DBACCESS_DENIED_ERROR, mysql.ER_TABLEACCESS_DENIED_ERROR,
 		mysql.ER_COLUMNACCESS_DENIED_ERROR, mysql.ER_PROCACCESS_DENIED_ERROR, mysql.ER_SPECIFIC_ACCESS_DENIED_ERROR):
 		return Hidden, nil, nil
-	case mysqlerr.IsRefusal(err):
+	case mysqlerr.IsServerError(err):
 		return Present, nil, nil // Such as a view that has lost its table.
 	}
 	return Present, rows, err

@@ -1,4 +1,4 @@
-// Package mysqlerr tells a server's refusal from a failure to reach it.
+// Package mysqlerr tells a server's error from a failure to reach it.
 package mysqlerr
 
 import (
@@ -11,16 +11,16 @@ import (
 // UserLockDeadlock is ER_USER_LOCK_DEADLOCK, which package mysql lacks.
 const UserLockDeadlock = 3058
 
-// IsRefusal reports whether err is a server's answer.
-func IsRefusal(err error) bool {
+// IsServerError reports whether err is a server's answer.
+func IsServerError(err error) bool {
 	_, ok := errors.AsType[*mysql.MyError](err)
 	return ok
 }
 
 // HasCode reports whether err is a server's answer with one of the codes.
 func HasCode(err error, codes ...uint16) bool {
-	refusal, ok := errors.AsType[*mysql.MyError](err)
-	return ok && slices.Contains(codes, refusal.Code)
+	answer, ok := errors.AsType[*mysql.MyError](err)
+	return ok && slices.Contains(codes, answer.Code)
 }
 
 // IsNoTable reports whether a server has answered that a table or its schema does not exist.

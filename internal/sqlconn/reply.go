@@ -66,7 +66,7 @@ func send[Text string | []byte](ctx context.Context, c *Conn, sql Text, r *reply
 	case mysqlerr.HasCode(err, mysql.ER_NET_PACKET_TOO_LARGE):
 		_ = c.lose(errors.New(err.Error()))
 		return err
-	case mysqlerr.IsRefusal(err):
+	case mysqlerr.IsServerError(err):
 		return err
 	case c.timeout > 0 && time.Now().After(deadline):
 		return c.lose(fmt.Errorf("no answer within %s: %w", c.timeout, context.DeadlineExceeded))

@@ -20,6 +20,6 @@ func IsTransient(err error) bool {
 	if !atLogin {
 		return errors.Is(err, ErrLost)
 	}
-	return !mysqlerr.IsRefusal(failed) || mysqlerr.HasCode(failed,
+	return !mysqlerr.IsServerError(failed) || mysqlerr.HasCode(failed,
 		mysql.ER_CON_COUNT_ERROR, mysql.ER_SERVER_SHUTDOWN, mysql.ER_TOO_MANY_USER_CONNECTIONS, connectionKilled)
 }

@@ -100,7 +100,7 @@ func (c *sharedChange) widen(p *participant) error {
 	at := Statement{Time: c.statement.Time}
 	err = withSettings(at, func(sql string) error { return w.target.change(sql) },
 		func() error { return w.target.change(statements...) })
-	if mysqlerr.IsRefusal(err) {
+	if mysqlerr.IsServerError(err) {
 		return fmt.Errorf("%w: %s cannot be made to hold the rows of %s: %w; "+
 			"change it on the target, or route this one elsewhere", ErrMerge, p.target, p, withoutValues(err))
 	}
@@ -188,7 +188,7 @@ func (c *sharedChange) tidy(p *participant) error {
 	} else if u.Now.Known() {
 		err = c.dropIfEmpty(p.target)
 	}
-	if mysqlerr.IsRefusal(err) {
+	if mysqlerr.IsServerError(err) {
 		w.store.notice(fmt.Sprintf("%s holds its sources' rows, but could not be made to match their definitions: %v",
 			p.target, withoutValues(err)))
 		err = nil

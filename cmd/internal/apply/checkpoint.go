@@ -123,7 +123,7 @@ func (w *Writer) endLostHolder(subject string) error {
 	if len(rows) > 0 {
 		err = w.store.write(fmt.Sprint("KILL ", earlier.connection))
 	}
-	if mysqlerr.IsRefusal(err) {
+	if mysqlerr.IsServerError(err) {
 		return nil // It has just ended, or else the wait for the lock will name it.
 	}
 	return err

@@ -103,7 +103,7 @@ func (e *dialError) Unwrap() error { return e.error }
 
 // mayPass reports whether the server may only be starting, stopping or busy.
 func (e *dialError) mayPass() bool {
-	return !mysqlerr.IsRefusal(e.error) ||
+	return !mysqlerr.IsServerError(e.error) ||
 		mysqlerr.HasCode(e.error, mysql.ER_CON_COUNT_ERROR, mysql.ER_SERVER_SHUTDOWN, mysql.ER_TOO_MANY_USER_CONNECTIONS)
 }
 

@@ -59,7 +59,7 @@ func (ts *tables) updateHistory(kept history.Table) error {
 	if err == nil {
 		err = target.aside(statements...)
 	}
-	if mysqlerr.IsRefusal(err) {
+	if mysqlerr.IsServerError(err) {
 		err = fmt.Errorf("%w: %s cannot take the rows of %s: %w", history.ErrHistory, kept.History, kept.Name,
 			withoutValues(err))
 	}

@@ -53,7 +53,7 @@ func (s *scratch) reset() error {
 			create += " COLLATE " + sqltext.Identifier(record.Collation)
 		}
 		err := s.target.change("DROP DATABASE IF EXISTS "+sqltext.Identifier(name), create)
-		if mysqlerr.IsRefusal(err) {
+		if mysqlerr.IsServerError(err) {
 			return fmt.Errorf("%w: %w; grant the account all privileges on the schemas named %s_%%",
 				ErrStatus, err, s.writer.store.schema)
 		}

@@ -140,7 +140,7 @@ func (s *script) send() error {
 			return err
 		}
 	}
-	if mysqlerr.IsRefusal(err) {
+	if mysqlerr.IsServerError(err) {
 		return blame(expected[min(len(results), len(expected)-1)].row, err)
 	}
 	return markLost(err)

@@ -114,7 +114,7 @@ func (c *sharedChange) apply(committed bool) (Outcome, error) {
 		return Unchanged, err
 	}
 	err := c.applyLocked(committed)
-	if mysqlerr.IsRefusal(err) && !errors.Is(err, ErrDDL) && !errors.Is(err, ErrMerge) {
+	if mysqlerr.IsServerError(err) && !errors.Is(err, ErrDDL) && !errors.Is(err, ErrMerge) {
 		err = refusedDDL(err)
 	}
 	if !errors.Is(err, ErrLost) {

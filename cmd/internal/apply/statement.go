@@ -74,7 +74,7 @@ func refusedRows(err error) error {
 	switch {
 	case isContention(err):
 		return startOver(err)
-	case mysqlerr.IsRefusal(err):
+	case mysqlerr.IsServerError(err):
 		return fmt.Errorf("%w: %w", ErrRow, withoutValues(err))
 	}
 	return err

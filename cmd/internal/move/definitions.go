@@ -100,7 +100,7 @@ func (p *planner) needsCreating(o inspect.Object, owned, certainly bool) (bool, 
 		return true, nil
 	}
 	shown, err := inspect.ReadDefinition(o.Kind, o.Name, p.query)
-	if err != nil && !mysqlerr.IsRefusal(err) && !errors.Is(err, inspect.ErrHiddenBody) {
+	if err != nil && !mysqlerr.IsServerError(err) && !errors.Is(err, inspect.ErrHiddenBody) {
 		return false, err
 	}
 	mentions := p.mentionsMoved(shown.Text, o.Name.Schema)

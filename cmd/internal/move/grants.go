@@ -34,7 +34,7 @@ func (p *planner) listGrants() error {
 	privileges := map[string][]string{} // by the rest of the statement
 	for _, listing := range grantListings {
 		rows, err := p.query(listing)
-		if mysqlerr.IsRefusal(err) {
+		if mysqlerr.IsServerError(err) {
 			p.note("the account cannot read every grant, so the list may be incomplete; grant it SELECT on mysql.*")
 			break
 		}

@@ -30,7 +30,7 @@ func (g *lagGauge) read(ctx context.Context, conn *sqlconn.Conn) (time.Duration,
 		show = "SHOW ALL SLAVES STATUS"
 	}
 	channels, err := conn.Records(ctx, show)
-	if err != nil && !mysqlerr.IsRefusal(err) { // The privilege is optional.
+	if err != nil && !mysqlerr.IsServerError(err) { // The privilege is optional.
 		return 0, err
 	}
 	g.mu.Lock()

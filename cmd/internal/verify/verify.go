@@ -100,7 +100,7 @@ func (c *Comparison) Run(ctx context.Context, progress func(rows int64), report 
 			defer mu.Unlock()
 			switch {
 			case err == nil:
-			case mysqlerr.IsRefusal(err) && !errors.Is(err, errConnect), errors.Is(err, errBehind):
+			case mysqlerr.IsServerError(err) && !errors.Is(err, errConnect), errors.Is(err, errBehind):
 				table.Problem = "not compared: " + err.Error()
 			default:
 				return fmt.Errorf("comparing %s: %w", table.Source, err)

@@ -348,7 +348,7 @@ func (j *job) raiseAgain(warnings [][]string) error {
 	}
 	_, err := j.query(fmt.Sprintf("SIGNAL SQLSTATE '%s' SET MYSQL_ERRNO = %s, MESSAGE_TEXT = %s",
 		state, code, sqltext.String(string(message[:min(len(message), 128)]))))
-	if mysqlerr.IsRefusal(err) {
+	if mysqlerr.IsServerError(err) {
 		return nil
 	}
 	return err

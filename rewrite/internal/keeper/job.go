@@ -137,7 +137,7 @@ func (j *job) lockTables(names ...routing.Name) error {
 		return nil
 	}
 	_, err := j.query("SELECT 1 FROM " + sqltext.Qualified(names[0].Schema, "tableroute: is any table locked"))
-	if mysqlerr.HasCode(err, mysql.ER_TABLE_NOT_LOCKED) || !mysqlerr.IsRefusal(err) {
+	if mysqlerr.HasCode(err, mysql.ER_TABLE_NOT_LOCKED) || !mysqlerr.IsServerError(err) {
 		return lostOnly(err)
 	}
 	var parts []string

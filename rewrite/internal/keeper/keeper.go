@@ -92,7 +92,7 @@ func (k *Keeper) Before(st *plan.Statement) error {
 	}
 	if !k.swept && !k.server.InTransaction() {
 		k.swept = true
-		if err := k.sweep(); err != nil && !mysqlerr.IsRefusal(err) {
+		if err := k.sweep(); err != nil && !mysqlerr.IsServerError(err) {
 			return err
 		}
 	}
@@ -282,7 +282,7 @@ func (k *Keeper) tableOf(source routing.Name) (t table, err error) {
 
 // explain makes the target's refusal of one of the keeper's statements the proxy's own.
 func explain(t table, err error) error {
-	if !mysqlerr.IsRefusal(err) {
+	if !mysqlerr.IsServerError(err) {
 		return err
 	}
 	return fmt.Errorf("%w: the history of %s cannot be kept in %s: %s; the account needs the privileges SELECT, INSERT, "+
@@ -300,7 +300,7 @@ func (k *Keeper) report(t table, err error) error {
 }
 
 func lostOnly(err error) error {
-	if _, ours := errors.AsType[routing.Cause](err); ours || mysqlerr.IsRefusal(err) {
+	if _, ours := errors.AsType[routing.Cause](err); ours || mysqlerr.IsServerError(err) {
 		return nil
 	}
 	return err

@@ -112,7 +112,7 @@ func numbers(rows [][]string) (list []uint64) {
 
 // unlessRefused drops a server's refusal of a look-up, so that the client gets its own statement's answer.
 func unlessRefused(err error) error {
-	if mysqlerr.IsRefusal(err) && !wasInterrupted(err) {
+	if mysqlerr.IsServerError(err) && !wasInterrupted(err) {
 		return nil
 	}
 	return err

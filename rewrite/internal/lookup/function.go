@@ -36,7 +36,7 @@ func (s *Server) ListDefaultFunctions() error {
 		return err
 	}
 	err = s.ListFunctions(s.conn.TargetSchema)
-	if mysqlerr.IsRefusal(err) { // the first bare call asks again
+	if mysqlerr.IsServerError(err) { // the first bare call asks again
 		return nil
 	}
 	return err

@@ -19,7 +19,7 @@ type Index struct {
 func (s *Server) Indexes(table routing.Name) (indexes []Index, err error) {
 	const name, column, order, prefix, method, comment = 2, 4, 5, 7, 10, 12
 	rows, err := s.Query("SHOW INDEX FROM " + sqltext.Qualified(table.Schema, table.Table))
-	if mysqlerr.IsRefusal(err) {
+	if mysqlerr.IsServerError(err) {
 		return nil, nil
 	}
 	for _, row := range rows {

@@ -156,7 +156,7 @@ func hasEnded(outcome error) bool {
 	if _, refused := errors.AsType[routing.Cause](outcome); refused {
 		return true
 	}
-	return mysqlerr.IsRefusal(outcome) && !mysqlerr.HasCode(outcome, connectionKilled, mysql.ER_SERVER_SHUTDOWN)
+	return mysqlerr.IsServerError(outcome) && !mysqlerr.HasCode(outcome, connectionKilled, mysql.ER_SERVER_SHUTDOWN)
 }
 
 // Discard ends a step of which nothing was sent.

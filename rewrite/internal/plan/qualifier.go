@@ -141,7 +141,7 @@ func (qr *qualifierResolver) lacks(s *find.Source, column string) bool {
 	columns, ok := qr.columns[table]
 	if !ok {
 		rows, err := qr.rs.server.Query("SHOW COLUMNS FROM " + sqltext.Qualified(table.Schema, table.Table))
-		if !mysqlerr.IsRefusal(err) {
+		if !mysqlerr.IsServerError(err) {
 			qr.rs.fail(err)
 		}
 		for _, row := range rows {

@@ -45,7 +45,7 @@ func (d *ddl) create() ([]text, error) {
 	if err == nil && !keeps {
 		err = d.readDefaults()
 	}
-	if err != nil && !mysqlerr.IsRefusal(err) { // the statement gets that error itself
+	if err != nil && !mysqlerr.IsServerError(err) { // the statement gets that error itself
 		return nil, err
 	}
 	return statements, d.remember()

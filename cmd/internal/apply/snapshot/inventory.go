@@ -133,7 +133,7 @@ func (inv *Inventory) add(o *sourcedef.Origin, object inspect.Object, query insp
 		inv.omitted = append(inv.omitted, object.Name)
 	case object.IsView() && o.Follows(object.Name), isRoutine && o.Follows(routing.Name{Schema: object.Name.Schema}):
 		definition, err := inspect.ReadDefinition(object.Kind, object.Name, query)
-		if mysqlerr.IsRefusal(err) {
+		if mysqlerr.IsServerError(err) {
 			return fmt.Errorf("%w; the source's account needs SELECT and SHOW VIEW on it", err)
 		}
 		if err != nil {
@@ -148,7 +148,7 @@ const leaveItOut = "leave it out with [filter] rules"
 
 func (inv *Inventory) addTable(o *sourcedef.Origin, object inspect.Object, query inspect.Query) error {
 	definition, create, err := sourcedef.ReadTable(object.Name, object.Name, query)
-	if mysqlerr.IsRefusal(err) {
+	if mysqlerr.IsServerError(err) {
 		return fmt.Errorf("%w; the source's account needs SELECT on it", err)
 	}
 	if err != nil || definition == nil {

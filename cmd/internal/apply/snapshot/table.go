@@ -51,7 +51,7 @@ func (c *tableCopy) compare(other *tableCopy) int {
 type sourceError struct{ error }
 
 func fromSource(err error) error {
-	if mysqlerr.IsRefusal(err) {
+	if mysqlerr.IsServerError(err) {
 		return sourceError{err}
 	}
 	return err

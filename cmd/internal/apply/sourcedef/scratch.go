@@ -137,7 +137,7 @@ func (r *rehearsal) run(st apply.Statement) error {
 	}
 	current := r.origin.Key(routing.Name{Schema: st.Schema}).Schema
 	home := r.origin.ScratchSchema(max(0, slices.Index(r.schemas, current)))
-	if err := r.conn.Exec(r.ctx, "USE "+sqltext.Identifier(home)); err != nil && !mysqlerr.IsRefusal(err) {
+	if err := r.conn.Exec(r.ctx, "USE "+sqltext.Identifier(home)); err != nil && !mysqlerr.IsServerError(err) {
 		return err
 	}
 	settings := slices.Concat(st.Settings, []string{"foreign_key_checks=0"})

@@ -168,7 +168,7 @@ func (t *Tracker) readTables(s *rehearsal, names []routing.Name) error {
 }
 
 func explain(err error) error {
-	if !mysqlerr.IsRefusal(err) || errors.Is(err, apply.ErrLost) {
+	if !mysqlerr.IsServerError(err) || errors.Is(err, apply.ErrLost) {
 		return err
 	}
 	return fmt.Errorf("%w: the target refuses the statement on an empty copy of the source's table: %w",
