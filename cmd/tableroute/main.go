@@ -33,7 +33,7 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 
 func commands() []*cli.Command {
 	return withOriginFlag(slices.Concat(
-		group("Pass traffic through", serveCommand(), relayCommand(), eventsCommand()),
+		group("Carry traffic", serveCommand(), relayCommand(), eventsCommand()),
 		group("Copy rows", followCommand(), applyCommand()),
 		group("Look", explainCommand(), checkCommand(), verifyCommand(), statusCommand()),
 		group("Operate", moveCommand(), replayCommand(), completionCommand()),
