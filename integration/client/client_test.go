@@ -82,7 +82,7 @@ func TestGlobalSettingsChangeNothing(t *testing.T) {
 		harness.Equal(t, nulls, []bool{false, true})
 
 		results, err := conn.Script(t.Context(), []byte("UPDATE d.t SET n = n + 1; SELECT 1; DELETE FROM d.none; DO 1"))
-		harness.Equal(t, results, []sqlconn.Result{{AffectedRows: 2}, {}})
+		harness.Equal(t, results, []sqlconn.Result{{AffectedRows: 2, Info: "Rows matched: 2  Changed: 2  Warnings: 0"}, {}})
 		harness.Equal(t, []bool{mysqlerr.IsNoTable(err), conn.Lost(), conn.InTransaction()}, []bool{true, false, false})
 	})
 }

@@ -31,7 +31,7 @@ func TestStderrNeitherBlocksNorKillsTheProxy(t *testing.T) {
 
 			conn := proxy.Connect(t, "")
 			harness.Eventually(t, "lines are lost", func() bool {
-				proxy.Reload(t, strings.Repeat("k", 200_000)+" = 1") // The error names the key.
+				proxy.Reload(t, "route = ['"+strings.Repeat("k", 200_000)+"']") // The error quotes the rule.
 				return proxy.Metric(t, "tableroute_log_lines_lost_total") > 0
 			})
 			harness.Equal(t, conn.Value("SELECT 7"), "7")

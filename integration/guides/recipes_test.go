@@ -71,11 +71,15 @@ func recipeArchive(t *testing.T, config string) {
 	harness.Equal(t, rows(), "[[1 old] [2 old] [3 old] [4 old]]")
 
 	harness.WantError(t, c.Try("INSERT INTO orders VALUES (1, 'new')"), 1062)
-	harness.WantError(t, c.Try("CREATE TABLE orders (id INT)"), 1050)
 	c.Exec("INSERT IGNORE INTO orders VALUES (1, 'new'); REPLACE INTO orders VALUES (2, 'new');" +
 		"INSERT INTO orders VALUES (3, 'new') ON DUPLICATE KEY UPDATE v = 'new'")
 	c.Exec("CREATE TRIGGER purge_one AFTER INSERT ON spare FOR EACH ROW DELETE FROM orders WHERE id = NEW.id; INSERT INTO spare VALUES (4, '')")
 	harness.Equal(t, rows(), "[[1 old] [2 new] [3 new]]")
+
+	c.Exec("CREATE TABLE orders (id INT)")
+	aside := server.Value(t, "SHOW TABLES FROM archive LIKE 'orders\\_2%'")
+	harness.Equal(t, rows(), "[]")
+	harness.Equal(t, server.Column(t, "SELECT v FROM archive."+aside+" ORDER BY id"), []string{"old", "new", "new"})
 }
 
 func recipeDivert(t *testing.T, config string) {
