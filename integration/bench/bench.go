@@ -45,6 +45,7 @@ func (b *bench) startServer(options harness.Options) *harness.Server {
 	options.Args = append([]string{
 		"--innodb-buffer-pool-size=4G", "--innodb-redo-log-capacity=1G", "--innodb-file-per-table=0", "--max-connections=5000",
 		"--table-open-cache=20000", "--table-definition-cache=20000", "--table-open-cache-instances=1",
+		"--max-prepared-stmt-count=100000",
 	}, options.Args...)
 	server := harness.Start(b.t, harness.MySQL, options)
 	server.Exec(b.t, "CREATE DATABASE "+targetSchema)

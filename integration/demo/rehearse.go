@@ -14,7 +14,7 @@ func rehearse(t harness.T, production, shadow *harness.Server) {
 	}
 	fmt.Println("\nThe shadow has crm.towns with another collation. Does it matter?")
 	fmt.Println("\n$ tableroute serve --config shadow.toml --target … --admin … --state-dir state")
-	proxy := harness.Serve(t, production.Endpoint, fmt.Sprintf("[shadow]\ntarget = %q\n", shadow.URL()))
+	proxy := harness.Serve(t, production.Endpoint, fmt.Sprintf("[shadow]\ntarget = %q\ncompare-results = true\n", shadow.URL()))
 	client := proxy.Connect(t, "crm")
 	client.Exec("INSERT INTO towns VALUES (1, 'Zürich'), (2, 'Évora'), (3, 'aarhus'), (4, 'Bergen')")
 	for i := range 20 {

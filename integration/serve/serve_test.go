@@ -191,5 +191,5 @@ func TestStockClientsLogInWithAColdCache(t *testing.T) {
 func TestDemoRuns(t *testing.T) {
 	harness.MySQL.Program(t, "mysqld")
 	demo := harness.Command(t, "go", "run", "../demo")
-	harness.Contains(t, demo.Output(), "archive.sales_orders", "ERROR 1452")
+	harness.Contains(t, demo.Output(), "archive.sales_orders", "ERROR 1452", "sales_orders_history", "| delete |", "0 failed", "ORDER BY name")
 }

@@ -93,3 +93,16 @@ FAIL sales.t_2 -> archive.t: 2 rows, 1 missing, 1 changed
 	harness.Tableroute(t, args...).Output()
 	harness.Equal(t, p.target.Column("SELECT COUNT(*) FROM t UNION ALL SELECT SUM(v) FROM people"), []string{"4", "20"})
 }
+
+func TestAChangeAtTheEndOfAChunkTooLongToJoin(t *testing.T) {
+	t.Parallel()
+	harness.EachFlavor(t, func(t *testing.T, flavor harness.Flavor) {
+		p := verifyOnOneServer(t, flavor)
+		p.both(`CREATE TABLE t (id INT PRIMARY KEY, v VARBINARY(60000));
+			INSERT INTO t WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 300)
+			SELECT i, REPEAT('v', 60000) FROM n`)
+		p.want(0, "ok   sales.t -> archive.t: 300 rows\n1 table and 300 rows compared, 0 failed\n")
+		p.target.Exec("UPDATE t SET v = REPEAT('w', 60000) WHERE id = 300")
+		harness.Contains(t, p.run().Stdout, "changed id=300 (v)")
+	})
+}

@@ -102,8 +102,12 @@ func (f field) literal(s side, value []byte) string {
 // hash is the SHA-256 of some fields, in hex; MySQL 9.6 has no MD5. A value that
 // the server cannot handle turns into NULL, and then the two sides get different hashes.
 func hash(fields []field, s side) string {
-	encoded := joinFields(fields, func(f field) string { return f.encoded(s) })
-	return fmt.Sprintf("SHA2(IFNULL(CONCAT_WS(',', %s), '%s'), 256)", encoded, s)
+	return "SHA2(" + encode(fields, s) + ", 256)"
+}
+
+// encode joins some fields into one string, whose end can be told.
+func encode(fields []field, s side) string {
+	return fmt.Sprintf("IFNULL(CONCAT_WS(',', %s), '%s')", joinFields(fields, func(f field) string { return f.encoded(s) }), s)
 }
 
 func joinFields(fields []field, expression func(field) string) string {

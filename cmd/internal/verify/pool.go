@@ -31,7 +31,9 @@ func (s side) blame(err error) error {
 }
 
 // patient keeps one server waiting while the other sorts.
-var patient = sqlconn.Options{Settings: "net_write_timeout = 86400, wait_timeout = 86400"}
+var patient = sqlconn.Options{
+	Settings: fmt.Sprintf("net_write_timeout = 86400, wait_timeout = 86400, group_concat_max_len = %d", maxJoined),
+}
 
 var errConnect = errors.New("cannot connect")
 

@@ -3,10 +3,7 @@ package verify
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"iter"
-	"slices"
-	"strconv"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -24,10 +21,11 @@ const (
 
 // scan is the one pass over a table. It hands the rows that differ on to be settled.
 type scan struct {
-	run     *Comparison
-	table   *layout
-	record  func(Tally)
-	pending *errgroup.Group // the chunks, and the batches of suspects
+	run      *Comparison
+	table    *layout
+	checksum *checksum
+	record   func(Tally)
+	pending  *errgroup.Group // the chunks, and the batches of suspects
 }
 
 func (s *scan) all(ctx context.Context) error {
@@ -57,24 +55,14 @@ func (s *scan) all(ctx context.Context) error {
 }
 
 func (s *scan) chunk(ctx context.Context, conns *pair, condition string) error {
-	var sums [2][][]string
-	err := conns.each(func(at side, conn *sqlconn.Conn) (err error) {
-		// A sum, because two equal rows would cancel out in an exclusive or.
-		sums[at], err = conn.Query(ctx, fmt.Sprintf("SELECT COUNT(*), SUM(CAST(CONV(LEFT(%s, 16), 16, 10) AS UNSIGNED)) %s",
-			hash(s.table.fields, at), s.table.from(at, condition, s.table.where)))
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	rows, err := strconv.ParseInt(sums[source][0][0], 10, 64)
+	rows, equal, err := s.checksum.compare(ctx, conns, condition)
 	if err != nil {
 		return err
 	}
 	if err := s.run.pacer.wait(ctx, rows); err != nil {
 		return err
 	}
-	if !slices.Equal(sums[source][0], sums[target][0]) {
+	if !equal {
 		return s.listRows(ctx, conns, condition)
 	}
 	s.record(Tally{Rows: rows})

@@ -1,6 +1,6 @@
 // Package verify compares source tables with their routed tables, while both may be taking writes.
 //
-// Both servers sum a hash of every row in a chunk. Only where the sums differ do they list each row's hash.
+// Both servers hash each chunk of a table. Only where the hashes differ do they list each row's hash.
 // A row that differs there is a suspect, and is looked at again until it agrees or has stayed different for longer
 // than the target lags. Memory stays bounded for a table of any size.
 package verify
@@ -126,5 +126,5 @@ func (c *Comparison) compareTable(ctx context.Context, result *Result, record fu
 	if err != nil || table == nil {
 		return err
 	}
-	return (&scan{run: c, table: table, record: record}).all(ctx)
+	return (&scan{run: c, table: table, checksum: &checksum{table: table}, record: record}).all(ctx)
 }
