@@ -62,6 +62,22 @@ func (r randomRows) row(id int) string {
 	return strings.Join(parts, ", ")
 }
 
+// fill makes a table on both sides. One without keys gets some rows three times.
+func (r randomRows) fill(p verifyPair, table, keys string, rows int) {
+	columns := "id INT NOT NULL, name VARCHAR(9) NOT NULL, u INT, twice INT AS (id * 2)"
+	for i, c := range everyType {
+		columns += fmt.Sprintf(", c%d %s", i, c.sqlType)
+	}
+	p.both("CREATE TABLE " + table + " (" + columns + keys + ")")
+	for id := range rows {
+		insert := "INSERT INTO " + table + " SET " + r.row(id)
+		p.both(insert)
+		if keys == "" && id%3 == 0 {
+			p.both(insert + ";" + insert)
+		}
+	}
+}
+
 // damage returns SQL that removes, changes or adds a row, respells its key, or swaps two unique values.
 func (r randomRows) damage(table string, rows int) string {
 	id, other := r.IntN(rows), r.IntN(rows)
@@ -80,23 +96,11 @@ func TestARepairFileMakesTheTargetEqual(t *testing.T) {
 	harness.EachFlavor(t, func(t *testing.T, flavor harness.Flavor) {
 		p := verifyOnOneServer(t, flavor)
 		random := randomRows{rand.New(rand.NewPCG(21, 2))}
-		columns := "id INT NOT NULL, name VARCHAR(9) NOT NULL, u INT, twice INT AS (id * 2)"
-		for i, c := range everyType {
-			columns += fmt.Sprintf(", c%d %s", i, c.sqlType)
-		}
-		tables := map[string]string{"composite": ", PRIMARY KEY (name, id), UNIQUE (u)", "keyless": "", "plain": ", PRIMARY KEY (id)"}
 		names := []string{"composite", "keyless", "plain"}
 		const rows = 30
-		for _, table := range names {
-			p.both("CREATE TABLE " + table + " (" + columns + tables[table] + ")")
-			for id := range rows {
-				insert := "INSERT INTO " + table + " SET " + random.row(id)
-				p.both(insert)
-				if table == "keyless" && id%3 == 0 {
-					p.both(insert + ";" + insert)
-				}
-			}
-		}
+		random.fill(p, "composite", ", PRIMARY KEY (name, id), UNIQUE (u)", rows)
+		random.fill(p, "keyless", "", rows)
+		random.fill(p, "plain", ", PRIMARY KEY (id)", rows)
 
 		file := harness.File(t, "repair.sql", "")
 		for range harness.Scale(3, 50) {
