@@ -25,7 +25,7 @@ type Relay struct {
 	// Journal must be the one whose ledger the sessions' Rewriters have.
 	Journal *binlog.Journal
 
-	streams                  streamSet
+	streams                  atomic.Pointer[streamSet] // a pointer, so that a Relay stays comparable
 	events, acknowledgements atomic.Uint64
 }
 

@@ -53,8 +53,8 @@ func (r *relayer) dump(command []byte) error {
 	if err := r.target.send(command); err != nil {
 		return err
 	}
-	r.options.Relay.streams.add(r.activity, &d.status)
-	defer r.options.Relay.streams.remove(r.activity)
+	r.options.Relay.streamSet().add(r.activity, &d.status)
+	defer r.options.Relay.streamSet().remove(r.activity)
 	log.Info("dump started", zap.Bool("by_gtid", request.byGTID))
 
 	if err = d.run(); err == nil {

@@ -68,12 +68,14 @@ type streamSet struct {
 	members map[*activity]*streamStatus
 }
 
+func (r *Relay) streamSet() *streamSet {
+	r.streams.CompareAndSwap(nil, &streamSet{members: map[*activity]*streamStatus{}})
+	return r.streams.Load()
+}
+
 func (set *streamSet) add(session *activity, status *streamStatus) {
 	set.mu.Lock()
 	defer set.mu.Unlock()
-	if set.members == nil {
-		set.members = map[*activity]*streamStatus{}
-	}
 	set.members[session] = status
 }
 
@@ -85,10 +87,11 @@ func (set *streamSet) remove(session *activity) {
 
 // Streams describes the dumps in progress, oldest connection first. It may be called from any goroutine.
 func (r *Relay) Streams() []StreamInfo {
-	r.streams.mu.Lock()
-	defer r.streams.mu.Unlock()
+	set := r.streamSet()
+	set.mu.Lock()
+	defer set.mu.Unlock()
 	var all []StreamInfo
-	for status := range maps.Values(r.streams.members) {
+	for status := range maps.Values(set.members) {
 		all = append(all, status.info())
 	}
 	slices.SortFunc(all, func(a, b StreamInfo) int { return cmp.Compare(a.ConnectionID, b.ConnectionID) })
@@ -100,9 +103,10 @@ func (r *Relay) streamOf(session *activity) *StreamInfo {
 	if r == nil {
 		return nil
 	}
-	r.streams.mu.Lock()
-	defer r.streams.mu.Unlock()
-	if status := r.streams.members[session]; status != nil {
+	set := r.streamSet()
+	set.mu.Lock()
+	defer set.mu.Unlock()
+	if status := set.members[session]; status != nil {
 		return new(status.info())
 	}
 	return nil
