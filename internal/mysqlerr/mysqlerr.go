@@ -11,6 +11,9 @@ import (
 // UserLockDeadlock is ER_USER_LOCK_DEADLOCK, which package mysql lacks.
 const UserLockDeadlock = 3058
 
+// SchemaDirectoryLeft is ER_SCHEMA_DIR_UNKNOWN: MySQL has a directory for a schema that it does not know.
+const SchemaDirectoryLeft = 3681
+
 // IsServerError reports whether err is a server's answer.
 func IsServerError(err error) bool {
 	_, ok := errors.AsType[*mysql.MyError](err)

@@ -18,6 +18,9 @@ import (
 	"github.com/tableroute/tableroute/routing"
 )
 
+// maxLeftDirectories bounds the search for a usable name.
+const maxLeftDirectories = 100
+
 // scratch makes schemas on the target that last for one statement.
 type scratch struct {
 	origin *Origin
@@ -74,6 +77,7 @@ type rehearsal struct {
 	conn    *sqlconn.Conn
 	origin  *Origin
 	schemas []string
+	numbers []int // of each one's scratch schema
 }
 
 // use calls work with a scratch schema in mind for each source schema, and none in existence.
@@ -82,23 +86,41 @@ func (s *scratch) use(ctx context.Context, schemas []string, work func(*rehearsa
 	if err != nil {
 		return err
 	}
-	r := &rehearsal{ctx, conn, s.origin, schemas}
+	r := &rehearsal{ctx: ctx, conn: conn, origin: s.origin, schemas: schemas}
 	if err := r.clear(); err != nil {
 		return LostTarget(err)
 	}
 	return LostTarget(errors.Join(work(r), r.clear()))
 }
 
+// clear gives each source schema a scratch schema that does not exist. A name is passed over if a crash of MySQL
+// has left its directory behind, since no statement can drop or create that.
 func (r *rehearsal) clear() error {
-	statements := []string{r.origin.scratchSettings()}
-	for i := range r.schemas {
-		statements = append(statements, "DROP DATABASE IF EXISTS "+sqltext.Identifier(r.origin.ScratchSchema(i)))
+	if err := r.conn.Exec(r.ctx, r.origin.scratchSettings()); err != nil {
+		return err
 	}
-	return r.conn.Exec(r.ctx, statements...)
+	r.numbers = nil
+	for n := 0; len(r.numbers) < len(r.schemas); n++ {
+		err := r.conn.Exec(r.ctx, "DROP DATABASE IF EXISTS "+sqltext.Identifier(r.origin.ScratchSchema(n)))
+		switch {
+		case err == nil:
+			r.numbers = append(r.numbers, n)
+		case !mysqlerr.HasCode(err, mysqlerr.SchemaDirectoryLeft) || n >= len(r.numbers)+maxLeftDirectories:
+			return err
+		}
+	}
+	return nil
 }
 
 func (r *rehearsal) place(schema string) string {
-	return r.origin.ScratchSchema(slices.Index(r.schemas, schema))
+	return r.scratchSchema(slices.Index(r.schemas, schema))
+}
+
+func (r *rehearsal) scratchSchema(i int) string {
+	if i >= 0 && i < len(r.numbers) {
+		i = r.numbers[i]
+	}
+	return r.origin.ScratchSchema(i)
 }
 
 func (r *rehearsal) createSchema(schema, collation string) error {
@@ -136,7 +158,7 @@ func (r *rehearsal) run(st apply.Statement) error {
 		return err
 	}
 	current := r.origin.Key(routing.Name{Schema: st.Schema}).Schema
-	home := r.origin.ScratchSchema(max(0, slices.Index(r.schemas, current)))
+	home := r.scratchSchema(max(0, slices.Index(r.schemas, current)))
 	if err := r.conn.Exec(r.ctx, "USE "+sqltext.Identifier(home)); err != nil && !mysqlerr.IsServerError(err) {
 		return err
 	}
