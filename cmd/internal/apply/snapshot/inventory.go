@@ -71,7 +71,7 @@ type selection func(routing.Kind, routing.Name) bool
 // read replaces what the inventory has of some objects with what the source has now.
 func (inv *Inventory) read(ctx context.Context, o *sourcedef.Origin, source *sqlconn.Conn, selected selection) error {
 	inv.forget(selected)
-	query := source.Bind(ctx)
+	query := pastDeadlocks(source.Bind(ctx))
 	schemas, err := inspect.Schemas(query)
 	if err != nil {
 		return err
