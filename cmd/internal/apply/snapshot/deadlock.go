@@ -14,10 +14,12 @@ func pastDeadlocks(query inspect.Query) inspect.Query {
 	return func(sql string) (rows [][]string, err error) {
 		for range deadlockAttempts {
 			rows, err = query(sql)
-			if !mysqlerr.HasCode(err, mysql.ER_LOCK_DEADLOCK) {
+			if !isDeadlock(err) {
 				break
 			}
 		}
 		return rows, err
 	}
 }
+
+func isDeadlock(err error) bool { return mysqlerr.HasCode(err, mysql.ER_LOCK_DEADLOCK) }

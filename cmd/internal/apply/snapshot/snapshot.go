@@ -297,7 +297,7 @@ func (r *round) finish(ctx context.Context, late []*tableCopy) error {
 	last := &worker{reader: r.view.readers[0], loader: r.writer}
 	for _, c := range late {
 		if err := c.copyWhole(ctx, last); err != nil {
-			return err
+			return errors.Join(err, r.writer.Rollback())
 		}
 	}
 	if err := r.checkOverlap(ctx, late); err != nil {

@@ -76,6 +76,9 @@ func (c *tableCopy) run(ctx context.Context, pool *pool) error {
 // noteRefusal returns any other error.
 func (c *tableCopy) noteRefusal(err error) error {
 	if refusal, refused := err.(sourceError); refused { //nolint:errorlint // It is never wrapped.
+		if isDeadlock(refusal.error) { // It has ended the reader's snapshot, so the round cannot go on.
+			return fmt.Errorf("%w of %s", errOverlap, c.table.Name)
+		}
 		c.refusal = fmt.Errorf("cannot read %s on the source: %w", c.table.Name, refusal.error)
 		return nil
 	}
