@@ -6,6 +6,12 @@
 //	proxy.Exec(t, "CREATE DATABASE sales", "CREATE TABLE sales.orders (id INT)")
 //	tables := server.Column(t, "SHOW TABLES FROM archive")
 //
+// [Shared] lends an empty server and wipes it afterwards. [Start] gives a private one, with a binary log or TLS, to
+// kill or restart. [NewCutter] drops connections and loses replies. [Guide] runs the commands of a page of the manual.
+//
+// Each start copies a data directory from the user's cache folder, which is safe to delete. Scratch files go to
+// /dev/shm if it has 4 GiB free, else to /tmp. With TESTFLAGS=-race, the binary under test has the race detector too.
+//
 // Whatever a test starts ends with that test. A failed test prints the logs of its processes.
 package harness
 
