@@ -14,7 +14,7 @@ import (
 func checkCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "check",
-		Usage: "validate the rules, try them on a source's tables, or bring the ledger in line with the target",
+		Usage: "validate the rules, show where each table would go, or adopt existing tables",
 		Description: "Exits 1 if it finds conflicts, over-long names, ambiguous schemas, a misspelt filter or, given a\n" +
 			"ledger, rules that would move a table.\n\nExamples:\n" +
 			"   tableroute check --config routes.toml\n" +

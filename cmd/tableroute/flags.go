@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"os"
 	"reflect"
 	"slices"
@@ -73,7 +74,7 @@ func withOriginFlag(commands []*cli.Command) []*cli.Command {
 // stateFlags returns the flags that say where the ledger lives.
 func stateFlags() []cli.Flag {
 	return []cli.Flag{
-		setting("state-dir", "keep the ledger in `DIR`"),
+		setting("state-dir", "keep the ledger, which records who owns each table, in `DIR`"),
 		setting("state-url", "keep the ledger in the MySQL server at `URL`, to share it between proxies"),
 		setting("state-lease", "trust a shared ledger's copy for this `DURATION` when its server is out of reach (default: 10s)"),
 	}
@@ -93,7 +94,8 @@ type invocation struct {
 func action(body func(invocation) error) cli.ActionFunc {
 	return func(c *cli.Context) error {
 		if !c.Command.Args && c.Command.ArgsUsage == "" && c.Args().Present() {
-			return usagef("%s takes flags only; see %s --help", c.Command.Name, c.Command.HelpName)
+			return usagef("%s takes flags only, such as --config FILE; see %s --help",
+				c.Command.Name, c.Command.HelpName)
 		}
 		settings, router, err := loadConfig(c)
 		if err != nil {
@@ -125,11 +127,22 @@ func loadConfig(c *cli.Context) (*config.Config, *routing.Router, error) {
 			}
 		}
 	}
+	if err := errors.Join(checkAddress("listen", settings.Listen), checkAddress("admin", settings.Admin)); err != nil {
+		return nil, nil, err
+	}
 	router, err := settings.RouterFor(c.Command.Name)
 	if err != nil {
 		return nil, nil, usageError{err}
 	}
 	return settings, router, nil
+}
+
+// checkAddress refuses a port without a host, for which the network's own message is "missing port".
+func checkAddress(key, address string) error {
+	if _, err := strconv.Atoi(address); err == nil {
+		return usagef("%s needs a host too, such as 127.0.0.1:%s", key, address)
+	}
+	return nil
 }
 
 func applyFlag(c *cli.Context, name string, s config.Setting) error {

@@ -41,6 +41,8 @@ func runFollow(in invocation) error {
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 
+	progress := newCopyDisplay(in)
+	in.log = progress.logger()
 	options, err := followOptions(in)
 	if err != nil {
 		return err
@@ -61,7 +63,7 @@ func runFollow(in invocation) error {
 		return err
 	}
 	defer stopAdmin()
-	stopProgress := showCopy(in, follower)
+	stopProgress := progress.watch(follower)
 	outcomes, err := follower.Run(ctx)
 	stopProgress()
 	return errors.Join(err, reportOutcomes(in, outcomes, err == nil))

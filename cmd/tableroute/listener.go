@@ -34,7 +34,7 @@ func listenerFlags(own ...cli.Flag) []cli.Flag {
 		setting("target-compression", "compress the way to the server with `METHOD`: client (as each client does), none, zlib or zstd"),
 		setting("max-connections", "refuse clients beyond `N`; 0 is no limit"),
 		setting("max-packet-bytes", "end a connection that sends a command above `SIZE`"),
-		setting("cache-bytes", "keep up to `SIZE` of rewriting plans"),
+		setting("cache-bytes", "keep up to `SIZE` of rewriting plans (default: 64MiB)"),
 		setting("login-timeout", "allow `TIME` to reach the server, and again to log in"),
 		setting("client-stall-timeout", "end a client that stops for `TIME` within a command or its reply; 0 is never"),
 		setting("target-stall-timeout", "end a connection whose server is silent for `TIME` during a command; 0 is never"),

@@ -8,6 +8,7 @@ import (
 	"os/signal"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/urfave/cli/v2"
@@ -35,7 +36,7 @@ func commands() []*cli.Command {
 	return withOriginFlag(slices.Concat(
 		group("Carry traffic", serveCommand(), relayCommand(), eventsCommand()),
 		group("Copy rows", followCommand(), applyCommand()),
-		group("Look", explainCommand(), checkCommand(), verifyCommand(), statusCommand()),
+		group("Inspect", explainCommand(), checkCommand(), verifyCommand(), statusCommand()),
 		group("Operate", moveCommand(), replayCommand(), completionCommand()),
 	))
 }
@@ -105,6 +106,18 @@ func unknownCommand(c *cli.Context) error {
 }
 
 func badFlag(c *cli.Context, err error, _ bool) error {
+	var known []string
+	for _, flag := range c.Command.Flags {
+		known = append(known, flag.Names()...)
+	}
+	// A command that failed to parse has no arguments of its own, so they are taken from its parent.
+	for _, arg := range c.Lineage()[1].Args().Tail() {
+		flag, _, _ := strings.Cut(arg, "=")
+		if name, long := strings.CutPrefix(flag, "--"); long && name != "" && !slices.Contains(known, name) {
+			return usagef("unknown flag %s; the nearest is --%s; see %s --help",
+				flag, spelling.Nearest(name, known), c.Command.HelpName)
+		}
+	}
 	return usagef("%w; see %s --help", err, c.Command.HelpName)
 }
 

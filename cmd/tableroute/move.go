@@ -21,7 +21,7 @@ import (
 func moveCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "move",
-		Usage: "take the target from the rules that its ledger was built under to new ones",
+		Usage: "move tables on the target to where changed rules send them",
 		Description: "Stop whatever writes to the target first. After a crash, run it again.\n\nExample:\n" +
 			"   tableroute move --config new.toml --target mysql://admin@db:3306 --state-dir state --dry-run",
 		Flags: withSharedFlags(append([]cli.Flag{

@@ -10,7 +10,7 @@ import (
 func serveCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "serve",
-		Usage: "run the proxy",
+		Usage: "run the proxy, which renames what clients send to a server",
 		Description: "Clients log in with the target's own accounts. SIGHUP reloads; SIGTERM drains.\n\nExample:\n" +
 			"   tableroute serve --route 'sales.*=archive.{table}' --target 127.0.0.1:3306 --state-dir state",
 		Flags: listenerFlags(

@@ -23,7 +23,7 @@ func statusCommand() *cli.Command {
 	return &cli.Command{
 		Name:        "status",
 		Usage:       "show what a running serve, relay, follow or apply is doing",
-		Description: "Example:\n   tableroute status --admin 127.0.0.1:9090 --watch",
+		Description: "Example:\n   tableroute status --admin 127.0.0.1:9307 --watch",
 		Flags: withSharedFlags(
 			setting("admin", "read the admin port at `ADDR`"),
 			setting("watch", "show it again and again, until interrupted"),

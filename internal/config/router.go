@@ -95,6 +95,12 @@ func parseRoute(route string) (routing.Rule, error) {
 		return routing.Rule{}, fmt.Errorf("%w: write a matcher, = and a target, such as 'sales.*=archive.{table}'",
 			routing.ErrInvalidTableRoutingRule)
 	}
+	for _, name := range []string{schema, table} {
+		if name != "*" && strings.Contains(name, "*") && !strings.HasPrefix(name, "`") {
+			return routing.Rule{}, fmt.Errorf("%w: a target is no pattern; in %s write {schema} or {table} for *, "+
+				"or quote a name that holds * in backticks", routing.ErrInvalidTableRoutingRule, name)
+		}
+	}
 	return routing.Rule{
 		Matcher:      []string{route[:equals]},
 		TargetSchema: routeTarget(schema, "{schema}"),
