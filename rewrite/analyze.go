@@ -24,7 +24,7 @@ type Analysis struct {
 	// Refusal is why the rules or the filters would refuse it, or nil. Owners are not checked.
 	Refusal error
 
-	// Profile and Uses serve the proxy's mirror. Uses is complete only if nothing is skipped or refused.
+	// Profile and Uses serve the proxy's shadow. Uses is complete only if nothing is skipped or refused.
 	Profile *profile.Statement
 	Uses    []profile.Use
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 
 	event "github.com/tableroute/tableroute/internal/binlogevent"
@@ -17,9 +16,6 @@ import (
 // TRANSACTION.
 const noEvents = "BINLOG ' '"
 
-// fragments is MariaDB's form for events that do not fit in one packet.
-var fragments = regexp.MustCompile(`^(@\w+)\s*,\s*(@\w+)$`)
-
 // routeBinlog routes the row events in a BINLOG statement.
 func (s *Session) routeBinlog(st *plan.Statement) (Text, error) {
 	found, sql := st.Plan.Found, st.Text()
@@ -29,7 +25,7 @@ func (s *Session) routeBinlog(st *plan.Statement) (Text, error) {
 		return original, nil
 	}
 	start, end := st.Shape.Offset(found.Argument.Start), st.Shape.Offset(found.Argument.End)
-	encoded, variables, err := s.binlogArgument(sql[start:end], found.Literal)
+	encoded, variables, err := s.arguments().events(sql[start:end], found.Literal)
 	if err != nil {
 		return nil, err
 	}
@@ -46,41 +42,8 @@ func (s *Session) routeBinlog(st *plan.Statement) (Text, error) {
 	case variables == nil:
 		return Text{sql[:start], []byte("'\n"), routed, []byte("'"), sql[end:]}, nil
 	}
-	argument, err := s.storeFragments(routed, variables)
+	argument, err := s.arguments().storeFragments(routed, variables)
 	return Text{sql[:start], argument, sql[end:]}, err
-}
-
-// binlogArgument returns the statement's base64 text, and the variables that held it, if any.
-func (s *Session) binlogArgument(argument []byte, literal bool) (encoded []byte, variables [][]byte, err error) {
-	if literal && s.conn.Dialect.IsTerminated(argument) {
-		return s.conn.Dialect.Unquote(argument), nil, nil
-	}
-	match := fragments.FindSubmatch(argument)
-	if match == nil || s.server.Offline() {
-		return nil, nil, fmt.Errorf("%w: BINLOG takes one string or, on a MariaDB target, two variables",
-			ErrStatementNotUnderstood)
-	}
-	for _, variable := range match[1:] {
-		value, err := s.server.Values(string(variable))
-		if err != nil {
-			return nil, nil, err
-		}
-		encoded = append(encoded, value[0]...)
-	}
-	return encoded, match[1:], nil
-}
-
-// storeFragments puts routed events in variables of their own, so that they can never be routed
-// twice, and returns their names. The client's are cleared, as BINLOG would have done.
-func (s *Session) storeFragments(routed []byte, variables [][]byte) ([]byte, error) {
-	half := len(routed) / 2
-	for i, fragment := range [][]byte{routed[:half], routed[half:]} {
-		set := fmt.Sprintf("SET %s = NULL, @tableroute_fragment_%d = '%s'", variables[i], i, fragment)
-		if err := s.server.Run(set); err != nil {
-			return nil, err
-		}
-	}
-	return []byte(" @tableroute_fragment_0, @tableroute_fragment_1"), nil
 }
 
 // routeEvents returns the base64 text to send in place of encoded, and begins the claims of its tables.

@@ -35,7 +35,7 @@ func fixIndex(server *lookup.Server, fix plan.IndexFix) error {
 	if fix.NewName != "" {
 		change = " RENAME INDEX " + sqltext.Identifier(fix.Index) + " TO " + sqltext.Identifier(fix.NewName)
 	}
-	err = server.Exec("ALTER TABLE " + sqltext.Qualified(fix.Table.Schema, fix.Table.Table) + change)
+	err = server.Exec("ALTER TABLE " + sqltext.Name(fix.Table) + change)
 	if mysqlerr.IsServerError(err) { // the client's statement has succeeded, and that is its answer
 		return nil
 	}

@@ -2,8 +2,6 @@ package rewrite
 
 import (
 	"cmp"
-	"encoding/hex"
-	"fmt"
 	"slices"
 
 	"github.com/tableroute/tableroute/internal/mysqlerr"
@@ -12,9 +10,6 @@ import (
 	"github.com/tableroute/tableroute/rewrite/internal/plan"
 	"github.com/tableroute/tableroute/rewrite/internal/refusal"
 )
-
-// textVariable carries routed text to a PREPARE that took its own from a variable.
-const textVariable = "@tableroute_sql"
 
 // routeDynamic carries out the SQL forms of prepared statements.
 func (s *Session) routeDynamic(st *plan.Statement) (Text, error) {
@@ -42,23 +37,11 @@ func (s *Session) routeDynamic(st *plan.Statement) (Text, error) {
 			return Text{[]byte("DO 0")}, nil
 		}
 		if err == nil && changed && prepared.sent != "" {
-			err = s.prepareAgain(found.Prepared, prepared.sent)
+			err = s.arguments().prepareAgain(found.Prepared, prepared.sent)
 		}
 		return text, err
 	}
 	return text, nil
-}
-
-func (s *Session) prepareAgain(name, text string) error {
-	argument, err := s.argumentFor([]byte(text), s.server.Offline())
-	if err != nil {
-		return err
-	}
-	prepare, err := s.conn.Encode("PREPARE " + sqltext.Identifier(name) + " FROM ")
-	if err != nil {
-		return err
-	}
-	return s.server.Run(string(prepare) + string(argument))
 }
 
 // withArgument routes the statement inside PREPARE or EXECUTE IMMEDIATE.
@@ -73,7 +56,7 @@ func (s *Session) withArgument(st *plan.Statement) (Text, error) {
 	if s.conn.Rules().ChangesNothing() && s.server.Offline() {
 		return text, nil
 	}
-	inner, err := s.argumentValue(written, found.Literal)
+	inner, err := s.arguments().statement(written, found.Literal)
 	if err != nil || len(inner) == 0 {
 		delete(s.named, found.Prepared)
 		return text, err
@@ -88,7 +71,7 @@ func (s *Session) withArgument(st *plan.Statement) (Text, error) {
 	case err != nil || routed == "":
 		return nil, err
 	case routed != string(inner) || !found.Literal && written[0] != '@': // an expression is evaluated only once
-		text[1], err = s.argumentFor([]byte(routed), found.Literal)
+		text[1], err = s.arguments().holding([]byte(routed), found.Literal)
 	}
 	return text, err
 }
@@ -123,28 +106,4 @@ func (s *Session) prepareNamed(name string, sql []byte) (string, error) {
 		s.named[name] = prepared
 	})
 	return prepared.sent, nil
-}
-
-// argumentValue returns the statement that an argument holds, in the client's charset.
-// It is empty for NULL and for a broken literal, which the target refuses.
-func (s *Session) argumentValue(argument []byte, literal bool) ([]byte, error) {
-	switch {
-	case literal && s.conn.Dialect.IsTerminated(argument):
-		return s.conn.Dialect.Unquote(argument), nil
-	case literal && argument[0] != '$':
-		return nil, nil
-	case s.server.Offline():
-		return nil, fmt.Errorf("%w: the statement's text is in a variable, which only a server can read",
-			ErrStatementNotUnderstood)
-	}
-	return s.server.Text(argument)
-}
-
-// argumentFor returns an argument that holds a statement. Only a variable can hold any bytes.
-func (s *Session) argumentFor(statement []byte, literal bool) ([]byte, error) {
-	if literal {
-		return s.conn.Dialect.AppendString(nil, statement), nil
-	}
-	return []byte(" " + textVariable + " "),
-		s.server.Run("SET " + textVariable + " = X'" + hex.EncodeToString(statement) + "'")
 }

@@ -42,7 +42,7 @@ type Options struct {
 	Ledger *routing.Ledger
 	// CacheBytes bounds the plan cache. The default is 64 MiB.
 	CacheBytes int
-	// Guard serves the proxy's mirror, which keeps its copy of the traffic off the primary's tables.
+	// Guard serves the proxy's shadow, which keeps its copy of the traffic off the primary's tables.
 	Guard profile.Guard
 	// KeepHistories makes each Session with a Target honour the rules' history-table, with triggers on the target.
 	KeepHistories bool

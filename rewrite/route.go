@@ -15,7 +15,7 @@ func (s *Session) route(st *plan.Statement) (Text, error) {
 		return nil, err
 	}
 	s.record(st)
-	if err := s.tendKept(st); err != nil {
+	if err := s.keptTables().tend(st); err != nil {
 		return nil, err
 	}
 	if st.Routes.Skip {

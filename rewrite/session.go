@@ -159,7 +159,7 @@ func (s *Session) Assume(c Context) {
 	s.conn.SetSchema(source, home)
 }
 
-// PauseAtCommits serves the proxy's mirror, which must learn of a commit before the target does.
+// PauseAtCommits serves the proxy's shadow, which must learn of a commit before the target does.
 // While it is on, a statement that may commit, or that names a variable, starts a step of its own.
 func (s *Session) PauseAtCommits(on bool) { s.pausesAtCommits = on }
 

@@ -86,7 +86,7 @@ type sent struct {
 	length int
 }
 
-// Pieces serves the proxy's mirror. It appends the step's statements to list, cut from sql, the text that
+// Pieces serves the proxy's shadow. It appends the step's statements to list, cut from sql, the text that
 // the step was made from, or nil. For EXECUTE, the profile is that of the prepared statement.
 func (st *Step) Pieces(list []profile.Piece, sql []byte) []profile.Piece {
 	statements := st.sent

@@ -43,8 +43,8 @@ func (r *renamer) prepare(sql []byte) error {
 		return r.responder.finish(&end)
 	}
 	r.responder.settle(nil)
-	if mirror := r.responder.tap; mirror != nil {
-		mirror.Result(tap.Result{Prepared: wire.PrepareOK{ID: id, Parameters: ok.Parameters}, Status: r.target.status})
+	if shadow := r.responder.tap; shadow != nil {
+		shadow.Result(tap.Result{Prepared: wire.PrepareOK{ID: id, Parameters: ok.Parameters}, Status: r.target.status})
 	}
 	return r.target.lost
 }

@@ -57,15 +57,15 @@ func (r *renamer) handle(command []byte) error {
 		return r.changeUser(command)
 	}
 	r.resolveLastStatement(command)
-	mirror := r.responder.tap
-	if mirror != nil {
-		mirror.Begin(command)
+	shadow := r.responder.tap
+	if shadow != nil {
+		shadow.Begin(command)
 	}
 	if err := r.dispatch(command); err != nil {
 		return err
 	}
-	if mirror != nil {
-		mirror.End()
+	if shadow != nil {
+		shadow.End()
 	}
 	r.pieces, r.responder.types = trimmed(r.pieces), trimmed(r.responder.types)
 	return nil

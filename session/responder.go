@@ -20,7 +20,7 @@ type responder struct {
 	activity *activity
 	reporter *reporter
 	names    *rewrite.Session
-	tap      tap.Tap // nil unless the traffic is mirrored
+	tap      tap.Tap // nil unless there is a shadow
 
 	step       *rewrite.Step   // at the target now, or nil
 	statements []profile.Piece // of that step

@@ -3,17 +3,14 @@ package main
 import (
 	"cmp"
 	"os"
-	"path/filepath"
 
 	"github.com/tableroute/tableroute/cmd/internal/move"
+	"github.com/tableroute/tableroute/internal/boltfile"
 	"github.com/tableroute/tableroute/routing"
 )
 
-// ledgerFile is an embedded ledger's name in the state folder.
-const ledgerFile = "ledger.db"
-
 func hasLedgerFile(dir string) bool {
-	_, err := os.Stat(filepath.Join(dir, ledgerFile))
+	_, err := os.Stat(boltfile.LedgerPath(dir))
 	return dir != "" && err == nil
 }
 
@@ -48,10 +45,10 @@ func (in invocation) openLedgerCopy() (ledger *routing.Ledger, err error) {
 	defer os.RemoveAll(dir) // The file lives on while it is open.
 	for range 3 {           // A copy that a write has torn fails its checksum.
 		var content []byte
-		if content, err = os.ReadFile(filepath.Join(in.config.State.Dir, ledgerFile)); err != nil {
+		if content, err = os.ReadFile(boltfile.LedgerPath(in.config.State.Dir)); err != nil {
 			return nil, err
 		}
-		if err := os.WriteFile(filepath.Join(dir, ledgerFile), content, 0o600); err != nil {
+		if err := os.WriteFile(boltfile.LedgerPath(dir), content, 0o600); err != nil {
 			return nil, err
 		}
 		if ledger, err = routing.OpenLedger(in.Context.Context, routing.LedgerOptions{Dir: dir}); err == nil {

@@ -7,7 +7,7 @@ import (
 	"github.com/tableroute/tableroute/integration/internal/harness"
 )
 
-// rehearse mirrors traffic to a server whose table has another collation.
+// rehearse replays traffic on a server whose table has another collation.
 func rehearse(t harness.T, production, shadow *harness.Server) {
 	for server, collation := range map[*harness.Server]string{production: "utf8mb4_0900_ai_ci", shadow: "utf8mb4_bin"} {
 		server.Exec(t, "CREATE DATABASE crm", "CREATE TABLE crm.towns (id INT PRIMARY KEY, name VARCHAR(40) COLLATE "+collation+")")

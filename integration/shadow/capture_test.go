@@ -32,7 +32,7 @@ func replay(t *testing.T, dir string, server harness.Endpoint, args ...string) h
 	return harness.Tableroute(t, append([]string{"replay", dir, "--target", server.URL()}, args...)...).Run()
 }
 
-func replayJSON(t *testing.T, dir string, server harness.Endpoint, args ...string) (r mirrorReport, code int) {
+func replayJSON(t *testing.T, dir string, server harness.Endpoint, args ...string) (r shadowReport, code int) {
 	t.Helper()
 	result := replay(t, dir, server, append(args, "--speed", "max", "--json")...)
 	if err := json.Unmarshal([]byte(result.Stdout), &r); err != nil {
@@ -45,7 +45,7 @@ func replayJSON(t *testing.T, dir string, server harness.Endpoint, args ...strin
 func TestCaptureAndReplay(t *testing.T) {
 	target, other := harness.Shared(t, harness.MariaDB), harness.Shared(t, harness.MariaDB)
 	proxy, dir := startCapture(t, target.Endpoint)
-	m := mirrored{Proxy: proxy}
+	m := shadowed{Proxy: proxy}
 	m.Exec(t, "CREATE DATABASE sales", "CREATE TABLE sales.log (n INT)", "INSERT INTO sales.log VALUES (1)")
 	harness.Equal(t, proxy.Stop(t).Code, 0)
 	proxy.Restart(t) // which goes on in the same folder

@@ -12,8 +12,8 @@ import (
 	"github.com/tableroute/tableroute/integration/internal/harness"
 )
 
-// wantDiverged waits for the mirror to stop, and checks that it says so everywhere.
-func (m mirrored) wantDiverged(t *testing.T, after time.Time, reason string) {
+// wantDiverged waits for the replay to stop, and checks that it says so everywhere.
+func (m shadowed) wantDiverged(t *testing.T, after time.Time, reason string) {
 	t.Helper()
 	m.WaitForLog(t, "the shadow has diverged; mirroring has stopped")
 	r := m.report(t)
@@ -30,7 +30,7 @@ func (m mirrored) wantDiverged(t *testing.T, after time.Time, reason string) {
 func TestAFrozenShadowCostsNoErrorAndBoundedMemory(t *testing.T) {
 	const queueBytes, statementBytes = 4 << 20, 256 << 10
 	shadow := harness.Start(t, harness.MariaDB, harness.Options{})
-	m := startMirror(t, harness.Shared(t, harness.MariaDB).Endpoint, shadow.Endpoint,
+	m := startShadowed(t, harness.Shared(t, harness.MariaDB).Endpoint, shadow.Endpoint,
 		fmt.Sprint("queue-bytes = ", queueBytes), `timeout = "1h"`)
 	c := m.Connect(t, "sales")
 	c.Exec("CREATE TABLE t (n INT)")
@@ -58,7 +58,7 @@ func TestAFrozenShadowCostsNoErrorAndBoundedMemory(t *testing.T) {
 }
 
 // wantWaiting waits until the replay has found the shadow out of reach.
-func (m mirrored) wantWaiting(t *testing.T) (r mirrorReport) {
+func (m shadowed) wantWaiting(t *testing.T) (r shadowReport) {
 	t.Helper()
 	harness.Eventually(t, "the replay waits", func() bool {
 		r = m.report(t)
@@ -73,7 +73,7 @@ func TestAShadowThatFails(t *testing.T) {
 	target := harness.Shared(t, harness.MariaDB)
 	shadow := harness.Start(t, harness.MariaDB, harness.Options{Args: []string{"--innodb-flush-log-at-trx-commit=1"}})
 	signal := func(s syscall.Signal) func(*testing.T) { return func(t *testing.T) { shadow.Signal(t, s) } }
-	m := startMirror(t, target.Endpoint, shadow.Endpoint, `timeout = "4s"`)
+	m := startShadowed(t, target.Endpoint, shadow.Endpoint, `timeout = "4s"`)
 	c := m.Connect(t, "sales")
 	c.ExecAll("CREATE TABLE t (n INT)", "SET @n = 7")
 	rows := 0
@@ -96,10 +96,10 @@ func TestAShadowThatFails(t *testing.T) {
 	}
 }
 
-func TestMirrorDrainsAndRemembersADivergence(t *testing.T) {
+func TestShadowDrainsAndRemembersADivergence(t *testing.T) {
 	server := harness.Shared(t, harness.MySQL).Endpoint
 	cutter := harness.NewCutter(t, server)
-	m := startMirror(t, server, cutter.Endpoint, `timeout = "1h"`)
+	m := startShadowed(t, server, cutter.Endpoint, `timeout = "1h"`)
 	c := m.Connect(t, "sales")
 	c.Exec("CREATE TABLE t (n INT)")
 	m.wantAlike(t)
@@ -130,9 +130,9 @@ func TestMirrorDrainsAndRemembersADivergence(t *testing.T) {
 	}
 }
 
-func TestMirrorReloads(t *testing.T) {
+func TestShadowReloads(t *testing.T) {
 	server := harness.Shared(t, harness.MySQL).Endpoint
-	m := startMirror(t, server, server)
+	m := startShadowed(t, server, server)
 	reload := func(config, result string) {
 		t.Helper()
 		before := m.Metric(t, "tableroute_reloads_total", result)
@@ -143,11 +143,11 @@ func TestMirrorReloads(t *testing.T) {
 	c := m.Connect(t, "sales")
 	c.Exec("CREATE TABLE t (n INT)")
 	m.caughtUp(t)
-	reload(strings.Replace(mirrorConfig(server), `"shadow"`, `"elsewhere"`, 1), "failure")
-	reload(mirrorConfig(server, "compare-results = true"), "failure")
+	reload(strings.Replace(shadowConfig(server), `"shadow"`, `"elsewhere"`, 1), "failure")
+	reload(shadowConfig(server, "compare-results = true"), "failure")
 	harness.Contains(t, m.Logs(), "ErrOwnedTableWouldMove", "restart for its other settings")
 
-	reload(mirrorConfig(server)+`[[shadow.dispatchers]]
+	reload(shadowConfig(server)+`[[shadow.dispatchers]]
 matcher = ["crm.*"]
 target-schema = "crm_shadow"
 [[filter.event-filters]]
@@ -167,7 +167,7 @@ ignore-event = ["delete"]`, "success")
 	c.Exec("INSERT INTO t VALUES (2)")
 }
 
-func TestMirrorRefusesAnIncompleteConfig(t *testing.T) {
+func TestShadowRefusesAnIncompleteConfig(t *testing.T) {
 	nowhere := harness.FreeAddr(t)
 	for config, advice := range map[string]string{
 		"[[shadow.dispatchers]]\nmatcher = ['a.*']\ntarget-schema = 'b'":       "set shadow.target",

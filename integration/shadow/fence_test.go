@@ -8,11 +8,11 @@ import (
 	"github.com/tableroute/tableroute/integration/internal/harness"
 )
 
-// Each statement adds one row to a table of the primary's, or changes one. A second would be the mirror's.
-func TestMirrorOnTheSameServerNeverWritesThePrimarysTables(t *testing.T) {
+// Each statement adds one row to a table of the primary's, or changes one. A second would be the shadow's.
+func TestShadowOnTheSameServerNeverWritesThePrimarysTables(t *testing.T) {
 	harness.EachFlavor(t, func(t *testing.T, flavor harness.Flavor) {
 		server := harness.Shared(t, flavor).Endpoint
-		m := startMirror(t, server, harness.NewCutter(t, server).Endpoint) // under another address
+		m := startShadowed(t, server, harness.NewCutter(t, server).Endpoint) // under another address
 		server.Exec(t, "CREATE DATABASE other", "CREATE TABLE other.log (n INT)",
 			"CREATE PROCEDURE other.note() INSERT INTO other.log VALUES (1)",
 			"CREATE FUNCTION other.noted() RETURNS INT DETERMINISTIC "+
@@ -74,10 +74,10 @@ func TestMirrorOnTheSameServerNeverWritesThePrimarysTables(t *testing.T) {
 	})
 }
 
-func TestMirrorOnTheSameServerLocksNoRowsOfThePrimarys(t *testing.T) {
+func TestShadowOnTheSameServerLocksNoRowsOfThePrimarys(t *testing.T) {
 	harness.EachFlavor(t, func(t *testing.T, flavor harness.Flavor) {
 		server := harness.Shared(t, flavor).Endpoint
-		m := startMirror(t, server, server)
+		m := startShadowed(t, server, server)
 		server.Exec(t, "CREATE DATABASE other", "CREATE TABLE other.accounts (n INT)",
 			"INSERT INTO other.accounts VALUES (1)")
 		c := m.Connect(t, "sales")
@@ -102,10 +102,10 @@ func TestMirrorOnTheSameServerLocksNoRowsOfThePrimarys(t *testing.T) {
 	})
 }
 
-func TestMirrorRunsNoServerWideStatement(t *testing.T) {
+func TestShadowRunsNoServerWideStatement(t *testing.T) {
 	harness.EachFlavor(t, func(t *testing.T, flavor harness.Flavor) {
 		server := harness.Shared(t, flavor).Endpoint
-		m := startMirror(t, server, server)
+		m := startShadowed(t, server, server)
 		counters := []string{"Com_create_user", "Com_grant", "Com_drop_user", "Com_flush", "Com_lock_tables",
 			"Com_drop_db"}
 		counts := func() (values []int) {
@@ -147,13 +147,13 @@ func TestMirrorRunsNoServerWideStatement(t *testing.T) {
 	})
 }
 
-func TestMirrorRulesThatLeadToThePrimarysTables(t *testing.T) {
+func TestShadowRulesThatLeadToThePrimarysTables(t *testing.T) {
 	server := harness.Shared(t, harness.MySQL).Endpoint
 	for name, rule := range map[string]string{"the same target": `target-schema = "archive"`,
 		"no new name": `target-schema = "{schema}"`} {
 		t.Run(name, func(t *testing.T) {
-			m := mirrored{Proxy: harness.Serve(t, server,
-				strings.Replace(mirrorConfig(server), `target-schema = "shadow"`, rule, 1))}
+			m := shadowed{Proxy: harness.Serve(t, server,
+				strings.Replace(shadowConfig(server), `target-schema = "shadow"`, rule, 1))}
 			m.Exec(t, "CREATE DATABASE sales", "CREATE TABLE sales.t (n INT)", "INSERT INTO sales.t VALUES (1)")
 			m.caughtUp(t)
 			harness.Equal(t, server.Tables(t), []string{"archive.t"})
@@ -163,12 +163,12 @@ func TestMirrorRulesThatLeadToThePrimarysTables(t *testing.T) {
 	}
 }
 
-func TestMirrorBesideThePrimarysTables(t *testing.T) {
+func TestShadowBesideThePrimarysTables(t *testing.T) {
 	harness.EachFlavor(t, func(t *testing.T, flavor harness.Flavor) {
 		server := harness.Shared(t, flavor).Endpoint
 		config := fmt.Sprintf("[shadow]\ntarget = %q\n[[shadow.dispatchers]]\nmatcher = ['sales.*']\n"+
 			"target-table = '{table}_shadow'", server.URL())
-		m := mirrored{Proxy: harness.Serve(t, server, config)}
+		m := shadowed{Proxy: harness.Serve(t, server, config)}
 		m.Exec(t, "CREATE DATABASE sales", "USE sales", "CREATE TABLE t (n INT)", "CREATE TABLE log (n INT)",
 			"CREATE TRIGGER logged AFTER INSERT ON t FOR EACH ROW INSERT INTO log VALUES (NEW.n)",
 			"CREATE PROCEDURE fill() INSERT INTO t VALUES (2)", "INSERT INTO t VALUES (1)", "CALL fill()")
@@ -178,21 +178,21 @@ func TestMirrorBesideThePrimarysTables(t *testing.T) {
 	})
 }
 
-func TestMirrorToItselfStops(t *testing.T) {
+func TestShadowToItselfStops(t *testing.T) {
 	server := harness.Shared(t, harness.MySQL).Endpoint
 	proxy := harness.Serve(t, server, "")
-	proxy.WriteConfig(t, mirrorConfig(proxy.Endpoint))
+	proxy.WriteConfig(t, shadowConfig(proxy.Endpoint))
 	proxy.Restart(t)
 	proxy.Exec(t, "DO 1")
 	proxy.WaitForLog(t, "shadow.target is this proxy")
 }
 
-func TestMirrorUnderAssignedGTIDs(t *testing.T) {
+func TestShadowUnderAssignedGTIDs(t *testing.T) {
 	const source = "3e11fa47-71ca-11e1-9e33-c80aa9429562"
 	options := harness.Options{Binlog: true, GTID: true}
 	target, other := harness.Start(t, harness.MySQL, options), harness.Start(t, harness.MySQL, options)
 	for i, shadow := range []*harness.Server{other, target} {
-		m := startMirror(t, target.Endpoint, shadow.Endpoint)
+		m := startShadowed(t, target.Endpoint, shadow.Endpoint)
 		next := func(n int) string { return fmt.Sprintf("SET @@SESSION.GTID_NEXT= '%s:%d'", source, 2*i+n) }
 		m.Exec(t, next(1), "CREATE TABLE sales.t (n INT)", next(2), "BEGIN", "INSERT INTO sales.t VALUES (1)",
 			"COMMIT", "SET gtid_next = 'AUTOMATIC'")

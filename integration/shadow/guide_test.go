@@ -42,7 +42,7 @@ func TestTheUpgradeGuide(t *testing.T) {
 		if harness.Soak() {
 			sysbench(application, "--threads=16", "--time=10", "run")
 		}
-		var r mirrorReport
+		var r shadowReport
 		harness.Eventually(t, "the queue is empty", func() bool {
 			harness.Check(t, json.Unmarshal(get(t, "http://"+admin+"/shadow"), &r))
 			return r.QueueBytes == 0

@@ -8,7 +8,7 @@ import (
 )
 
 // outcomeOf runs a statement, and returns what the report made of it.
-func (m mirrored) outcomeOf(t *testing.T, c *harness.Conn, statement string, args ...any) string {
+func (m shadowed) outcomeOf(t *testing.T, c *harness.Conn, statement string, args ...any) string {
 	t.Helper()
 	before := m.caughtUp(t)
 	c.Exec(statement, args...)
@@ -30,7 +30,7 @@ func (m mirrored) outcomeOf(t *testing.T, c *harness.Conn, statement string, arg
 func TestWhatCountsAsADifference(t *testing.T) {
 	harness.EachFlavor(t, func(t *testing.T, flavor harness.Flavor) {
 		server := harness.Shared(t, flavor).Endpoint
-		m := startMirror(t, server, server, "compare-results = true")
+		m := startShadowed(t, server, server, "compare-results = true")
 		c := m.Connect(t, "sales")
 		c.ExecAll("CREATE TABLE t (id INT PRIMARY KEY, name VARCHAR(9) COLLATE utf8mb4_general_ci, grade INT)",
 			"INSERT INTO t VALUES (1, 'a', 1), (2, 'B', 1), (3, 'c', 2)",
@@ -72,7 +72,7 @@ func TestWhatCountsAsADifference(t *testing.T) {
 
 func TestAReadBesideAnotherClientsCommitIsInconclusive(t *testing.T) {
 	server := harness.Shared(t, harness.MariaDB).Endpoint
-	m := startMirror(t, server, server, "compare-results = true")
+	m := startShadowed(t, server, server, "compare-results = true")
 	reader, writer := m.Connect(t, "sales"), m.Connect(t, "sales")
 	writer.ExecAll("CREATE TABLE t (id INT PRIMARY KEY, v INT)", "INSERT INTO t VALUES (1, 0), (2, 0)")
 	m.caughtUp(t)
@@ -89,7 +89,7 @@ func TestAReadBesideAnotherClientsCommitIsInconclusive(t *testing.T) {
 }
 
 func TestWritesGetTheTargetsVariables(t *testing.T) {
-	eachMirror(t, func(t *testing.T, m mirrored) {
+	eachShadow(t, func(t *testing.T, m shadowed) {
 		c := m.Connect(t, "sales?multiStatements=true")
 		c.ExecAll("CREATE TABLE t (id INT PRIMARY KEY, v BLOB)",
 			"SET @v = GET_LOCK('mine', 0)", "INSERT INTO t VALUES (1, @v)",
@@ -111,8 +111,8 @@ func TestAShadowForReadsOnly(t *testing.T) {
 			"INSERT INTO t VALUES (1, 'a'), (2, 'a'), (3, '"+schema+"')",
 			"CREATE FUNCTION noted() RETURNS INT BEGIN INSERT INTO t VALUES (9, ''); RETURN 1; END")
 	}
-	config := mirrorConfig(shadow.Endpoint, "compare-results = true", "reads-only = true", "sample-rate = 0.5")
-	m := mirrored{harness.Serve(t, target.Endpoint, config), target.Endpoint, shadow.Endpoint}
+	config := shadowConfig(shadow.Endpoint, "compare-results = true", "reads-only = true", "sample-rate = 0.5")
+	m := shadowed{harness.Serve(t, target.Endpoint, config), target.Endpoint, shadow.Endpoint}
 	before := shadow.Checksum(t, "shadow.t")
 	c := m.Connect(t, "sales")
 	c.ExecAll("UPDATE t SET v = 'b' WHERE id = 1", "BEGIN", "INSERT INTO t VALUES (4, '')", "COMMIT",

@@ -13,13 +13,13 @@ import (
 )
 
 // sysbench prepares oltp_read_write on a table of some size.
-func (m mirrored) sysbench(t *testing.T, rows int, args ...string) *harness.Cmd {
+func (m shadowed) sysbench(t *testing.T, rows int, args ...string) *harness.Cmd {
 	common := []string{"oltp_read_write", "--mysql-db=sales", fmt.Sprint("--table-size=", rows)}
 	return m.Sysbench(t, append(common, args...)...)
 }
 
 // underLoad runs transactions on 16 connections, and meanwhile repeats each job at least some times.
-func (m mirrored) underLoad(t *testing.T, rows, transactions, times int, jobs ...func(c *harness.Conn, i int)) {
+func (m shadowed) underLoad(t *testing.T, rows, transactions, times int, jobs ...func(c *harness.Conn, i int)) {
 	t.Helper()
 	load := m.sysbench(t, rows, "--threads=16", "--time=0", fmt.Sprint("--events=", transactions),
 		"--mysql-ignore-errors=1213,1205,1020,1412,1615,1062", "run").Start()
@@ -51,10 +51,10 @@ func tryAll(t *testing.T, c *harness.Conn, statements ...string) {
 
 func TestIdenticalServersNeverDiffer(t *testing.T) {
 	harness.EachFlavor(t, func(t *testing.T, flavor harness.Flavor) {
-		run := func(name string, rows int, test func(*testing.T, mirrored)) {
+		run := func(name string, rows int, test func(*testing.T, shadowed)) {
 			t.Run(name, func(t *testing.T) {
 				target, shadow := harness.Shared(t, flavor), harness.Shared(t, flavor)
-				m := startMirror(t, target.Endpoint, shadow.Endpoint, "compare-results = true")
+				m := startShadowed(t, target.Endpoint, shadow.Endpoint, "compare-results = true")
 				m.sysbench(t, rows, "prepare").Output()
 				test(t, m)
 				r := m.wantAlike(t)
@@ -63,8 +63,8 @@ func TestIdenticalServersNeverDiffer(t *testing.T) {
 				t.Logf("%d statements, inconclusive: %v, left out: %v", r.Statements, r.Reasons, r.Skipped)
 			})
 		}
-		run("plain", 10_000, func(t *testing.T, m mirrored) { m.underLoad(t, 10_000, harness.Scale(100, 3000), 0) })
-		run("hot rows, foreign keys and DDL", 100, func(t *testing.T, m mirrored) {
+		run("plain", 10_000, func(t *testing.T, m shadowed) { m.underLoad(t, 10_000, harness.Scale(100, 3000), 0) })
+		run("hot rows, foreign keys and DDL", 100, func(t *testing.T, m shadowed) {
 			m.Exec(t, `CREATE TABLE sales.child (id INT AUTO_INCREMENT PRIMARY KEY, parent INT,
 				FOREIGN KEY (parent) REFERENCES sales.sbtest1 (id) ON DELETE CASCADE)`)
 			random := rand.New(rand.NewPCG(1, 2))
@@ -115,11 +115,11 @@ func shopTraffic(t *testing.T) func(*harness.Conn, int) {
 
 // startChangedShop returns a proxy whose shadow has lost an index, and has another collation,
 // a stricter SQL mode and one other value.
-func startChangedShop(t *testing.T, keys ...string) mirrored {
+func startChangedShop(t *testing.T, keys ...string) shadowed {
 	target := harness.Start(t, harness.MariaDB, harness.Options{Args: []string{"--sql-mode="}})
 	shadow := harness.Shared(t, harness.MariaDB)
-	config := mirrorConfig(shadow.Endpoint, append(keys, "compare-results = true")...)
-	m := mirrored{harness.Serve(t, target.Endpoint, config, "--target", target.URL()), target.Endpoint, shadow.Endpoint}
+	config := shadowConfig(shadow.Endpoint, append(keys, "compare-results = true")...)
+	m := shadowed{harness.Serve(t, target.Endpoint, config, "--target", target.URL()), target.Endpoint, shadow.Endpoint}
 	m.Exec(t, append([]string{"CREATE DATABASE sales", "USE sales"}, shopTables...)...)
 	m.sysbench(t, 10_000, "prepare").Output()
 	m.wantAlike(t)
@@ -135,11 +135,11 @@ func TestChangesOnTheShadowComeFirstInTheReport(t *testing.T) {
 	m := startChangedShop(t)
 	m.underLoad(t, 10_000, harness.Scale(60, 1000), 12, shopTraffic(t))
 	const unindexed = "SELECT id, note FROM orders WHERE customer = ?"
-	var r mirrorReport
-	var slow mirrorShape
+	var r shadowReport
+	var slow shadowShape
 	harness.Eventually(t, "the slow shape has its plans", func() bool {
 		r = m.caughtUp(t)
-		slow = r.Shapes[slices.IndexFunc(r.Shapes, func(s mirrorShape) bool { return s.Shape == unindexed })]
+		slow = r.Shapes[slices.IndexFunc(r.Shapes, func(s shadowShape) bool { return s.Shape == unindexed })]
 		return len(slow.Plans.Shadow) > 0
 	})
 	harness.Equal(t, r.Verdict, "differs")

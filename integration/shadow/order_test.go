@@ -11,8 +11,8 @@ import (
 )
 
 // There is one table, because with two a server can deadlock between row and metadata locks, which only a timeout ends.
-func TestMirrorEqualsTheTargetAfterSysbenchAndDDL(t *testing.T) {
-	eachMirror(t, func(t *testing.T, m mirrored) {
+func TestShadowEqualsTheTargetAfterSysbenchAndDDL(t *testing.T) {
+	eachShadow(t, func(t *testing.T, m shadowed) {
 		sysbench := func(args ...string) *harness.Cmd {
 			return m.Sysbench(t, append([]string{"oltp_read_write", "--mysql-db=sales", "--table-size=500",
 				"--point-selects=1", "--range-selects=off"}, args...)...)
@@ -40,8 +40,8 @@ func TestMirrorEqualsTheTargetAfterSysbenchAndDDL(t *testing.T) {
 }
 
 // Each update depends on all before it, and the rows are locked in any order, so that deadlocks are common.
-func TestMirrorKeepsTheOrderOfCommits(t *testing.T) {
-	eachMirror(t, func(t *testing.T, m mirrored) {
+func TestShadowKeepsTheOrderOfCommits(t *testing.T) {
+	eachShadow(t, func(t *testing.T, m shadowed) {
 		m.Exec(t, "CREATE TABLE sales.t (id INT PRIMARY KEY, v BIGINT)",
 			"INSERT INTO sales.t VALUES (0, 1), (1, 1), (2, 1), (3, 1)",
 			"CREATE TABLE sales.log (id INT AUTO_INCREMENT PRIMARY KEY, worker INT)")
@@ -50,7 +50,7 @@ func TestMirrorKeepsTheOrderOfCommits(t *testing.T) {
 			c, random := m.Connect(t, "sales?multiStatements=true"), rand.New(rand.NewPCG(1, uint64(worker)))
 			workers.Go(func() {
 				for range harness.Scale(25, 200) {
-					if err := mirrorTransaction(c, worker, random); err != nil && harness.ErrorCode(err) != 1213 {
+					if err := randomTransaction(c, worker, random); err != nil && harness.ErrorCode(err) != 1213 {
 						t.Error(err)
 					}
 				}
@@ -63,7 +63,7 @@ func TestMirrorKeepsTheOrderOfCommits(t *testing.T) {
 	})
 }
 
-func mirrorTransaction(c *harness.Conn, worker int, random *rand.Rand) error {
+func randomTransaction(c *harness.Conn, worker int, random *rand.Rand) error {
 	update := func() string {
 		return fmt.Sprintf("UPDATE t SET v = (v * 31 + %d) %% 1000000007 WHERE id = %d", worker, random.IntN(4))
 	}
@@ -81,8 +81,8 @@ func mirrorTransaction(c *harness.Conn, worker int, random *rand.Rand) error {
 	return nil
 }
 
-// mirrorBlocked starts a statement, and returns once it waits for a lock on the target.
-func mirrorBlocked(t *testing.T, m mirrored, c *harness.Conn, statement string) (id string, outcome <-chan error) {
+// startBlocked starts a statement, and returns once it waits for a lock on the target.
+func startBlocked(t *testing.T, m shadowed, c *harness.Conn, statement string) (id string, outcome <-chan error) {
 	t.Helper()
 	id, ended := c.Value("SELECT CONNECTION_ID()"), make(chan error, 1)
 	go func() { ended <- c.Try(statement) }()
@@ -94,13 +94,13 @@ func mirrorBlocked(t *testing.T, m mirrored, c *harness.Conn, statement string) 
 	return id, ended
 }
 
-func TestMirrorPutsWhatWaitedBehindWhatItWaitedFor(t *testing.T) {
-	eachMirror(t, func(t *testing.T, m mirrored) {
+func TestShadowPutsWhatWaitedBehindWhatItWaitedFor(t *testing.T) {
+	eachShadow(t, func(t *testing.T, m shadowed) {
 		holder, waiter := m.Connect(t, "sales?multiStatements=true"), m.Connect(t, "sales")
 		holder.Exec("CREATE TABLE t (id INT PRIMARY KEY, v INT); INSERT INTO t VALUES (1, 1)")
 		for _, statement := range []string{"UPDATE t SET v = v * 10", "ALTER TABLE t CHANGE v w INT"} {
 			holder.Exec("BEGIN; UPDATE t SET v = v + 1")
-			_, outcome := mirrorBlocked(t, m, waiter, statement)
+			_, outcome := startBlocked(t, m, waiter, statement)
 			holder.Exec("COMMIT")
 			harness.Check(t, <-outcome)
 		}
@@ -109,8 +109,8 @@ func TestMirrorPutsWhatWaitedBehindWhatItWaitedFor(t *testing.T) {
 	})
 }
 
-func TestMirrorLeavesOutWhatTheTargetDeniedOrInterrupted(t *testing.T) {
-	eachMirror(t, func(t *testing.T, m mirrored) {
+func TestShadowLeavesOutWhatTheTargetDeniedOrInterrupted(t *testing.T) {
+	eachShadow(t, func(t *testing.T, m shadowed) {
 		m.Exec(t, "CREATE TABLE sales.t (id INT PRIMARY KEY, v INT)", "INSERT INTO sales.t VALUES (1, 0)")
 		m.target.Exec(t, "CREATE USER clerk IDENTIFIED BY 'x'", "GRANT SELECT, INSERT ON archive.* TO clerk")
 		clerk := m.As("clerk", "x").Connect(t, "sales?multiStatements=true")
@@ -124,14 +124,14 @@ func TestMirrorLeavesOutWhatTheTargetDeniedOrInterrupted(t *testing.T) {
 		holder, waiter := m.Connect(t, "sales?multiStatements=true"), m.Connect(t, "sales?multiStatements=true")
 		holder.Exec("BEGIN; SELECT * FROM t WHERE id = 1 FOR UPDATE")
 		waiter.Exec("BEGIN; INSERT INTO t VALUES (3, 0)")
-		id, outcome := mirrorBlocked(t, m, waiter, "UPDATE t SET v = 1 WHERE id = 1")
+		id, outcome := startBlocked(t, m, waiter, "UPDATE t SET v = 1 WHERE id = 1")
 		m.Exec(t, "KILL QUERY "+id)
 		harness.WantError(t, <-outcome, 1317)
 		if err := waiter.Try("SELECT * FROM t WHERE id = 1 FOR UPDATE NOWAIT"); err == nil {
 			t.Error("the lock was free")
 		}
 		waiter.Exec("COMMIT; BEGIN; INSERT INTO t VALUES (4, 0)")
-		id, outcome = mirrorBlocked(t, m, waiter, "UPDATE t SET v = 2 WHERE id = 1")
+		id, outcome = startBlocked(t, m, waiter, "UPDATE t SET v = 2 WHERE id = 1")
 		m.Exec(t, "KILL "+id)
 		if <-outcome == nil {
 			t.Error("the connection survived its KILL")
@@ -147,10 +147,10 @@ func TestMirrorLeavesOutWhatTheTargetDeniedOrInterrupted(t *testing.T) {
 	})
 }
 
-func TestMirrorFollowsARollbackOnTimeout(t *testing.T) {
+func TestShadowFollowsARollbackOnTimeout(t *testing.T) {
 	server := harness.Start(t, harness.MySQL, harness.Options{Args: []string{"--innodb-rollback-on-timeout",
 		"--innodb-lock-wait-timeout=1"}})
-	m := startMirror(t, server.Endpoint, server.Endpoint)
+	m := startShadowed(t, server.Endpoint, server.Endpoint)
 	holder, waiter := m.Connect(t, "sales?multiStatements=true"), m.Connect(t, "sales?multiStatements=true")
 	holder.Exec("CREATE TABLE t (id INT PRIMARY KEY); BEGIN; INSERT INTO t VALUES (1)")
 	harness.WantError(t, waiter.Try("SET autocommit = 0; INSERT INTO t VALUES (2); INSERT INTO t VALUES (1)"), 1205)

@@ -14,14 +14,14 @@ import (
 	"github.com/tableroute/tableroute/integration/internal/harness"
 )
 
-// mirrored is a proxy that sends the schema sales to archive on its target, and to shadow on its shadow.
-type mirrored struct {
+// shadowed is a proxy that sends the schema sales to archive on its target, and to shadow on its shadow.
+type shadowed struct {
 	*harness.Proxy
 	target, shadow harness.Endpoint
 }
 
-// mirrorConfig takes further keys of the [shadow] section.
-func mirrorConfig(shadow harness.Endpoint, keys ...string) string {
+// shadowConfig takes further keys of the [shadow] section.
+func shadowConfig(shadow harness.Endpoint, keys ...string) string {
 	return fmt.Sprintf(`route = ["sales.*=archive.{table}"]
 [shadow]
 target = %q
@@ -32,29 +32,29 @@ target-schema = "shadow"
 `, shadow.URL(), strings.Join(keys, "\n"))
 }
 
-func startMirror(t *testing.T, target, shadow harness.Endpoint, keys ...string) mirrored {
+func startShadowed(t *testing.T, target, shadow harness.Endpoint, keys ...string) shadowed {
 	t.Helper()
-	m := mirrored{harness.Serve(t, target, mirrorConfig(shadow, keys...)), target, shadow}
+	m := shadowed{harness.Serve(t, target, shadowConfig(shadow, keys...)), target, shadow}
 	m.Exec(t, "CREATE DATABASE sales")
 	return m
 }
 
-// eachMirror runs a test for each flavor, with the shadow on a second server and on the target's.
-func eachMirror(t *testing.T, test func(*testing.T, mirrored), keys ...string) {
+// eachShadow runs a test for each flavor, with the shadow on a second server and on the target's.
+func eachShadow(t *testing.T, test func(*testing.T, shadowed), keys ...string) {
 	harness.EachFlavor(t, func(t *testing.T, flavor harness.Flavor) {
 		t.Run("apart", func(t *testing.T) {
-			m := startMirror(t, harness.Shared(t, flavor).Endpoint, harness.Shared(t, flavor).Endpoint, keys...)
+			m := startShadowed(t, harness.Shared(t, flavor).Endpoint, harness.Shared(t, flavor).Endpoint, keys...)
 			test(t, m)
 			harness.Equal(t, m.report(t).SameServer, false)
 		})
 		t.Run("together", func(t *testing.T) {
 			server := harness.Shared(t, flavor).Endpoint
-			test(t, startMirror(t, server, server, keys...))
+			test(t, startShadowed(t, server, server, keys...))
 		})
 	})
 }
 
-type mirrorReport struct {
+type shadowReport struct {
 	Verdict, Summary, Waiting string
 	Notes                     []string
 	Statements, Inconclusive  int
@@ -69,11 +69,11 @@ type mirrorReport struct {
 	Skipped     map[string]int
 	Differences map[string]int
 	Unordered   int
-	Shapes      []mirrorShape
+	Shapes      []shadowShape
 	text        string
 }
 
-type mirrorShape struct {
+type shadowShape struct {
 	Shape        string
 	Statements   int
 	Differences  map[string]int
@@ -82,7 +82,7 @@ type mirrorShape struct {
 	Plans        struct{ Target, Shadow []string }
 }
 
-func (m mirrored) report(t *testing.T) (r mirrorReport) {
+func (m shadowed) report(t *testing.T) (r shadowReport) {
 	t.Helper()
 	_, r.text = m.Get(t, "/shadow")
 	harness.Check(t, json.Unmarshal([]byte(r.text), &r))
@@ -90,20 +90,20 @@ func (m mirrored) report(t *testing.T) (r mirrorReport) {
 }
 
 // caughtUp waits until the shadow has all that was committed.
-func (m mirrored) caughtUp(t *testing.T) (r mirrorReport) {
+func (m shadowed) caughtUp(t *testing.T) (r shadowReport) {
 	t.Helper()
 	harness.Eventually(t, "the queue is empty", func() bool {
 		r = m.report(t)
 		return r.QueueBytes == 0
 	})
 	if !r.Mirroring {
-		t.Fatalf("the mirror has stopped: %+v", r.Diverged)
+		t.Fatalf("the replay has stopped: %+v", r.Diverged)
 	}
 	return r
 }
 
 // wantEqualData compares the tables of both sides, and their rows.
-func (m mirrored) wantEqualData(t *testing.T) mirrorReport {
+func (m shadowed) wantEqualData(t *testing.T) shadowReport {
 	t.Helper()
 	r := m.caughtUp(t)
 	tables := m.target.Column(t, "SHOW TABLES FROM archive")
@@ -121,7 +121,7 @@ func (m mirrored) wantEqualData(t *testing.T) mirrorReport {
 }
 
 // wantAlike is wantEqualData, and no outcome may have differed.
-func (m mirrored) wantAlike(t *testing.T) mirrorReport {
+func (m shadowed) wantAlike(t *testing.T) shadowReport {
 	t.Helper()
 	r := m.wantEqualData(t)
 	if len(r.Differences) > 0 {
@@ -130,8 +130,8 @@ func (m mirrored) wantAlike(t *testing.T) mirrorReport {
 	return r
 }
 
-func TestMirrorKeepsAConnectionsState(t *testing.T) {
-	eachMirror(t, func(t *testing.T, m mirrored) {
+func TestShadowKeepsAConnectionsState(t *testing.T) {
+	eachShadow(t, func(t *testing.T, m shadowed) {
 		c := m.Connect(t, "sales?multiStatements=true&clientFoundRows=true&allowAllFiles=true")
 		for _, statement := range []string{
 			"CREATE TABLE t (id INT PRIMARY KEY, v LONGBLOB)",
@@ -180,8 +180,8 @@ func TestMirrorKeepsAConnectionsState(t *testing.T) {
 	}, "compare-results = true")
 }
 
-func TestMirrorFollowsAPacketThatFails(t *testing.T) {
-	eachMirror(t, func(t *testing.T, m mirrored) {
+func TestShadowFollowsAPacketThatFails(t *testing.T) {
+	eachShadow(t, func(t *testing.T, m shadowed) {
 		c := m.Connect(t, "sales?multiStatements=true")
 		c.Exec("CREATE TABLE t (id INT PRIMARY KEY)")
 		harness.WantError(t, c.Try("INSERT INTO t VALUES (1); INSERT INTO t VALUES (1); INSERT INTO t VALUES (2)"),
@@ -199,8 +199,8 @@ func TestMirrorFollowsAPacketThatFails(t *testing.T) {
 	})
 }
 
-func TestMirrorGivesTheTargetsIDsAndTime(t *testing.T) {
-	eachMirror(t, func(t *testing.T, m mirrored) {
+func TestShadowGivesTheTargetsIDsAndTime(t *testing.T) {
+	eachShadow(t, func(t *testing.T, m shadowed) {
 		m.Exec(t, "CREATE TABLE sales.t (id INT AUTO_INCREMENT PRIMARY KEY, v INT)",
 			"CREATE TABLE sales.child (parent INT)")
 		m.caughtUp(t)
@@ -232,9 +232,9 @@ func TestMirrorGivesTheTargetsIDsAndTime(t *testing.T) {
 	})
 }
 
-func TestMirrorReportsDifferencesWithoutValues(t *testing.T) {
+func TestShadowReportsDifferencesWithoutValues(t *testing.T) {
 	server := harness.Shared(t, harness.MySQL).Endpoint
-	m := startMirror(t, server, server, "compare-results = true")
+	m := startShadowed(t, server, server, "compare-results = true")
 	m.Exec(t, "CREATE TABLE sales.t (id INT PRIMARY KEY, v TEXT)", "INSERT INTO sales.t VALUES (1, 'a'), (2, 'b')")
 	m.wantAlike(t)
 	server.Exec(t, "DELETE FROM shadow.t WHERE id = 1", "INSERT INTO shadow.t VALUES (987654, 'c')")
@@ -273,8 +273,8 @@ func TestMirrorReportsDifferencesWithoutValues(t *testing.T) {
 	harness.Equal(t, len(m.caughtUp(t).Shapes), 1001)
 }
 
-func TestMirrorToAnotherKindOfServer(t *testing.T) {
-	m := startMirror(t, harness.Shared(t, harness.MySQL).Endpoint, harness.Shared(t, harness.MariaDB).Endpoint)
+func TestShadowToAnotherKindOfServer(t *testing.T) {
+	m := startShadowed(t, harness.Shared(t, harness.MySQL).Endpoint, harness.Shared(t, harness.MariaDB).Endpoint)
 	m.Exec(t, "CREATE TABLE sales.t (id INT PRIMARY KEY, v VARCHAR(9))")
 	// This client has query attributes, which MariaDB has not.
 	conn, err := client.Connect(m.Addr, m.User, m.Password, "")
@@ -291,8 +291,8 @@ func TestMirrorToAnotherKindOfServer(t *testing.T) {
 	harness.Equal(t, m.shadow.Column(t, "SELECT v FROM shadow.t ORDER BY id"), []string{"one", harness.Null, "three"})
 }
 
-func TestMirrorNeverTakesTheOldSchemaForOneThatTheShadowLacks(t *testing.T) {
-	m := startMirror(t, harness.Shared(t, harness.MySQL).Endpoint, harness.Shared(t, harness.MySQL).Endpoint)
+func TestShadowNeverTakesTheOldSchemaForOneThatTheShadowLacks(t *testing.T) {
+	m := startShadowed(t, harness.Shared(t, harness.MySQL).Endpoint, harness.Shared(t, harness.MySQL).Endpoint)
 	m.target.Exec(t, "CREATE DATABASE other", "CREATE TABLE other.t (id INT)")
 	m.Exec(t, "USE sales", "CREATE TABLE t (id INT)", "USE other", "INSERT INTO t VALUES (1)",
 		"INSERT INTO sales.t VALUES (2)")

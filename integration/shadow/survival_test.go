@@ -10,7 +10,7 @@ import (
 
 func TestALostConnectionIsRestoredWithItsState(t *testing.T) {
 	harness.EachFlavor(t, func(t *testing.T, flavor harness.Flavor) {
-		m := startMirror(t, harness.Shared(t, flavor).Endpoint, harness.Shared(t, flavor).Endpoint)
+		m := startShadowed(t, harness.Shared(t, flavor).Endpoint, harness.Shared(t, flavor).Endpoint)
 		c := m.Connect(t, "")
 		c.ExecAll("USE sales", "CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, v TEXT)",
 			"SET @a = 1", "SET @b = @a + 1", "SET @a = 5", "SET NAMES latin1", "SET time_zone = '+05:00'",
@@ -46,9 +46,9 @@ func TestACutConnectionNeverDoublesATransaction(t *testing.T) {
 	shadow := harness.Shared(t, harness.MariaDB).Endpoint
 	cutter := harness.NewCutter(t, shadow)
 	url := cutter.URL() + "?tls=disabled"
-	config := strings.Replace(mirrorConfig(cutter.Endpoint), cutter.URL(), url, 1)
+	config := strings.Replace(shadowConfig(cutter.Endpoint), cutter.URL(), url, 1)
 	target := harness.Shared(t, harness.MariaDB).Endpoint
-	m := mirrored{harness.Serve(t, target, config), target, shadow}
+	m := shadowed{harness.Serve(t, target, config), target, shadow}
 	c := m.Connect(t, "")
 	c.ExecAll("CREATE DATABASE sales", "USE sales", "CREATE TABLE t (n INT)")
 	m.caughtUp(t)
@@ -69,7 +69,7 @@ func TestACutConnectionNeverDoublesATransaction(t *testing.T) {
 func TestTheQueueAndTheReportOutliveTheProxy(t *testing.T) {
 	shadow := harness.Shared(t, harness.MariaDB).Endpoint
 	cutter := harness.NewCutter(t, shadow)
-	m := startMirror(t, harness.Shared(t, harness.MariaDB).Endpoint, cutter.Endpoint)
+	m := startShadowed(t, harness.Shared(t, harness.MariaDB).Endpoint, cutter.Endpoint)
 	m.shadow = shadow
 	m.Exec(t, "CREATE TABLE sales.t (n INT)")
 	const rows = 50
@@ -114,7 +114,7 @@ func TestTheQueueAndTheReportOutliveTheProxy(t *testing.T) {
 func TestAReloadStartsTheShadowAndARefusedOneDoesNotStopIt(t *testing.T) {
 	target, shadow := harness.Shared(t, harness.MariaDB).Endpoint, harness.Shared(t, harness.MariaDB).Endpoint
 	const plain = `route = ["sales.*=archive.{table}"]`
-	m := mirrored{harness.Serve(t, target, plain), target, shadow}
+	m := shadowed{harness.Serve(t, target, plain), target, shadow}
 	reload := func(config, result string) {
 		t.Helper()
 		count := func() float64 { return m.Metric(t, "tableroute_reloads_total", result) }
@@ -136,11 +136,11 @@ func TestAReloadStartsTheShadowAndARefusedOneDoesNotStopIt(t *testing.T) {
 	shadow.Exec(t, "CREATE DATABASE shadow", "USE shadow", create)
 	const moved = `route = ["sales.*=moved.{table}"]`
 
-	reload(strings.Replace(mirrorConfig(shadow), plain, moved, 1), "failure")
+	reload(strings.Replace(shadowConfig(shadow), plain, moved, 1), "failure")
 	status, _ := m.Get(t, "/shadow")
 	harness.Equal(t, status, http.StatusNotFound)
 
-	reload(mirrorConfig(shadow), "success")
+	reload(shadowConfig(shadow), "success")
 	write()
 	m.wantAlike(t)
 
@@ -150,7 +150,7 @@ func TestAReloadStartsTheShadowAndARefusedOneDoesNotStopIt(t *testing.T) {
 	harness.Equal(t, shadow.Value(t, "SELECT COUNT(*) FROM shadow.t WHERE v = 'early1970-01-01 03:00:01'"), "2")
 
 	reload(plain, "success")
-	reload(mirrorConfig(shadow), "success")
+	reload(shadowConfig(shadow), "success")
 	write()
 	harness.Contains(t, m.wantAlike(t).Summary, "removed the shadow")
 }

@@ -23,6 +23,9 @@ var (
 	ErrDamaged = errors.New("it is damaged")
 )
 
+// LedgerPath returns the embedded ledger's file in a state folder.
+func LedgerPath(dir string) string { return filepath.Join(dir, "ledger.db") }
+
 // Open opens the file at path. If there is none, it creates the file and its folder, with the contents that
 // initialize writes. It does not write to a file that exists.
 func Open(path string, initialize func(*bbolt.Tx) error) (*bbolt.DB, error) {

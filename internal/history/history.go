@@ -54,8 +54,6 @@ type Table struct {
 	Columns       []inspect.Column // those that are kept
 }
 
-func quoted(name routing.Name) string { return sqltext.Qualified(name.Schema, name.Table) }
-
 func (t Table) names(prefix string) string {
 	var list strings.Builder
 	for _, c := range t.Columns {
@@ -65,7 +63,8 @@ func (t Table) names(prefix string) string {
 }
 
 func (t Table) insert() string {
-	return "INSERT INTO " + quoted(t.History) + " (" + t.names("") + "`" + EventColumn + "`,`" + TimeColumn + "`) "
+	return "INSERT INTO " + sqltext.Name(t.History) +
+		" (" + t.names("") + "`" + EventColumn + "`,`" + TimeColumn + "`) "
 }
 
 // CopyStart begins a statement that copies rows. It goes on with the event, a comma, the time and a FROM clause.
@@ -73,7 +72,7 @@ func (t Table) CopyStart() string { return t.insert() + "SELECT " + t.names("") 
 
 // Copy returns the statement that copies all rows, or those that some clauses after the table's name select.
 func (t Table) Copy(event Event, at, clauses string) string {
-	return t.CopyStart() + "'" + string(event) + "'," + at + " FROM " + quoted(t.Name) + clauses
+	return t.CopyStart() + "'" + string(event) + "'," + at + " FROM " + sqltext.Name(t.Name) + clauses
 }
 
 // Update returns the statements that make the history able to take the table's rows. Mostly there are none.
@@ -114,7 +113,7 @@ func (t Table) Update(query inspect.Query) ([]string, error) {
 	var statements []string
 	for _, parts := range [][]string{first, changes} {
 		if len(parts) > 0 {
-			statements = append(statements, "ALTER TABLE "+quoted(t.History)+" "+strings.Join(parts, ", "))
+			statements = append(statements, "ALTER TABLE "+sqltext.Name(t.History)+" "+strings.Join(parts, ", "))
 		}
 	}
 	return statements, nil
@@ -127,7 +126,7 @@ func (t Table) create() string {
 	}
 	return fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (%s`%s` varchar(16) CHARACTER SET ascii NOT NULL, "+
 		"`%s` datetime(6) NOT NULL, KEY (`%[4]s`)) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4",
-		quoted(t.History), &columns, EventColumn, TimeColumn)
+		sqltext.Name(t.History), &columns, EventColumn, TimeColumn)
 }
 
 // check refuses a table that is there already and is no history.
@@ -177,7 +176,7 @@ func Claim(ledger *routing.Ledger, source, history routing.Name, query inspect.Q
 		}
 	}
 	exists := func(e routing.Entry) (bool, error) {
-		_, err := query("SELECT 1 FROM " + quoted(e.Target) + " LIMIT 0")
+		_, err := query("SELECT 1 FROM " + sqltext.Name(e.Target) + " LIMIT 0")
 		if mysqlerr.IsNoTable(err) {
 			return false, nil
 		}

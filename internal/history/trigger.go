@@ -35,7 +35,7 @@ func (t Table) TriggersAfterRename(updates bool) []Trigger {
 func (t Table) triggers(updates bool, condition string) []Trigger {
 	trigger := func(event Event, condition string) Trigger {
 		return Trigger{t.Name.Schema, fmt.Sprintf("AFTER %s ON %s FOR EACH ROW IF %s THEN %sVALUES (%s'%s',%s); END IF",
-			strings.ToUpper(string(event)), quoted(t.Name), condition, t.insert(), t.names("OLD."), event, Now)}
+			strings.ToUpper(string(event)), sqltext.Name(t.Name), condition, t.insert(), t.names("OLD."), event, Now)}
 	}
 	if !updates {
 		return []Trigger{trigger(Delete, condition)}
@@ -46,8 +46,8 @@ func (t Table) triggers(updates bool, condition string) []Trigger {
 // Guards returns triggers that refuse every write, for a table that is about to be dropped and cannot be locked.
 func (t Table) Guards() (guards []Trigger) {
 	for _, event := range []string{"INSERT", "UPDATE", "DELETE"} {
-		guards = append(guards, Trigger{t.Name.Schema, "BEFORE " + event + " ON " + quoted(t.Name) + " FOR EACH ROW " +
-			"SIGNAL SQLSTATE '42S02' SET MYSQL_ERRNO = 1146, MESSAGE_TEXT = 'The table is being dropped'"})
+		guards = append(guards, Trigger{t.Name.Schema, "BEFORE " + event + " ON " + sqltext.Name(t.Name) +
+			" FOR EACH ROW SIGNAL SQLSTATE '42S02' SET MYSQL_ERRNO = 1146, MESSAGE_TEXT = 'The table is being dropped'"})
 	}
 	return guards
 }

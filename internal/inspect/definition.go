@@ -26,7 +26,7 @@ type Definition struct {
 // ReadDefinition uses SHOW CREATE, as information_schema drops the escapes from a body.
 // The connection's character_set_results must be utf8mb4, as it is again afterwards.
 func ReadDefinition(kind routing.Kind, name routing.Name, query Query) (Definition, error) {
-	show := "SHOW CREATE " + strings.ToUpper(kind.String()) + " " + sqltext.Qualified(name.Schema, name.Table)
+	show := "SHOW CREATE " + strings.ToUpper(kind.String()) + " " + sqltext.Name(name)
 	// Unconverted, so that a literal keeps its bytes.
 	if _, err := query("SET character_set_results = binary"); err != nil {
 		return Definition{}, err

@@ -24,7 +24,7 @@ const (
 
 // Find asks about a table, view or stored program or, for a name without a table, about a schema.
 func Find(kind routing.Kind, name routing.Name, query Query) (Presence, error) {
-	quoted := sqltext.Qualified(name.Schema, name.Table)
+	quoted := sqltext.Name(name)
 	statement := "SHOW CREATE " + kind.String() + " " + quoted
 	switch {
 	case name.Table == "":
@@ -44,7 +44,7 @@ func Find(kind routing.Kind, name routing.Name, query Query) (Presence, error) {
 
 // FindConstraint asks about a table's foreign key or check constraint.
 func FindConstraint(table routing.Name, name string, query Query) (Presence, error) {
-	found, rows, err := ask("SHOW CREATE TABLE "+sqltext.Qualified(table.Schema, table.Table), query)
+	found, rows, err := ask("SHOW CREATE TABLE "+sqltext.Name(table), query)
 	clause := "constraint " + sqltext.Identifier(strings.ToLower(name))
 	if len(rows) > 0 && !strings.Contains(strings.ToLower(rows[0][1]), clause) {
 		return Absent, err

@@ -48,7 +48,7 @@ func (k RangeKey) Next(table routing.Name, after Bound, rows int, query Query) (
 		names, values = append(names, name), append(values, "CAST("+name+" AS BINARY)")
 	}
 	found, err := query(fmt.Sprintf("SELECT %s FROM %s WHERE %s ORDER BY %s LIMIT 1 OFFSET %d",
-		strings.Join(values, ", "), sqltext.Qualified(table.Schema, table.Table), k.Condition(rest),
+		strings.Join(values, ", "), sqltext.Name(table), k.Condition(rest),
 		strings.Join(names, ", "), rows-1))
 	if err != nil || len(found) == 0 {
 		return rest, err

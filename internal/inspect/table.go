@@ -30,7 +30,7 @@ type Index struct {
 // ReadTable uses SHOW, which finds a table by the server's own rules of letter case.
 func ReadTable(name routing.Name, query Query) (Table, error) {
 	var table Table
-	quoted := sqltext.Qualified(name.Schema, name.Table)
+	quoted := sqltext.Name(name)
 	columns, err := query("SHOW FULL COLUMNS FROM " + quoted)
 	if err != nil {
 		return table, err

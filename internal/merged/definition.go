@@ -37,7 +37,7 @@ func Read(name routing.Name, query inspect.Query) (Definition, error) {
 	if err != nil {
 		return Definition{}, err
 	}
-	rows, err := query("SHOW CREATE TABLE " + quoted(name))
+	rows, err := query("SHOW CREATE TABLE " + sqltext.Name(name))
 	if err != nil {
 		return Definition{}, err
 	}
@@ -159,5 +159,3 @@ func (c *ColumnLine) HasConstantDefault() bool {
 	return c.Default == "NULL" || strings.HasSuffix(c.Default, "'") && len(sqltext.Words(c.Default)) == 1 ||
 		strings.Trim(c.Default, "0123456789.-") == ""
 }
-
-func quoted(name routing.Name) string { return sqltext.Qualified(name.Schema, name.Table) }

@@ -61,7 +61,8 @@ func (u Union) Create(first Definition) string {
 			options += " " + option + "=" + rest[0]
 		}
 	}
-	return "CREATE TABLE IF NOT EXISTS " + quoted(u.Table) + " (\n  " + strings.Join(lines, ",\n  ") + "\n)" + options
+	return "CREATE TABLE IF NOT EXISTS " + sqltext.Name(u.Table) +
+		" (\n  " + strings.Join(lines, ",\n  ") + "\n)" + options
 }
 
 func (u Union) indexLine(index IndexLine) string {
@@ -106,7 +107,7 @@ func (u Union) alter(parts []string) []string {
 	if len(parts) == 0 {
 		return nil
 	}
-	return []string{"ALTER TABLE " + quoted(u.Table) + " " + strings.Join(parts, ", ")}
+	return []string{"ALTER TABLE " + sqltext.Name(u.Table) + " " + strings.Join(parts, ", ")}
 }
 
 // Admit returns the statements after which the table can take the rows of a member that was defined as before.
@@ -201,7 +202,7 @@ func (u Union) widen(m Member, c, now ColumnLine) ([]string, error) {
 	case !fits:
 		return nil, &MismatchError{u.Table, m.Name, c.Line, u.Others[other].Name, u.Others[other].Column(c.Name).Line,
 			fmt.Sprintf("run ALTER TABLE %s MODIFY %s LONGTEXT on the target, or route this one elsewhere",
-				quoted(u.Table), sqltext.Identifier(c.Name))}
+				sqltext.Name(u.Table), sqltext.Identifier(c.Name))}
 	}
 	wide.Nullable = now.Nullable || c.Nullable && !u.Now.primaryKey().holds(c.Name)
 	switch {

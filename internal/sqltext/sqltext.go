@@ -16,6 +16,12 @@ func Qualified(schema, name string) string {
 	return Identifier(schema) + "." + Identifier(name)
 }
 
+// Name is [Qualified] for a routing.Name, which lies above this package.
+func Name[N ~struct{ Schema, Table string }](name N) string {
+	n := struct{ Schema, Table string }(name)
+	return Qualified(n.Schema, n.Table)
+}
+
 // String returns a UTF-8 literal that reads the same in every SQL mode and client charset.
 func String(value string) string {
 	if strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r > '~' || r == '\'' || r == '\\' }) {

@@ -50,7 +50,7 @@ func (c *sharedChange) admitUnshared(p *participant) error {
 	if len(p.after.ForeignKeys) > 0 {
 		body = p.after.Untagged().Body
 	}
-	create := Statement{SQL: "CREATE TABLE IF NOT EXISTS " + quoted(p.source) + " " + body}
+	create := Statement{SQL: "CREATE TABLE IF NOT EXISTS " + sqltext.Name(p.source) + " " + body}
 	if err := c.writer.target.change("CREATE DATABASE IF NOT EXISTS " + sqltext.Identifier(p.target.Schema)); err != nil {
 		return err
 	}
@@ -113,7 +113,7 @@ func (c *sharedChange) rowChanges(p *participant) ([]string, error) {
 	if err != nil || !now.Known() {
 		return nil, err
 	}
-	remove := "DELETE FROM " + quoted(p.target) + " WHERE " + p.own + "TRUE"
+	remove := "DELETE FROM " + sqltext.Name(p.target) + " WHERE " + p.own + "TRUE"
 	empties := c.removesAll() || sqltext.Starts(c.text.Words, "CREATE", "OR", "REPLACE", "TABLE")
 	switch {
 	case p.sharing == routing.ByKey && empties && p.definition.Known() && !c.statement.Restores:
@@ -130,8 +130,8 @@ func (c *sharedChange) rowChanges(p *participant) ([]string, error) {
 			into, values = into+","+sqltext.Identifier(merged.Column), values+","+p.tag
 		}
 		return []string{remove,
-			"INSERT INTO " + quoted(p.target) + " (" + into + ") SELECT " + values + " FROM " +
-				quoted(c.scratch.name(p.source))}, nil
+			"INSERT INTO " + sqltext.Name(p.target) + " (" + into + ") SELECT " + values + " FROM " +
+				sqltext.Name(c.scratch.name(p.source))}, nil
 	case empties || !p.after.Known():
 		return []string{remove}, nil
 	case !p.shared() || !p.definition.Known():
@@ -144,7 +144,7 @@ func (c *sharedChange) rowChanges(p *participant) ([]string, error) {
 // column that it lacks, so they mostly need no change when it adds that column.
 func (c *sharedChange) fillDefaults(p *participant, now merged.Definition) ([]string, error) {
 	members, err := c.membersOf(p)
-	set, t := map[string]string{}, &table{quoted: quoted(p.target)}
+	set, t := map[string]string{}, &table{quoted: sqltext.Name(p.target)}
 	for _, column := range now.Columns {
 		t.definition.Columns = append(t.definition.Columns, column.Column)
 		before, after := p.definition.Column(column.Name), p.after.Column(column.Name)
@@ -174,7 +174,7 @@ func (c *sharedChange) tidy(p *participant) error {
 	case !p.changed, !p.shared() && !gone:
 		return nil
 	case !p.shared():
-		return w.session.run(Statement{SQL: "DROP TABLE IF EXISTS " + quoted(p.source)})
+		return w.session.run(Statement{SQL: "DROP TABLE IF EXISTS " + sqltext.Name(p.source)})
 	}
 	if err := w.store.write(w.store.saving(member{target: p.target, origin: ownTable})); err != nil {
 		return err
@@ -200,11 +200,11 @@ func (c *sharedChange) tidy(p *participant) error {
 }
 
 func (c *sharedChange) dropIfEmpty(target routing.Name) error {
-	rows, err := c.writer.target.Query("SELECT 1 FROM " + quoted(target) + " LIMIT 1")
+	rows, err := c.writer.target.Query("SELECT 1 FROM " + sqltext.Name(target) + " LIMIT 1")
 	if err != nil || len(rows) > 0 {
 		return err
 	}
-	return c.writer.target.change("DROP TABLE " + quoted(target))
+	return c.writer.target.change("DROP TABLE " + sqltext.Name(target))
 }
 
 // followRenames returns the statements that keep the members' foreign keys pointing at their parents.

@@ -219,13 +219,13 @@ func (e exception) insert(table string) string {
 		e.origin, e.at.String(), e.source.Schema, e.source.Table, e.target.Schema, e.target.Table,
 		e.operation, e.key, e.cause, e.image,
 	} {
-		statement = appendQuoted(append(statement, ','), printable(text))
+		statement = appendQuoted(append(statement, ','), escapeInvalid(text))
 	}
 	return string(statement) + ")"
 }
 
-// printable writes each byte that is not part of UTF-8 as \xNN.
-func printable(text string) (out []byte) {
+// escapeInvalid writes each byte that is not part of UTF-8 as \xNN.
+func escapeInvalid(text string) (out []byte) {
 	for len(text) > 0 {
 		r, size := utf8.DecodeRuneInString(text)
 		if r == utf8.RuneError && size == 1 {

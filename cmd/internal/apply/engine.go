@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
+	"github.com/tableroute/tableroute/cmd/internal/clock"
 	"github.com/tableroute/tableroute/internal/dburl"
 	"github.com/tableroute/tableroute/internal/mysqlerr"
 	"github.com/tableroute/tableroute/routing"
@@ -76,10 +77,8 @@ func (e *Engine) Run(ctx context.Context, options WriterOptions, work func(*Writ
 		}
 		meter.reconnecting(err)
 		e.options.Notice(fmt.Sprintf("%v; connecting again in %s", err, pause))
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return context.Cause(ctx)
+		if err := clock.Sleep(ctx, pause); err != nil {
+			return err
 		}
 		w, err = e.Open(ctx, options)
 		err = lostIfUnreachable(err)

@@ -97,7 +97,7 @@ func (j *journal) fingerprint(outline rewrite.Outline, targets []routing.Name) (
 	}
 	var parts []string
 	for _, name := range targets {
-		rows, err := target.Query("SHOW CREATE TABLE " + quoted(name))
+		rows, err := target.Query("SHOW CREATE TABLE " + sqltext.Name(name))
 		switch {
 		case mysqlerr.IsNoTable(err):
 			parts = append(parts, "")
@@ -111,7 +111,7 @@ func (j *journal) fingerprint(outline rewrite.Outline, targets []routing.Name) (
 		return digestOf(parts...), nil
 	}
 	for _, name := range targets {
-		rows, err := target.Query("CHECKSUM TABLE " + quoted(name))
+		rows, err := target.Query("CHECKSUM TABLE " + sqltext.Name(name))
 		if err != nil {
 			return 0, err
 		}

@@ -152,7 +152,7 @@ func (ts *tables) nameOf(target routing.Name) nodeName {
 
 func (ts *tables) reachedTable(name nodeName) (t *table, err error) {
 	if name.source == (routing.Name{}) {
-		t = &table{target: name.target, quoted: quoted(name.target)}
+		t = &table{target: name.target, quoted: sqltext.Name(name.target)}
 		t.definition, err = inspect.ReadTable(name.target, ts.store.target.Query)
 		return t, err
 	}

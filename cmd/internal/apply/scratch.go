@@ -73,12 +73,12 @@ func (s *scratch) close() {
 
 // create makes the copy of a table, with its source's rows if they are wanted.
 func (s *scratch) create(p *participant, withRows bool) error {
-	name := quoted(s.name(p.source))
+	name := sqltext.Name(s.name(p.source))
 	statements := []string{"CREATE TABLE " + name + " " + p.definition.Body}
 	if withRows {
 		columns := storedColumns(p.definition)
 		statements = append(statements,
-			"INSERT INTO "+name+" ("+columns+") SELECT "+columns+" FROM "+quoted(p.target)+" WHERE "+p.own+"TRUE")
+			"INSERT INTO "+name+" ("+columns+") SELECT "+columns+" FROM "+sqltext.Name(p.target)+" WHERE "+p.own+"TRUE")
 	}
 	return s.target.change(statements...)
 }

@@ -333,7 +333,7 @@ func (c *sharedChange) stage(removal history.Removal) error {
 	}
 	kept, from := t.history.Table, c.scratch.name(removal.Source)
 	kept.Name = routing.Name{Schema: from.Schema, Table: fmt.Sprint("tableroute removed ", len(c.staged))}
-	create := "CREATE TABLE " + quoted(kept.Name) + " SELECT " + quoted(from) + ".*"
+	create := "CREATE TABLE " + sqltext.Name(kept.Name) + " SELECT " + sqltext.Name(from) + ".*"
 	for _, column := range kept.Columns {
 		if column.Invisible {
 			create += "," + sqltext.Identifier(column.Name)
@@ -342,7 +342,7 @@ func (c *sharedChange) stage(removal history.Removal) error {
 	if t.tag != "" {
 		create += "," + t.tag + " AS " + sqltext.Identifier(merged.Column)
 	}
-	err = c.scratch.target.change(create + " FROM " + quoted(from) + removal.Partitions)
+	err = c.scratch.target.change(create + " FROM " + sqltext.Name(from) + removal.Partitions)
 	if err == nil {
 		c.staged = append(c.staged, kept.Copy(removal.Event, history.TimeLiteral(c.statement.Time), ""))
 	}

@@ -164,5 +164,3 @@ func number(cell string) uint64 {
 	n, _ := strconv.ParseUint(cell, 10, 64)
 	return n
 }
-
-func quoted(name routing.Name) string { return sqltext.Qualified(name.Schema, name.Table) }

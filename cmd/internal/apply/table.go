@@ -87,7 +87,7 @@ func (ts *tables) describe(source routing.Name) (*table, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &table{source: source, target: target, quoted: quoted(target)}
+	t := &table{source: source, target: target, quoted: sqltext.Name(target)}
 	if t.policy, err = ts.session.router.Policy(source); err != nil {
 		return nil, err
 	}

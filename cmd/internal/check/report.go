@@ -27,7 +27,7 @@ type Name struct {
 	Table  string `json:"table,omitempty"`
 }
 
-func (n Name) String() string { return printable(routing.Name(n).String()) }
+func (n Name) String() string { return quoteIfControl(routing.Name(n).String()) }
 
 // Table is a source table and its route. Rule is 0 if it is not routed.
 type Table struct {
@@ -133,10 +133,10 @@ func (r *Report) Text() []byte {
 		summary += ", " + words.Count(r.Ledger.Entries, "entry") + " in the ledger"
 	}
 	for _, note := range r.Notes {
-		fmt.Fprintln(&text, "note:", printable(note.Message))
+		fmt.Fprintln(&text, "note:", quoteIfControl(note.Message))
 	}
 	for _, problem := range r.Problems {
-		fmt.Fprintln(&text, "problem:", printable(problem.Message))
+		fmt.Fprintln(&text, "problem:", quoteIfControl(problem.Message))
 	}
 	if len(r.Problems) == 0 {
 		fmt.Fprintf(&text, "OK: %s\n", summary)
@@ -186,8 +186,8 @@ func writeClaims(text *bytes.Buffer, verb string, claims []Claim) {
 	}
 }
 
-// printable keeps a name with control characters from breaking lines or driving the terminal.
-func printable(text string) string {
+// quoteIfControl keeps a name with control characters from breaking lines or driving the terminal.
+func quoteIfControl(text string) string {
 	if strings.ContainsFunc(text, unicode.IsControl) {
 		return strconv.Quote(text)
 	}

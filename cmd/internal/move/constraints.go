@@ -1,11 +1,11 @@
 package move
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/tableroute/tableroute/internal/freename"
 	"github.com/tableroute/tableroute/internal/inspect"
 	"github.com/tableroute/tableroute/internal/sqltext"
 	"github.com/tableroute/tableroute/routing"
@@ -53,14 +53,9 @@ func (p *planner) taken(kind routing.Kind, n routing.Name) bool {
 }
 
 // freeName returns a name for a trigger or constraint that is free in all the schemas, the first of which it goes to.
-// As in the proxy, that is its own with its source schema in front.
 func (p *planner) freeName(e routing.Entry, schemas ...string) name {
 	for attempt := 1; ; attempt++ {
-		suffix := ""
-		if attempt > 1 {
-			suffix = fmt.Sprintf("_%d", attempt)
-		}
-		candidate := fmt.Sprintf("%.*s%s", routing.MaxNameLength-len(suffix), e.Source.Schema+"_"+e.Source.Table, suffix)
+		candidate := freename.Candidate(e.Source, attempt)
 		takenIn := func(schema string) bool { return p.taken(e.Kind, routing.Name{Schema: schema, Table: candidate}) }
 		if slices.ContainsFunc(schemas, takenIn) {
 			continue

@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/tableroute/tableroute/cmd/internal/clock"
 )
 
 // pacer spaces the chunks out, so that no more than a number of rows are read each second.
@@ -23,14 +25,5 @@ func (p *pacer) wait(ctx context.Context, rows int64) error {
 	pause := max(time.Until(p.next), 0)
 	p.next = time.Now().Add(pause + time.Duration(float64(rows)/float64(p.rowsPerSecond)*float64(time.Second)))
 	p.mu.Unlock()
-	return sleep(ctx, pause)
-}
-
-func sleep(ctx context.Context, pause time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(pause):
-		return nil
-	}
+	return clock.Sleep(ctx, pause)
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/tableroute/tableroute/cmd/internal/clock"
 )
 
 const firstPause, longestPause = 200 * time.Millisecond, time.Second
@@ -22,7 +24,7 @@ type watch struct {
 func (w *watch) settle(ctx context.Context) error {
 	pause := min(firstPause, w.run.options.Settle)
 	for len(w.suspects) > 0 {
-		if err := sleep(ctx, pause); err != nil {
+		if err := clock.Sleep(ctx, pause); err != nil {
 			return err
 		}
 		var took time.Duration

@@ -154,7 +154,7 @@ func (n *Names) Default(text string) string {
 	return sequenceCall.ReplaceAllStringFunc(text, func(call string) string {
 		parts := sequenceCall.FindStringSubmatch(call)
 		source, _ := n.Table(routing.Name{Schema: undouble(parts[2]), Table: undouble(parts[3])})
-		return parts[1] + sqltext.Qualified(source.Schema, source.Table)
+		return parts[1] + sqltext.Name(source)
 	})
 }
 

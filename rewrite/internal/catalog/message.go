@@ -120,7 +120,7 @@ func (m *message) addPair(p Pair) {
 }
 
 func (m *message) addQualified(target, source routing.Name) {
-	m.add(sqltext.Qualified(target.Schema, target.Table), sqltext.Qualified(source.Schema, source.Table), anywhere)
+	m.add(sqltext.Name(target), sqltext.Name(source), anywhere)
 	m.add("'"+target.Schema+"'.'"+target.Table+"'", "'"+source.Schema+"'.'"+source.Table+"'", anywhere)
 	for _, separator := range []string{".", "/"} {
 		m.add(target.Schema+separator+target.Table, source.Schema+separator+source.Table, anywhere)
@@ -209,7 +209,7 @@ func (m *message) addForeignKey() {
 	parent, _ := m.Table(routing.Name{Schema: cmp.Or(undouble(parts[5]), child.Schema), Table: undouble(parts[6])})
 	name := sqltext.Identifier(parent.Table)
 	if m.code == mysql.ER_TRUNCATE_ILLEGAL_FK || parent.Schema != childSource.Schema {
-		name = sqltext.Qualified(parent.Schema, parent.Table)
+		name = sqltext.Name(parent)
 	}
 	m.add(clause, " REFERENCES "+name, anywhere)
 }

@@ -110,7 +110,7 @@ func (j *job) change(statements ...string) error {
 }
 
 func lockName(t table) string {
-	return fmt.Sprintf("'tableroute.history.%016x'", xxhash.Sum64String(quoted(t.policy.History)))
+	return fmt.Sprintf("'tableroute.history.%016x'", xxhash.Sum64String(sqltext.Name(t.policy.History)))
 }
 
 // lockHistory keeps every other connection's keeper, in any proxy, away from a history. It waits as DDL would.
@@ -142,7 +142,7 @@ func (j *job) lockTables(names ...routing.Name) error {
 	}
 	var parts []string
 	for _, name := range names {
-		parts = append(parts, quoted(name)+" WRITE")
+		parts = append(parts, sqltext.Name(name)+" WRITE")
 	}
 	slices.Sort(parts)
 	err = j.keeper.server.Exec("LOCK TABLES " + strings.Join(slices.Compact(parts), ", "))
@@ -169,5 +169,3 @@ func (j *job) release() error {
 	j.names = nil
 	return err
 }
-
-func quoted(name routing.Name) string { return sqltext.Qualified(name.Schema, name.Table) }

@@ -181,7 +181,8 @@ func (k *Keeper) MoreLocks(st *plan.Statement) ([]byte, error) {
 		if err := k.admit(b, true); err != nil { // LOCK TABLES is about to commit anyway.
 			return nil, err
 		}
-		if lock := "\n, " + quoted(t.policy.History) + " WRITE"; k.shared.isReady(b.Name) && !strings.Contains(more, lock) {
+		lock := "\n, " + sqltext.Name(t.policy.History) + " WRITE"
+		if k.shared.isReady(b.Name) && !strings.Contains(more, lock) {
 			more += lock
 		}
 	}

@@ -44,7 +44,7 @@ func (j *job) writeNote(t table, n *note) error {
 		comment = notePrefix + string(text)
 	}
 	comment = strings.NewReplacer(`\`, `\\`, `'`, `''`).Replace(comment)
-	return j.change("ALTER TABLE " + quoted(t.policy.History) + " COMMENT = '" + comment + "'")
+	return j.change("ALTER TABLE " + sqltext.Name(t.policy.History) + " COMMENT = '" + comment + "'")
 }
 
 // digest sums up the rows of a table or of some partitions. It is empty if there are none, or no such partitions.
@@ -54,7 +54,7 @@ func (j *job) digest(kept history.Table, partitions string) (string, error) {
 		values = append(values, "CRC32("+sqltext.Identifier(c.Name)+")")
 	}
 	sum := "SUM(CRC32(CONCAT_WS(',', " + strings.Join(values, ", ") + ")))"
-	rows, err := j.query("SELECT CONCAT(COUNT(*), ':', " + sum + ") FROM " + quoted(kept.Name) + partitions)
+	rows, err := j.query("SELECT CONCAT(COUNT(*), ':', " + sum + ") FROM " + sqltext.Name(kept.Name) + partitions)
 	if mysqlerr.HasCode(err, mysql.ER_UNKNOWN_PARTITION, mysql.ER_PARTITION_CLAUSE_ON_NONPARTITIONED) {
 		return "", nil
 	}
@@ -99,7 +99,7 @@ func (j *job) copyRows(t table, removals []history.Removal) (*note, error) {
 	// The time also tells these rows from earlier ones, which a client that sets its timestamp could make it not do.
 	rows, err := j.query(fmt.Sprintf("SELECT IFNULL(MAX(`%s`) + INTERVAL 1 MICROSECOND, %s) FROM %s "+
 		"WHERE `%[1]s` >= %[2]s AND `%[1]s` < %[2]s + INTERVAL 1 SECOND AND `%[4]s` = '%[5]s'",
-		history.TimeColumn, history.Now, quoted(t.policy.History), history.EventColumn, n.Event))
+		history.TimeColumn, history.Now, sqltext.Name(t.policy.History), history.EventColumn, n.Event))
 	if err != nil {
 		return nil, err
 	}
@@ -113,7 +113,7 @@ func (j *job) copyRows(t table, removals []history.Removal) (*note, error) {
 // settle keeps the copied rows if the statement ran, and otherwise takes them back.
 func (j *job) settle(t table, n note, ran bool) error {
 	if !ran {
-		err := j.change(fmt.Sprintf("DELETE FROM %s WHERE `%s` = %s AND `%s` = %s", quoted(t.policy.History),
+		err := j.change(fmt.Sprintf("DELETE FROM %s WHERE `%s` = %s AND `%s` = %s", sqltext.Name(t.policy.History),
 			history.TimeColumn, sqltext.String(n.At), history.EventColumn, sqltext.String(string(n.Event))))
 		if err != nil {
 			return err

@@ -178,7 +178,7 @@ func (c *clearing) drop(entry routing.Entry) error {
 			return err
 		}
 		what := map[routing.Kind]string{routing.KindForeignKey: "FOREIGN KEY ", routing.KindCheck: "CHECK "}[entry.Kind]
-		statement = "ALTER TABLE " + c.ifExists() + quoted(table.Target) +
+		statement = "ALTER TABLE " + c.ifExists() + sqltext.Name(table.Target) +
 			" DROP " + what + c.ifExists() + sqltext.Identifier(entry.Target.Table)
 	}
 	c.add(statement, "the kept %s %s is dropped, as its name is needed again", entry.Kind, entry.Target)
@@ -195,7 +195,7 @@ func (c *clearing) moveAside(table routing.Entry) error {
 		return err
 	}
 	if c.inGroup && table.View {
-		c.add("DROP VIEW IF EXISTS "+quoted(table.Target),
+		c.add("DROP VIEW IF EXISTS "+sqltext.Name(table.Target),
 			"the kept view %s is dropped, as its name is needed again", table.Target)
 		return nil
 	}
@@ -207,9 +207,10 @@ func (c *clearing) moveAside(table routing.Entry) error {
 		child.Parent = aside.Source.Table
 		c.way.Change.Claim = append(c.way.Change.Claim, child)
 	}
-	statement := renameTable + quoted(table.Target) + " TO " + quoted(aside.Target)
+	statement := renameTable + sqltext.Name(table.Target) + " TO " + sqltext.Name(aside.Target)
 	if c.inGroup {
-		statement = "ALTER TABLE " + c.ifExists() + quoted(table.Target) + " RENAME TO " + quoted(aside.Target)
+		statement = "ALTER TABLE " + c.ifExists() + sqltext.Name(table.Target) +
+			" RENAME TO " + sqltext.Name(aside.Target)
 	}
 	c.add(statement, "the kept table %s is moved aside to %s, as its name is needed again", table.Target, aside.Target)
 	return nil
@@ -227,5 +228,3 @@ func dated(name string, now time.Time) string {
 	room := routing.MaxNameLength - len(suffix) - len("_ibfk_99")
 	return string(letters[:min(len(letters), room)]) + suffix
 }
-
-func quoted(name routing.Name) string { return sqltext.Qualified(name.Schema, name.Table) }

@@ -78,7 +78,7 @@ func (t LedgerTarget) Running(tables []routing.Name) (ids []uint64, err error) {
 		conditions := make([]string, len(chunk))
 		for i, table := range chunk {
 			conditions[i] = fmt.Sprintf("LOCATE(X'%x', CAST(INFO AS BINARY))",
-				sqltext.Qualified(table.Schema, table.Table))
+				sqltext.Name(table))
 		}
 		rows, err := t.Server.Select("FROM information_schema.PROCESSLIST WHERE ID <> CONNECTION_ID() AND ("+
 			strings.Join(conditions, " OR ")+")", "ID")

@@ -20,5 +20,5 @@ func (s *Server) DropStatement(program routing.Entry) string {
 		// has its source's events disabled, so their rows are all that there is of them.
 		return DeleteEvent + "db = " + sqltext.String(name.Schema) + " AND name = " + sqltext.String(name.Table)
 	}
-	return "DROP " + strings.ToUpper(program.Kind.String()) + " IF EXISTS " + sqltext.Qualified(name.Schema, name.Table)
+	return "DROP " + strings.ToUpper(program.Kind.String()) + " IF EXISTS " + sqltext.Name(name)
 }

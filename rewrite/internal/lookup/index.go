@@ -18,7 +18,7 @@ type Index struct {
 // Indexes lists those of a target table. There are none if the target will not show the table.
 func (s *Server) Indexes(table routing.Name) (indexes []Index, err error) {
 	const name, column, order, prefix, method, comment = 2, 4, 5, 7, 10, 12
-	rows, err := s.Query("SHOW INDEX FROM " + sqltext.Qualified(table.Schema, table.Table))
+	rows, err := s.Query("SHOW INDEX FROM " + sqltext.Name(table))
 	if mysqlerr.IsServerError(err) {
 		return nil, nil
 	}

@@ -14,7 +14,7 @@ import (
 
 // MayExist is false only if the target says that an object is not there. What grants hide is not absent.
 func (s *Server) MayExist(entry routing.Entry) (bool, error) {
-	name := sqltext.Qualified(entry.Target.Schema, entry.Target.Table)
+	name := sqltext.Name(entry.Target)
 	switch {
 	case s.Offline() || entry.Parent != "": // a trigger or constraint in the way gets another name
 		return true, nil
@@ -64,7 +64,7 @@ func (s *Server) IsTemporary(table routing.Name) (bool, error) {
 	if s.Offline() || !listed && !known.Unseen {
 		return listed, nil
 	}
-	rows, err := s.Query("SHOW CREATE TABLE " + sqltext.Qualified(table.Schema, table.Table))
+	rows, err := s.Query("SHOW CREATE TABLE " + sqltext.Name(table))
 	if err != nil && !mysqlerr.IsServerError(err) {
 		return false, err
 	}

@@ -114,10 +114,10 @@ func (rs *resolver) nameConstraint(entry *routing.Entry, table *Binding) {
 	if old, ok := rs.conn.Rules().Owners.Find(entry.Kind, entry.Source); ok &&
 		old.Target.Schema == table.Target.Schema {
 		entry.Target = old.Target
-		rs.choose(entry.Kind, entry.Source, old.Target)
+		rs.names.choose(entry.Kind, entry.Source, old.Target)
 		return
 	}
 	var err error
-	entry.Target, err = rs.freeName(entry.Kind, entry.Source, table.Target.Schema, rs.besideOthers(table))
+	entry.Target, err = rs.names.free(entry.Kind, entry.Source, table.Target.Schema, rs.besideOthers(table))
 	rs.fail(err)
 }

@@ -11,22 +11,22 @@ import (
 // accounts stands for users, roles and grants among what filters have dropped.
 var accounts = routing.Name{Schema: "mysql", Table: "user"}
 
-// filterAccount skips a statement about accounts if they are ignored, and a grant on what the target never got.
-func (rs *resolver) filterAccount() {
-	if rs.conn.Router().IgnoresAccounts() && rs.mayConsult() { // a skip is never cached
-		rs.routes.Skip, rs.routes.Filtered = true, []routing.Name{accounts}
+// account skips a statement about accounts if they are ignored, and a grant on what the target never got.
+func (f *filter) account() {
+	if f.conn.Router().IgnoresAccounts() && f.out.mayConsult() { // a skip is never cached
+		f.routes.Skip, f.routes.Filtered = true, []routing.Name{accounts}
 		return
 	}
-	for _, o := range rs.found.Objects {
-		if o.Role == find.Privilege && o.Name.Schema != "" && rs.isFilteredOut(o) {
-			rs.routes.Skip, rs.routes.Filtered = true, []routing.Name{o.Name}
+	for _, o := range f.found.Objects {
+		if o.Role == find.Privilege && o.Name.Schema != "" && f.isFilteredOut(o) {
+			f.routes.Skip, f.routes.Filtered = true, []routing.Name{o.Name}
 		}
 	}
 }
 
 // isFilteredOut reports whether an object is out of scope, or is unknown and would not have been created.
-func (rs *resolver) isFilteredOut(o *find.Object) bool {
-	router, name := rs.conn.Router(), rs.filteredName(o)
+func (f *filter) isFilteredOut(o *find.Object) bool {
+	router, name := f.conn.Router(), f.filteredName(o)
 	if o.IsSchema() {
 		isPattern := strings.Contains(strings.ReplaceAll(name.Schema, `\%`, ""), "%")
 		return !isPattern && !router.InScope(routing.Name{Schema: catalog.UnescapePattern(name.Schema)})
@@ -34,7 +34,7 @@ func (rs *resolver) isFilteredOut(o *find.Object) bool {
 	if !router.InScope(name) {
 		return true
 	}
-	if _, known := rs.conn.Rules().Owners.Find(o.Kind, o.Name); known {
+	if _, known := f.conn.Rules().Owners.Find(o.Kind, o.Name); known {
 		return false
 	}
 	if o.Kind != routing.KindTable {

@@ -85,7 +85,7 @@ func (rs *resolver) triggerTarget(o *find.Object) (routing.Name, error) {
 			return o.Name, cmp.Or(err, refusal.TriggerExists(rs.conn.Dialect.Flavor, o.Name))
 		}
 	}
-	return rs.freeName(routing.KindTrigger, o.Name, table.Target.Schema, rs.besideOthers(table))
+	return rs.names.free(routing.KindTrigger, o.Name, table.Target.Schema, rs.besideOthers(table))
 }
 
 // quotedSibling returns the trigger that FOLLOWS or PRECEDES names with a string, if there is one.
@@ -138,7 +138,7 @@ func (rs *resolver) unownedTrigger(o *find.Object) (routing.Name, error) {
 	if err != nil {
 		return o.Name, err
 	}
-	return rs.freeName(o.Kind, o.Name, home, true)
+	return rs.names.free(o.Kind, o.Name, home, true)
 }
 
 // besideOthers reports whether a table was renamed inside a schema whose other tables the ledger does not know.

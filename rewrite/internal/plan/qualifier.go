@@ -140,7 +140,7 @@ func (qr *qualifierResolver) lacks(s *find.Source, column string) bool {
 	table := qr.rs.bind(s.Table).Target
 	columns, ok := qr.columns[table]
 	if !ok {
-		rows, err := qr.rs.server.Query("SHOW COLUMNS FROM " + sqltext.Qualified(table.Schema, table.Table))
+		rows, err := qr.rs.server.Query("SHOW COLUMNS FROM " + sqltext.Name(table))
 		if !mysqlerr.IsServerError(err) {
 			qr.rs.fail(err)
 		}

@@ -27,9 +27,9 @@ type resolver struct {
 
 	routes   *Routes
 	bound    map[*find.Object]*Binding
-	left     map[*find.Object]bool       // out of a list, by a filter
-	chosen   map[chosenName]routing.Name // the sources of the trigger and constraint names given out so far
-	compared map[int]bool                // the starts of the comparisons whose values were routed
+	left     map[*find.Object]bool // out of a list, by a filter
+	names    namer
+	compared map[int]bool // the starts of the comparisons whose values were routed
 	// stable is set if the result is to be cached, so that nothing may be asked of the ledger or the target.
 	stable bool
 	err    error
@@ -39,8 +39,11 @@ func (p *Planner) resolve(st *Statement, stable bool) (*Routes, error) {
 	rs := &resolver{
 		conn: p.conn, server: p.server, cache: p.Cache, st: st, found: st.Plan.Found,
 		routes: &Routes{}, bound: map[*find.Object]*Binding{}, compared: map[int]bool{}, stable: stable,
+		names: namer{conn: p.conn, server: p.server},
 	}
-	rs.filter()
+	if p.conn.Router().Filters() {
+		rs.left = applyFilters(rs)
+	}
 	stages := []func(){
 		rs.objects, rs.checkDistinct, rs.qualifiers, rs.schemaCalls, rs.definitions, rs.listings,
 		rs.storedReads, rs.quoteAfterDots, rs.labels,
@@ -175,7 +178,7 @@ func (rs *resolver) rename(b *Binding) {
 		rs.replaceName(b.SchemaSpan, source.Schema, target.Schema)
 		rs.replaceName(b.NameSpan, source.Table, target.Table)
 	case isRoutedTable || target.Schema != rs.realBase(b.Within):
-		qualified := sqltext.Qualified(target.Schema, target.Table)
+		qualified := sqltext.Name(target)
 		rs.replace(b.NameSpan, qualified)
 		for _, call := range b.Repeats {
 			rs.replace(call, qualified)

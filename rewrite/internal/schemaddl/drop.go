@@ -125,7 +125,7 @@ func (d *ddl) checkDroppable(objects []routing.Entry) error {
 func (d *ddl) dropObjects(objects []routing.Entry) ([]text, error) {
 	var tables, views, programs []string
 	for _, e := range objects {
-		name := sqltext.Qualified(e.Target.Schema, e.Target.Table)
+		name := sqltext.Name(e.Target)
 		switch {
 		case isProgram(e):
 			programs = append(programs, d.server.DropStatement(e))

@@ -6,15 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"path/filepath"
 	"slices"
 
 	"go.etcd.io/bbolt"
 
 	"github.com/tableroute/tableroute/internal/boltfile"
 )
-
-const fileName = "ledger.db"
 
 var (
 	headBucket    = []byte("head")
@@ -32,7 +29,7 @@ type File struct {
 }
 
 // Path returns the file that [OpenFile] opens.
-func Path(dir string) string { return filepath.Join(dir, fileName) }
+func Path(dir string) string { return boltfile.LedgerPath(dir) }
 
 // OpenFile opens the store in dir, and creates both if need be. It does not write to a store that exists.
 func OpenFile(dir string) (*File, error) {

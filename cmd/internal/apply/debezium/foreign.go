@@ -89,7 +89,7 @@ func (c *schemaChange) spareSchema(tables []*table) (string, []*table, error) {
 	}
 	names := make([]string, len(tables))
 	for i, t := range tables {
-		names[i] = quoted(t.source)
+		names[i] = sqltext.Name(t.source)
 	}
 	return "DROP TABLE IF EXISTS " + strings.Join(names, ", "), tables, nil
 }

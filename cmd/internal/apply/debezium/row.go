@@ -93,7 +93,7 @@ func (c *rowChange) apply(from position) error {
 func (c *rowChange) truncate() error {
 	s := c.stream
 	outcome, err := s.writer.Define(apply.Statement{
-		SQL: "TRUNCATE TABLE " + quoted(c.table.source), At: c.event.At, Time: c.stamp.time(),
+		SQL: "TRUNCATE TABLE " + sqltext.Name(c.table.source), At: c.event.At, Time: c.stamp.time(),
 		Checkpoints: s.store.checkpoint(c.table).appendTo(nil),
 	})
 	switch {

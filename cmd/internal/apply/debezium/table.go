@@ -99,8 +99,6 @@ var removals = []routing.Event{
 // filtersRemovals reports whether a filter ignores any of the ways in which a table loses rows.
 func filtersRemovals(router *routing.Router, source routing.Name) bool {
 	return slices.ContainsFunc(removals, func(e routing.Event) bool { return router.Ignores(source, e) }) ||
-		router.IgnoresSQL(source, []byte("TRUNCATE TABLE "+quoted(source))) ||
-		router.IgnoresSQL(source, []byte("DROP TABLE "+quoted(source)))
+		router.IgnoresSQL(source, []byte("TRUNCATE TABLE "+sqltext.Name(source))) ||
+		router.IgnoresSQL(source, []byte("DROP TABLE "+sqltext.Name(source)))
 }
-
-func quoted(name routing.Name) string { return sqltext.Qualified(name.Schema, name.Table) }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/tableroute/tableroute/cmd/internal/apply"
 	"github.com/tableroute/tableroute/cmd/internal/apply/debezium"
+	"github.com/tableroute/tableroute/cmd/internal/clock"
 	"github.com/tableroute/tableroute/routing"
 )
 
@@ -85,7 +86,7 @@ func run(ctx context.Context, engine *apply.Engine, o Options) error {
 			o.Stream.Notice(fmt.Sprintf("%v; trying again", err))
 		case refusal.allows(err, o.Delay):
 			o.Stream.Notice(fmt.Sprintf("%v; trying again, in case an earlier event has yet to reach Kafka", err))
-			if !sleep(ctx, o.Delay/5) {
+			if clock.Sleep(ctx, o.Delay/5) != nil {
 				return err
 			}
 		default:
@@ -128,14 +129,4 @@ func (r *retry) allows(err error, patience time.Duration) bool {
 		*r = retry{placed.At, time.Now()}
 	}
 	return time.Since(r.since) < patience
-}
-
-// sleep reports false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tableroute/tableroute/cmd/internal/apply"
 	"github.com/tableroute/tableroute/cmd/internal/apply/debezium"
+	"github.com/tableroute/tableroute/cmd/internal/clock"
 	"github.com/tableroute/tableroute/internal/changeevent"
 	"github.com/tableroute/tableroute/routing"
 )
@@ -117,7 +118,7 @@ func (s *session) takeTopics(ctx context.Context) error {
 		default:
 			return nil
 		}
-		if !sleep(ctx, tick) {
+		if clock.Sleep(ctx, tick) != nil {
 			return context.Cause(ctx)
 		}
 	}

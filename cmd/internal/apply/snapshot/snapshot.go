@@ -18,6 +18,7 @@ import (
 	"github.com/tableroute/tableroute/cmd/internal/apply"
 	"github.com/tableroute/tableroute/cmd/internal/apply/binlog"
 	"github.com/tableroute/tableroute/cmd/internal/apply/sourcedef"
+	"github.com/tableroute/tableroute/cmd/internal/clock"
 	"github.com/tableroute/tableroute/internal/sqlconn"
 	"github.com/tableroute/tableroute/routing"
 )
@@ -47,10 +48,8 @@ func Copy(ctx context.Context, o *sourcedef.Origin, w *apply.Writer, options Opt
 			return err
 		}
 		o.Notice(fmt.Sprintf("%v; taking a new snapshot, and keeping the rows that still hold", err))
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return context.Cause(ctx)
+		if err := clock.Sleep(ctx, pause); err != nil {
+			return err
 		}
 	}
 }

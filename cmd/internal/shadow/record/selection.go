@@ -61,7 +61,7 @@ var denials = []uint16{
 	mysql.ER_MUST_CHANGE_PASSWORD, mysql.ER_OPTION_PREVENTS_STATEMENT, mysql.ER_READ_ONLY_MODE,
 	mysql.ER_NOT_ALLOWED_COMMAND, errAccountLocked, errRoleNotGranted, errDatabaseAccessDenied, errLocalFilesDisabled,
 	errSchemaReadOnly, errLoadInfileDisabled,
-	// These follow from statements that are not mirrored: a PREPARE that was denied, and LOCK TABLES.
+	// These follow from statements that are not replayed: a PREPARE that was denied, and LOCK TABLES.
 	mysql.ER_UNKNOWN_STMT_HANDLER, mysql.ER_TABLE_NOT_LOCKED, mysql.ER_TABLE_NOT_LOCKED_FOR_WRITE,
 	mysql.ER_LOCK_OR_ACTIVE_TRANSACTION, mysql.ER_CANT_UPDATE_WITH_READLOCK,
 }

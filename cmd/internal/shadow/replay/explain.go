@@ -14,6 +14,7 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
+	"github.com/tableroute/tableroute/cmd/internal/clock"
 	"github.com/tableroute/tableroute/cmd/internal/shadow/record"
 	"github.com/tableroute/tableroute/cmd/internal/shadow/report"
 	"github.com/tableroute/tableroute/internal/profile"
@@ -87,13 +88,8 @@ func isExplainable(s *step) bool {
 }
 
 func (e *explainer) run(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(explainInterval):
-			e.explainSlower(ctx)
-		}
+	for clock.Sleep(ctx, explainInterval) == nil {
+		e.explainSlower(ctx)
 	}
 }
 

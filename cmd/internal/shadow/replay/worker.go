@@ -1,11 +1,13 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
 
+	"github.com/tableroute/tableroute/cmd/internal/clock"
 	"github.com/tableroute/tableroute/cmd/internal/shadow/record"
 )
 
@@ -244,11 +246,7 @@ func (w *worker) sleep(d time.Duration) error {
 	if d <= 0 {
 		return nil
 	}
-	select {
-	case <-time.After(d):
-	case <-w.ctx.Done():
-	}
-	return context.Cause(w.ctx)
+	return cmp.Or(clock.Sleep(w.ctx, d), context.Cause(w.ctx))
 }
 
 func (w *worker) dropLink() {
