@@ -18,7 +18,7 @@ func TestConsolidationGuide(t *testing.T) {
 	page := harness.Guide(t, "guides/consolidate.md", harness.MySQL,
 		"db-eu:3306", eu.Addr, "db-us:3306", us.Addr, "warehouse:3306", warehouse.Addr,
 		"warehouse -P 3306", warehouse.Host()+" -P "+warehouse.Port(),
-		"admin@", harness.User+"@", "127.0.0.1:9090", harness.FreeAddr(t))
+		"admin@", harness.User+"@", "127.0.0.1:9307", harness.FreeAddr(t))
 	page.Env = []string{"READER=reader-secret", "WRITER=writer-secret", "ADMIN=" + harness.Password}
 	page.On["each server"], page.On["warehouse"] = eu.Endpoint, warehouse.Endpoint
 	page.Run(t, "Create the accounts")

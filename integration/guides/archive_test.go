@@ -13,19 +13,18 @@ func TestArchiveGuide(t *testing.T) {
 	source.Exec(t, "CREATE DATABASE shop", "CREATE TABLE shop.orders (id INT PRIMARY KEY, placed DATE, total "+
 		"DECIMAL(8,2))",
 		"INSERT INTO shop.orders VALUES (1, '2019-05-06', 1.5), (2, '2024-07-08', 20)")
-	login := func(server *harness.Server) string {
-		return fmt.Sprintf("-h %s -P %s -u %s -p%s", server.Host(), server.Port(), harness.User, harness.Password)
-	}
+	address := func(server *harness.Server) string { return "-h " + server.Host() + " -P " + server.Port() }
 	page := harness.Guide(t, "guides/archive.md", harness.MySQL,
-		"reader@db:3306", harness.User+"@"+source.Addr, "writer@archive:3306", harness.User+"@"+archive.Addr,
-		"-h archive -u writer", login(archive), "-h db -u admin", login(source), "127.0.0.1:9307", harness.FreeAddr(t))
-	page.Env = append(page.Env, "SOURCE_PASSWORD="+harness.Password, "TARGET_PASSWORD="+harness.Password)
+		"db:3306", source.Addr, "archive:3306", archive.Addr, "127.0.0.1:9307", harness.FreeAddr(t),
+		"-h archive", address(archive),
+		"-h db -u admin -p", address(source)+" -u "+harness.User+" -p"+harness.Password)
+	page.Env = append(page.Env, "READER=reader-secret", "WRITER=writer-secret")
 	page.On = map[string]harness.Endpoint{"the source": source.Endpoint, "the archive": archive.Endpoint}
 	await := func(query, want string) {
 		harness.Eventually(t, query+" to give "+want, func() bool { return fmt.Sprint(archive.Rows(t, query)) == want })
 	}
 
-	page.Run(t, "Prepare the source")
+	page.Run(t, "Prepare the servers")
 	harness.Contains(t, page.Run(t, "Write the rule").Output, "archive.orders")
 	page.Run(t, "Copy and follow").Process.WaitForLog(t, "following")
 	page.Run(t, "Cut over")
