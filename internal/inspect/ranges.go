@@ -38,7 +38,11 @@ func (t Table) RangeKey() RangeKey {
 
 // Next returns the range that starts after a bound and holds about a number of rows. The last one is open-ended.
 func (k RangeKey) Next(table routing.Name, after Bound, rows int, query Query) (Range, error) {
-	rest := Range{After: after}
+	return k.First(table, Range{After: after}, rows, query)
+}
+
+// First returns the part of a range that holds about its first rows, or all of it if it has fewer.
+func (k RangeKey) First(table routing.Name, rest Range, rows int, query Query) (Range, error) {
 	if len(k) == 0 {
 		return rest, nil
 	}
@@ -57,10 +61,10 @@ func (k RangeKey) Next(table routing.Name, after Bound, rows int, query Query) (
 	for i, column := range k {
 		through[i] = column.Literal(found[0][i])
 	}
-	if slices.Equal(through, after) {
+	if slices.Equal(through, rest.After) {
 		return rest, nil // The value does not survive as a literal, so the rest is one range.
 	}
-	return Range{After: after, Through: through}, nil
+	return Range{After: rest.After, Through: through}, nil
 }
 
 // Condition returns the SQL that selects a range.

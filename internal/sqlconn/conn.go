@@ -46,9 +46,10 @@ type Conn struct {
 	server  Server
 	timeout time.Duration
 
-	buffer []byte // holds one packet at a time
-	status uint16
-	lost   error
+	buffer   []byte // holds one packet at a time
+	status   uint16
+	warnings uint16
+	lost     error
 }
 
 // Open connects, logs in and sets the session up. The connection outlives ctx.
@@ -106,6 +107,9 @@ func (c *Conn) ID() uint32 { return c.id }
 
 // Server describes the server at the other end.
 func (c *Conn) Server() Server { return c.server }
+
+// Warnings returns how many the last statement that succeeded gave.
+func (c *Conn) Warnings() int { return int(c.warnings) }
 
 // InTransaction reports whether a transaction was open after the last statement that succeeded.
 func (c *Conn) InTransaction() bool { return c.status&mysql.SERVER_STATUS_IN_TRANS != 0 }

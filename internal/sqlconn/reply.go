@@ -96,7 +96,7 @@ func (c *Conn) exchange(r *reply) error {
 		case progress.Err != nil:
 			return progress.Err
 		case part == wire.PartEnd:
-			c.status = progress.OK.Status
+			c.status, c.warnings = progress.OK.Status, progress.OK.Warnings
 			r.results = append(r.results, Result{progress.OK.AffectedRows, progress.OK.Warnings, progress.OK.Message()})
 		default:
 			if err := r.take(part, payload); err != nil {

@@ -29,6 +29,12 @@ func (f field) locates() bool {
 
 func (f field) large() bool { return f[source].Large() || f[target].Large() }
 
+// plain reports whether both servers print the field in ASCII and without a comma.
+func (f field) plain() bool {
+	class := f[source].Class()
+	return class == f[target].Class() && (class == inspect.ClassNumber || class == inspect.ClassTime)
+}
+
 // value is an expression for the field that has the same bytes on both servers if the values are equal.
 func (f field) value(s side) string {
 	switch c := f[s]; {
@@ -48,11 +54,11 @@ func (f field) value(s side) string {
 
 // encoded gives arguments for CONCAT_WS in which neither NULL nor a comma can be mistaken for data.
 func (f field) encoded(s side) string {
-	value, class := f.value(s), f[s].Class()
+	value := f.value(s)
 	switch {
 	case f.large():
 		return fmt.Sprintf("IF(%s IS NULL, 'N', IFNULL(SHA2(%s, 256), '%s'))", f.quoted(), value, s)
-	case class == f[s.other()].Class() && (class == inspect.ClassNumber || class == inspect.ClassTime):
+	case f.plain():
 		if !f[source].Nullable && !f[target].Nullable {
 			return value
 		}
@@ -60,6 +66,22 @@ func (f field) encoded(s side) string {
 	default:
 		return fmt.Sprintf("IFNULL(LENGTH(%[1]s), 'N'), CAST(%[1]s AS BINARY)", value)
 	}
+}
+
+// joined is encoded for GROUP_CONCAT, which is much quicker with bare columns than with an expression for the row.
+// It would pass over a row with a NULL argument, so there is none.
+func (f field) joined(s side) string {
+	value, class := f.value(s), f[s].Class()
+	switch {
+	case f.large() || f.plain():
+		return f.encoded(s) + ", ','"
+	case class != inspect.ClassText && class != inspect.ClassBytes:
+		value = "CAST(" + value + " AS BINARY)" // Servers differ in how they join a BIT, for one.
+	}
+	if f[s].Nullable {
+		return fmt.Sprintf("IFNULL(LENGTH(%[1]s), -1), ',', IFNULL(%[1]s, '')", value)
+	}
+	return fmt.Sprintf("LENGTH(%[1]s), ',', %[1]s", value)
 }
 
 // label is an expression that shows the field to a person, or as much of it as fits in a report.

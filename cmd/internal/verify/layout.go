@@ -117,6 +117,11 @@ func (l *layout) from(s side, conditions ...string) string {
 	return "FROM " + l.quoted(s) + " WHERE " + l.restrict(s, conditions...)
 }
 
+// fromRange returns the same for the rows of a range that are to be compared.
+func (l *layout) fromRange(s side, part inspect.Range) string {
+	return l.from(s, l.rangeKey().Condition(part), l.where)
+}
+
 // keyDigest and rowDigest are the expressions for a row's two digests.
 func (l *layout) keyDigest(s side) string { return "UNHEX(LEFT(" + hash(l.key, s) + ", 32))" }
 func (l *layout) rowDigest(s side) string { return "UNHEX(LEFT(" + hash(l.fields, s) + ", 32))" }

@@ -126,5 +126,5 @@ func (c *Comparison) compareTable(ctx context.Context, result *Result, record fu
 	if err != nil || table == nil {
 		return err
 	}
-	return (&scan{run: c, table: table, checksum: &checksum{table: table}, record: record}).all(ctx)
+	return (&scan{run: c, table: table, checksum: newChecksum(table, c.options.ChunkRows), record: record}).all(ctx)
 }
