@@ -32,6 +32,7 @@ func verifyCommand() *cli.Command {
 			setting("json", "print the report as JSON"),
 			setting("settle", "a row differs once it has stayed so for `TIME` beyond the target's lag; 0 if nothing writes"),
 			setting("max-lag", "fail a table rather than wait for a target that is more than `TIME` behind"),
+			setting("status-schema", "read how far follow has come in this `SCHEMA` of the target"),
 			setting("max-rate", "compare at most `N` rows each second"),
 			setting("workers", "use `N` connections to each server"),
 			setting("chunk-rows", "compare `N` rows with each query"),
@@ -131,7 +132,8 @@ func verifyOptions(in invocation) (verify.Options, error) {
 		Tables: settings.Tables, Include: selection.InScope, IgnoreColumns: ignored, Where: settings.Where,
 		AllowExtraRows: settings.AllowExtraRows, ShowRows: settings.ShowRows,
 		Workers: settings.Workers, ChunkRows: settings.ChunkRows, MaxRate: settings.MaxRate,
-		Settle: settings.Settle, MaxLag: settings.MaxLag,
+		Settle: settings.Settle, MaxLag: settings.MaxLag, StatusSchema: in.config.Apply.StatusSchema,
+		Notice: func(text string) { in.log.Info(text) },
 	}, nil
 }
 

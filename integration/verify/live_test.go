@@ -3,14 +3,16 @@ package verify
 import (
 	"fmt"
 	"strconv"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/tableroute/tableroute/integration/internal/harness"
 )
 
 func TestALaggingReplicaRaisesNoFalseAlarm(t *testing.T) {
 	t.Parallel()
-	options := harness.Options{Binlog: true, GTID: true}
+	options := harness.Options{Binlog: true, GTID: true, Args: []string{"--innodb-buffer-pool-size=512M"}}
 	source := harness.Start(t, harness.MySQL, options)
 	replica := harness.Replica{Server: harness.Start(t, harness.MySQL, options)}
 	relay := harness.Relay(t, source.Endpoint, "", "--route", "sales.*=archive.{table}")
@@ -20,20 +22,23 @@ func TestALaggingReplicaRaisesNoFalseAlarm(t *testing.T) {
 	sysbench := func(args ...string) *harness.Cmd {
 		return source.Sysbench(t, append([]string{"oltp_write_only", "--mysql-db=sales"}, args...)...)
 	}
-	sysbench("--table-size="+strconv.Itoa(rows), "prepare").Output()
+	sysbench("--table-size="+strconv.Itoa(rows), "--create-secondary=off", "prepare").Output()
 	replica.CatchUp(t, source)
 	replica.Exec(t, "STOP REPLICA", "CHANGE REPLICATION SOURCE TO SOURCE_DELAY = 1", "START REPLICA")
 
 	// The last row is left alone, so that damage to it stays.
-	load := sysbench("--table-size="+strconv.Itoa(rows-1), "--threads=4", "--rate="+strconv.Itoa(harness.Scale(40, 200)),
+	load := sysbench("--table-size="+strconv.Itoa(rows-1), "--threads=4", "--rate="+strconv.Itoa(harness.Scale(40, 100)),
 		"--time=1500", "run").Start()
 	before := source.Checksum(t, "sales.sbtest1")
 	harness.Eventually(t, "the load starts", func() bool { return source.Checksum(t, "sales.sbtest1") != before })
 	p := verifyPair{t: t, from: source.Endpoint, to: replica.Endpoint, live: true}
-	for range harness.Scale(2, 20) {
-		if got := p.run(); got.Code != 0 {
+	for run := range harness.Scale(2, 20) {
+		began := time.Now()
+		got := p.run()
+		if got.Code != 0 {
 			t.Fatalf("a false alarm:\n%s%s", got.Stdout, got.Stderr)
 		}
+		t.Logf("run %d took %s: %s", run+1, time.Since(began).Round(time.Second), strings.SplitN(got.Stdout, "\n", 2)[0])
 	}
 
 	replica.Exec(t, "SET sql_log_bin = 0", fmt.Sprintf("UPDATE archive.sbtest1 SET k = k + 1 WHERE id = %d", rows))

@@ -38,11 +38,16 @@ func (p verifyPair) both(sql string) {
 
 func (p verifyPair) run(args ...string) harness.Result {
 	p.t.Helper()
+	return p.command(args...).Run()
+}
+
+func (p verifyPair) command(args ...string) *harness.Cmd {
+	p.t.Helper()
 	common := []string{"verify", "--route", "sales.*=archive.{table}", "--source", p.from.URL(), "--target", p.to.URL()}
 	if !p.live {
 		common = append(common, "--settle", "0")
 	}
-	return harness.Tableroute(p.t, append(common, args...)...).Run()
+	return harness.Tableroute(p.t, append(common, args...)...)
 }
 
 func (p verifyPair) want(code int, report string, args ...string) {

@@ -1,8 +1,8 @@
 // Package verify compares source tables with their routed tables, while both may be taking writes.
 //
 // Both servers hash each chunk of a table. Only where the hashes differ do they list each row's hash.
-// A row that differs there is a suspect, and is looked at again until it agrees or has stayed different for longer
-// than the target lags. Memory stays bounded for a table of any size.
+// A row that differs there is a suspect, and is looked at again until it agrees or has stayed different while the
+// target caught up with it. Memory stays bounded for a table of any size.
 package verify
 
 import (
@@ -37,8 +37,10 @@ type Options struct {
 	MaxRate        int           // rows each second; 0 is no limit
 	Settle         time.Duration // how long a row must stay different beyond the target's lag; 0 takes the first look
 	MaxLag         time.Duration
-	ShowRows       int     // how many differing rows to name for each table
-	Repair         *Repair // may be nil
+	StatusSchema   string            // where follow keeps its checkpoints on the target
+	Notice         func(text string) // says why the run is waiting
+	ShowRows       int               // how many differing rows to name for each table
+	Repair         *Repair           // may be nil
 }
 
 // Comparison is a list of tables, ready to be compared.
@@ -60,6 +62,7 @@ func Open(ctx context.Context, options Options) (*Comparison, error) {
 		options: options, scans: newPool(options, options.Workers), looks: newPool(options, 1),
 		pacer: pacer{rowsPerSecond: options.MaxRate}, suspects: semaphore.NewWeighted(maxSuspects),
 	}
+	c.lag.options = &c.options
 	err := c.scans.use(ctx, func(conns *pair) (err error) {
 		c.listing, err = listTables(ctx, conns, options)
 		return err

@@ -2,16 +2,12 @@ package verify
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"time"
 
 	"github.com/tableroute/tableroute/cmd/internal/clock"
 )
 
 const firstPause, longestPause = 200 * time.Millisecond, time.Second
-
-var errBehind = errors.New("the target is too far behind")
 
 // watch looks at a batch of suspects until each has agreed, differs for real, or will not hold still.
 type watch struct {
@@ -44,15 +40,13 @@ func (w *watch) settle(ctx context.Context) error {
 
 // round takes one look at every suspect, and keeps those that are still in doubt.
 func (w *watch) round(ctx context.Context, conns *pair) error {
-	var lag time.Duration
-	if w.run.options.Settle > 0 {
+	settle := w.run.options.Settle
+	var progress reading
+	if settle > 0 {
 		var err error
-		if lag, err = w.run.lag.read(ctx, conns[target]); err != nil {
-			return target.blame(err)
+		if progress, err = w.run.lag.read(ctx, conns); err != nil {
+			return err
 		}
-	}
-	if lag > w.run.options.MaxLag {
-		return fmt.Errorf("%w (%s); let it catch up, or raise --max-lag", errBehind, lag.Round(time.Second))
 	}
 	began := time.Now()
 	looks, err := w.table.look(ctx, conns, w.suspects)
@@ -64,7 +58,7 @@ func (w *watch) round(ctx context.Context, conns *pair) error {
 	for _, s := range w.suspects {
 		agree, took := s.observe(looks[s.key].seen, now)
 		w.run.lag.observe(took)
-		agreed[s], lag = agree, max(lag, took)
+		agreed[s], progress.lag = agree, max(progress.lag, took)
 	}
 	var open []*suspect
 	var different []*look
@@ -75,7 +69,7 @@ func (w *watch) round(ctx context.Context, conns *pair) error {
 		case agreed[s]:
 		case w.table.superseded(l):
 			w.found.Superseded++
-		case w.run.options.Settle == 0, began.Sub(s.stillSince) >= lag+w.run.options.Settle:
+		case settle == 0, progress.overdue(s.stillSince, began, settle):
 			w.report(l)
 			different = append(different, l)
 		case s.changes >= maxChanges:
