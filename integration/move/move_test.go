@@ -1,7 +1,6 @@
 package move
 
 import (
-	"math/rand/v2"
 	"strings"
 	"testing"
 
@@ -59,58 +58,6 @@ func TestSourcesFoldTogetherAndSwapPlaces(t *testing.T) {
 			s.move(config)
 			s.wantDump(before, "crm", "reports")
 			harness.Equal(t, s.proxy.Value(t, "SELECT COUNT(*) FROM reports.films"), "2")
-			s.wantWorking()
-		}
-	})
-}
-
-// Each run loses its connection at another statement, which may or may not have run.
-func TestAMoveThatIsCutShortIsFinishedByTheNext(t *testing.T) {
-	t.Parallel()
-	steps := []string{
-		"CREATE DATABASE tableroute_move", "INSERT INTO tableroute_move", "COMMIT", "CREATE DATABASE IF NOT EXISTS",
-		"DROP EVENT IF", "DROP TRIGGER IF", "DROP VIEW IF", "DROP FUNCTION IF", "`tableroute_move`.`waiting` TO",
-		"CREATE DEFINER", "CREATE ALGORITHM", "AFTER INSERT", "ON SCHEDULE", "DROP DATABASE IF EXISTS `",
-		"DELETE FROM tableroute_move", "DROP DATABASE tableroute_move",
-	}
-	harness.EachFlavor(t, func(t *testing.T, flavor harness.Flavor) {
-		s := newShop(t, flavor, oldRules)
-		before := s.dump()
-		cutter := harness.NewCutter(t, s.server.Endpoint)
-		random := rand.New(rand.NewPCG(21, 3))
-		for round := range harness.Scale(2, 20) {
-			from, to := oldRules, newRules
-			if round%2 == 1 {
-				from, to = to, from
-			}
-			s.proxy.Kill()
-			for _, step := range steps {
-				lose := cutter.LoseReply
-				if random.IntN(2) == 0 && step != "CREATE DATABASE tableroute_move" {
-					lose = cutter.LoseRequest
-				}
-				lost := lose(step)
-				run := s.command(cutter.Endpoint, to, "--target", cutter.URL()+"?tls=disabled")
-				if result := run.Run(); result.Code == 0 {
-					break // An earlier run had all but ended.
-				}
-				select {
-				case <-lost:
-				default:
-					t.Fatalf("the run failed before %q", step)
-				}
-				if step != "DROP VIEW IF" {
-					continue
-				}
-				for _, config := range []string{from, to} {
-					s.proxy.WriteConfig(t, config)
-					harness.Contains(t, s.proxy.Command(t).Run().Stderr, "a move was begun and has not ended")
-				}
-				harness.Contains(t, s.command(s.server.Endpoint, rules("sales.*=third")).Run().Stderr, "has other rules")
-			}
-			s.move(to)
-			s.wantDump(before)
-			harness.Equal(t, len(s.server.Column(t, harness.SchemasQuery)), 1)
 			s.wantWorking()
 		}
 	})

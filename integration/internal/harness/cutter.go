@@ -22,6 +22,14 @@ type Cutter struct {
 	// allowance is how many more bytes the server may send; spent is closed when they run out.
 	allowance int
 	spent     chan struct{}
+	countdown *countdown
+}
+
+// countdown freezes the cutter some messages after one that holds text.
+type countdown struct {
+	text   []byte // nil once it has been seen
+	left   int
+	frozen chan struct{}
 }
 
 // trap cuts the first link whose client sends text.
@@ -112,6 +120,28 @@ func (c *Cutter) CutAfter(n int) <-chan struct{} {
 	return c.spent
 }
 
+// FreezeAfter freezes the cutter at the request that holds text, or a number of requests and replies later, and holds
+// that one back. The channel is closed then. The text must be as for LoseRequest.
+func (c *Cutter) FreezeAfter(text string, messages int) <-chan struct{} {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.countdown = &countdown{text: []byte(text), left: messages, frozen: make(chan struct{})}
+	return c.countdown.frozen
+}
+
+// count is called with the lock held.
+func (c *Cutter) count(message []byte) {
+	d := c.countdown
+	if d == nil || !bytes.Contains(message, d.text) {
+		return
+	}
+	d.text = nil
+	if d.left--; d.left < 0 {
+		c.frozen, c.countdown = true, nil
+		close(d.frozen)
+	}
+}
+
 // afford reports whether all of reply may pass. If not, it delivers the part that may.
 func (c *Cutter) afford(l *link, reply []byte) bool {
 	c.mu.Lock()
@@ -181,6 +211,9 @@ func (c *Cutter) pump(l *link, to, from net.Conn, pass func([]byte) bool) {
 	for {
 		n, err := from.Read(buffer)
 		c.mu.Lock()
+		if err == nil {
+			c.count(buffer[:n])
+		}
 		for c.frozen {
 			c.thawed.Wait()
 		}
