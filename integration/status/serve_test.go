@@ -1,4 +1,4 @@
-package serve
+package status
 
 import (
 	"encoding/json"

@@ -35,6 +35,7 @@ type Proxy struct {
 	shapestats.Report
 	Busy    []Busy               `json:"busy"` // the longest first
 	Streams []session.StreamInfo `json:"streams,omitempty"`
+	Events  Rate                 `json:"events,omitzero"` // that a relay has read from its source
 }
 
 // Rate is a counter, and how fast it grew over the interval.
@@ -56,6 +57,8 @@ type Busy struct {
 type Shadow struct {
 	Verdict string `json:"verdict"`
 	Summary string `json:"summary"`
+	// BehindSeconds is the age of the oldest commit that is not yet replayed.
+	BehindSeconds float64 `json:"behind_seconds"`
 }
 
 // Watcher takes one status after another, with rates since the one before.
@@ -90,6 +93,9 @@ func (w *Watcher) Next(ctx context.Context) (Status, error) {
 		s.Proxy, proxyErr = w.proxy(ctx, now)
 	}
 	err = errors.Join(readyErr, proxyErr, read(ctx, w.admin, "/status", &applier), read(ctx, w.admin, "/shadow", &s.Shadow))
+	if s.Shadow != nil {
+		s.Shadow.BehindSeconds = now.values["tableroute_shadow_lag_seconds"][""]
+	}
 	s.Origins, w.previous = applier.Origins, now
 	return s, err
 }
@@ -99,6 +105,7 @@ func (w *Watcher) proxy(ctx context.Context, now metrics) (*Proxy, error) {
 		Statements: now.rates("tableroute_statements_total", w.previous),
 		Errors:     now.rates("tableroute_statement_errors_total", w.previous),
 		Refusals:   now.rates("tableroute_refusals_total", w.previous),
+		Events:     now.rates("tableroute_relay_events_total", w.previous)[""],
 		Busy:       []Busy{},
 	}
 	var connections []session.Info

@@ -56,7 +56,7 @@ func (s Status) Text(width int) string {
 	out := &screen{width: max(width, 40)}
 	headline := "Ready"
 	if s.NotReady != "" {
-		headline = "NOT READY: " + s.NotReady
+		headline = "NOT READY"
 	}
 	if s.UptimeSeconds > 0 {
 		headline += ", up " + duration(s.UptimeSeconds)
@@ -65,6 +65,9 @@ func (s Status) Text(width int) string {
 		headline += fmt.Sprintf(", %s, %d busy", words.Count(s.Proxy.Connections, "connection"), len(s.Proxy.Busy))
 	}
 	out.line("%s", headline)
+	if s.NotReady != "" && len(s.Origins) == 0 { // An origin's error is shown with it.
+		out.line("%s", s.NotReady)
+	}
 	if s.ReloadFailed {
 		out.line("The last reload was refused; the log says why.")
 	}
@@ -73,6 +76,9 @@ func (s Status) Text(width int) string {
 	}
 	if s.Shadow != nil {
 		out.line("Shadow: %s. %s", s.Shadow.Verdict, s.Shadow.Summary)
+		if s.Shadow.BehindSeconds > 0 {
+			out.line("The shadow is %s behind.", duration(s.Shadow.BehindSeconds))
+		}
 	}
 	if s.Proxy != nil {
 		s.Proxy.write(out)
@@ -87,6 +93,10 @@ func (s Status) Text(width int) string {
 	}
 	out.table("ORIGIN\tSTATE\tLAG\tBACKLOG\tROWS/S\tTRANSACTIONS/S\tROWS\tPOSITION", rows)
 	for _, o := range s.Origins {
+		if o.Conflicts+o.Reconnects > 0 {
+			out.line("%s: %s, %s to the target", cmp.Or(o.Origin, "so far"), words.Count(int64(o.Conflicts), "conflict"),
+				words.Count(int64(o.Reconnects), "reconnect"))
+		}
 		if o.Error != "" {
 			out.line("%s: %s", cmp.Or(o.Origin, "error"), o.Error)
 		}
@@ -111,6 +121,9 @@ func (p *Proxy) write(out *screen) {
 		busy = append(busy, []string{fmt.Sprint(c.ConnectionID), c.User, duration(c.Seconds), c.Shape})
 	}
 	out.table("REPLICA\tLAG\tPOSITION\tGTID", streams)
+	if p.Events.Total > 0 {
+		out.table("EVENTS\tPER SECOND\tTOTAL", [][]string{{"read", number(p.Events.PerSecond), number(p.Events.Total)}})
+	}
 	out.table("STATEMENTS\tPER SECOND\tTOTAL\tERRORS", statements)
 	out.table("REFUSALS\tPER SECOND\tTOTAL", refusals)
 	out.table("COUNT\tMEAN\tMAX\tBUSIEST SHAPES", shapeRows(p.Busiest))
