@@ -300,6 +300,8 @@ func TestKafkaSnapshotsWithoutAKey(t *testing.T) {
 
 	// The connector starts the snapshot again, at the same position.
 	read(5, "first", 1, 0)
+	read(5, "first", 1, 0) // and sends single messages twice
+	read(6, "last", 3, 1)
 	read(6, "last", 3, 1)
 	cluster.Produce(s.create("s.t", `{"id":4}`).take("shop.s.t", 1)...)
 	target.drain().Output()

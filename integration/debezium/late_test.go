@@ -62,6 +62,9 @@ func TestApplyBeyondTheWindow(t *testing.T) {
 	result := target.wantStop(partitions[0].String()+partitions[1].String(), "ErrEventPosition", "may be missing too")
 	harness.Contains(t, result.Stderr, "the input goes back")
 	harness.Contains(t, target.apply(partitions[0].String()), "Applied 0 row changes")
+	// Even one event by itself, with nothing inside the window to give it away.
+	first, _, _ := strings.Cut(partitions[1].String(), "\n")
+	target.wantStop(first, "line 1: ErrEventPosition", "has not been applied")
 	harness.Equal(t, target.Value(t, "SELECT COUNT(*) FROM archive.s_t"), fmt.Sprint(rows))
 	harness.Equal(t, target.Value(t, "SELECT COUNT(*) FROM tableroute.apply_window"), "256")
 }

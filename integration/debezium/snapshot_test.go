@@ -91,6 +91,30 @@ func snapshotPiece(table, description string) string {
 	return s.String()
 }
 
+func TestApplyEqualSnapshotRowsWithOneTime(t *testing.T) {
+	t.Parallel()
+	target := newEventTarget(t, harness.MariaDB)
+	target.Exec(t, "CREATE DATABASE archive", "CREATE TABLE archive.s_coarse (id INT)",
+		"CREATE TABLE archive.s_fine (id INT)", "CREATE TABLE archive.s_keyed (id INT PRIMARY KEY)")
+	result := target.command(snapshotPiece("s.coarse", "1@5 2@5 1@5")).Run()
+	harness.Equal(t, result.Code, 0)
+	harness.Contains(t, result.Stderr, "equal rows with the same time")
+	target.want("s_coarse", "1 1 2")
+
+	rows := "|"
+	for id := range 20 {
+		rows += fmt.Sprintf(" %d@17000000000001%02d", id, id)
+	}
+	inMicroseconds := func(table string) string {
+		return strings.ReplaceAll(snapshotPiece(table, rows+" 19@1700000000000119"), "ts_ms", "ts_us")
+	}
+	target.apply(inMicroseconds("s.keyed"))
+	for range 2 {
+		target.wantStop(inMicroseconds("s.fine"), "line 21: ErrSnapshotAmbiguous", "sent twice")
+		harness.Equal(t, target.Value(t, "SELECT COUNT(*) FROM archive.s_fine"), "20")
+	}
+}
+
 func TestApplySnapshotKeepsWhatFiltersKept(t *testing.T) {
 	t.Parallel()
 	target := newEventTarget(t, harness.MySQL)

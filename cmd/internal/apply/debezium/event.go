@@ -46,11 +46,11 @@ func (e *Event) Order() (Order, bool) {
 	case s.snapshot && e.Kind == changeevent.SchemaChange:
 		o.Phase, o.Steps = schemaPhase, [3]uint64{}
 	case s.opens:
-		o.Phase, o.Steps = rowsPhase, [3]uint64{s.handledAt, 0}
+		o.Phase, o.Steps = rowsPhase, [3]uint64{s.handledAt, firstRow}
 	case s.closes:
-		o.Phase, o.Steps = rowsPhase, [3]uint64{s.handledAt, 2}
+		o.Phase, o.Steps = rowsPhase, [3]uint64{s.handledAt, lastRow}
 	case s.snapshot:
-		o.Phase, o.Steps = rowsPhase, [3]uint64{s.handledAt, 1}
+		o.Phase, o.Steps = rowsPhase, [3]uint64{s.handledAt, middleRow}
 	case s.op == changeevent.Delete:
 		o.Steps[2] = 0 // The two halves of a key change share a row number.
 	}
@@ -72,6 +72,13 @@ const (
 	logPhase
 )
 
+// The rows of a snapshot that have one time, in order.
+const (
+	firstRow = iota
+	middleRow
+	lastRow
+)
+
 // Source returns the connector's name, which is its topic.prefix.
 func (o *Order) Source() string { return o.At.source }
 
@@ -86,6 +93,9 @@ func (o *Order) Compare(other *Order) int {
 
 // InSnapshot reports whether the event is a row of a snapshot.
 func (o *Order) InSnapshot() bool { return o.Phase == rowsPhase }
+
+// IsMarked reports whether the event is the first or last row of a snapshot, which no other row can equal.
+func (o *Order) IsMarked() bool { return o.InSnapshot() && o.Steps[1] != middleRow }
 
 // ComparePositions is Compare without regard to the order at one position.
 func (o *Order) ComparePositions(other *Order) int {

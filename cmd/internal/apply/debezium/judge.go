@@ -14,6 +14,7 @@ type lookups interface {
 	entry() (entry, error)
 	empty() (bool, error)
 	window() (*recall, error)
+	sample() (*sample, error)
 	notice(text string)
 }
 
@@ -55,7 +56,7 @@ func (t *table) judge(s *stamp, d delivery, l lookups) (v verdict, err error) {
 	case v == late:
 		err = t.checkLate(*s, d, l)
 	case t.at != from:
-		t.Carrier, t.advanced = d.carrier, true
+		t.Carrier = d.carrier
 	}
 	if err == nil && !s.snapshot {
 		err = t.checkOverlap(*s, l)
@@ -129,15 +130,33 @@ func (t *table) judgeBehind(s stamp, d delivery, l lookups) (verdict, error) {
 		return repeat, t.lateError(s, fmt.Sprintf("it is from before the last %d changes, which are all that is "+
 			"remembered, or the source's log has started again", windowSize))
 	}
-	if d.carrier == 0 && !t.unproven {
-		t.unproven = true
-		if t.advanced {
-			l.notice(fmt.Sprintf("the input goes back to %s, before the last %d changes to %s; "+
-				"events from there are taken for repeats, which they are unless they come from another partition",
-				s.position, windowSize, t.source))
+	return repeat, t.checkOld(s, d, l)
+}
+
+// checkOld refuses an event from before the window if the sample shows that it is no repeat.
+func (t *table) checkOld(s stamp, d delivery, l lookups) error {
+	if t.isSampled(s) {
+		sample, err := l.sample()
+		if err != nil {
+			return err
+		}
+		e := newEntry(s)
+		switch sample.about(e.fingerprint()) {
+		case wasApplied:
+			return nil
+		case notApplied:
+			return t.lateError(s, fmt.Sprintf("the input goes back before the last %d changes, too far to put it "+
+				"in its place, and others from there may be missing too", windowSize))
+		case unknown:
 		}
 	}
-	return repeat, nil
+	if d.carrier == 0 && !t.unproven {
+		t.unproven = true
+		l.notice(fmt.Sprintf("the input goes back to %s, before the last %d changes to %s; events from there that "+
+			"cannot be checked are taken for repeats, which they are unless they come from another partition",
+			s.position, windowSize, t.source))
+	}
+	return nil
 }
 
 // checkLate refuses a late event unless the table ends as it would have in the right order.

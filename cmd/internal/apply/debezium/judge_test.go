@@ -18,6 +18,7 @@ type model struct {
 	table
 	delivery delivery
 	at       stamp
+	sampled  *sample
 }
 
 func newModel() *model { return &model{table: table{recall: newRecall([]chunk{{}})}} }
@@ -26,6 +27,7 @@ func (m *model) keyed() (bool, error)     { return true, nil }
 func (m *model) holdsRow() (bool, error)  { return false, nil }
 func (m *model) empty() (bool, error)     { return !m.hasRows(), nil }
 func (m *model) window() (*recall, error) { return m.recall, nil }
+func (m *model) sample() (*sample, error) { return m.sampled, nil }
 func (m *model) notice(string)            {}
 
 func (m *model) entry() (entry, error) {

@@ -38,6 +38,8 @@ type marks struct {
 	Carrier uint64 `json:"carrier,omitempty"`
 	// Former is the log that the connector read before it moved to another server, or nil.
 	Former *formerLog `json:"former,omitempty"`
+	// SampledFrom is the table's position when its sample began, or nil if it has none that is whole.
+	SampledFrom *position `json:"sampled_from,omitempty"`
 	// Blocking says that the latest snapshot may hold changes from after its position, up to BlockingUntil.
 	Blocking      bool   `json:"blocking,omitempty"`
 	BlockingUntil uint64 `json:"blocking_until_ms,omitempty"`

@@ -16,6 +16,8 @@ type recall struct {
 	twoLogs bool
 	// conflicts is nil until an event is late.
 	conflicts *conflicts
+	// sample is nil until an event is from before the chunks.
+	sample *sample
 }
 
 func newRecall(chunks []chunk) *recall {

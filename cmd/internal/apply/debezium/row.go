@@ -324,6 +324,18 @@ func (c *rowChange) window() (r *recall, err error) {
 	return t.recall, nil
 }
 
+// sample is nil in a dry run, which adds nothing to it.
+func (c *rowChange) sample() (*sample, error) {
+	r, err := c.window()
+	if err != nil || c.stream.options.DryRun != nil {
+		return nil, err
+	}
+	if r.sample == nil {
+		r.sample, err = c.stream.store.readSample(c.table)
+	}
+	return r.sample, err
+}
+
 func (c *rowChange) notice(text string) { c.stream.options.Notice(text) }
 
 // lacksValue reports whether an image may hold the connector's placeholder, as text or in any binary mode.

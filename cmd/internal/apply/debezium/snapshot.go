@@ -52,6 +52,9 @@ func (t *table) judgeSnapshotRow(s stamp, d delivery, c lookups) (v verdict, err
 	default:
 		v, err = t.continueSnapshot(s, c)
 	}
+	if v == fresh && order == 0 && err == nil {
+		err = t.checkTwin(s, c)
+	}
 	if v == fresh || v == replace {
 		t.countRow(s)
 	}

@@ -41,11 +41,11 @@ const (
   PRIMARY KEY (table_digest, slot))`
 )
 
-// store keeps each table's progress and window on the target.
+// store keeps each table's progress, window and sample on the target.
 type store struct {
-	writer         *apply.Writer
-	status, window *apply.StatusTable
-	origin         string
+	writer                 *apply.Writer
+	status, window, sample *apply.StatusTable
+	origin                 string
 }
 
 func openStore(w *apply.Writer) (s *store, err error) {
@@ -59,6 +59,10 @@ func openStore(w *apply.Writer) (s *store, err error) {
 		return nil, err
 	}
 	s.window, err = w.StatusTable("apply_window", windowColumns)
+	if err != nil {
+		return nil, err
+	}
+	s.sample, err = w.StatusTable("apply_sample", sampleColumns)
 	return s, err
 }
 
@@ -135,8 +139,12 @@ func (s *store) loadNewest(t *table, hasStatus bool) error {
 	}
 	if len(chunks) == 0 || !hasStatus || head.At.compareInLog(t.at) != 0 || head.Ordinal != t.ordinal {
 		t.setChunk(chunk{number: min(t.ordinal, 1), floor: t.at}) // Chunk 0 begins with the table's first event.
+		t.SampledFrom = new(t.at)
 		if len(chunks) == 0 {
 			return nil
+		}
+		if err := s.sample.Delete(t.windowRows()); err != nil {
+			return err
 		}
 		return s.window.Delete(t.windowRows())
 	}
@@ -184,7 +192,7 @@ func (s *store) tablesWhere(column, value string) ([]routing.Name, error) {
 	return names, err
 }
 
-// checkpoint is a table's state after one event. It is written as two rows.
+// checkpoint is a table's state after one event. It is written as two rows, and a third once its chunk is full.
 type checkpoint struct {
 	store    *store
 	table    *table // only for its names
@@ -199,6 +207,9 @@ func (s *store) checkpoint(t *table) *checkpoint {
 }
 
 func (c *checkpoint) appendTo(list []apply.Checkpoint) []apply.Checkpoint {
+	if len(c.chunk.entries) == chunkSize {
+		list = append(list, (*sampleRow)(c))
+	}
 	return append(list, (*statusRow)(c), (*windowRow)(c))
 }
 

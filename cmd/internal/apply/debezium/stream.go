@@ -1,8 +1,9 @@
 // Package debezium is the source that turns Debezium's change events into the engine's changes, each exactly once.
 //
 // Events come at least once, and in order only within a table. So each table has a position (progress.go,
-// locate.go) and a window of its latest events (window.go, recall.go), which commit with its rows (status.go)
-// and decide about each event (judge.go, snapshot.go). Run reads a file or a pipe; package kafka feeds a Stream itself.
+// locate.go), a window of its latest events (window.go, recall.go) and a sample of the earlier ones (sample.go).
+// These commit with its rows (status.go) and decide about each event (judge.go, snapshot.go).
+// Run reads a file or a pipe; package kafka feeds a Stream itself.
 package debezium
 
 import (

@@ -26,16 +26,17 @@ type table struct {
 	reading  reading
 	previous position // of its latest event in the input
 
-	chunk    chunk // the newest of its window
-	chunkKey string
-	recall   *recall // nil unless an event has been behind of late
-	inOrder  int     // how many events have come since one was
-	// unproven is set once an event from before the window has been taken for a repeat.
+	chunk     chunk // the newest of its window
+	chunkKey  string
+	fullChunk []entry // the one before it, if this stream has filled that
+	recall    *recall // nil unless an event has been behind of late
+	inOrder   int     // how many events have come since one was
+	// unproven is set once an event from before the window has been taken for a repeat unchecked.
 	unproven bool
 
 	layouts       [3]*layout // of its latest insert, update and delete
-	advanced      bool       // this stream has moved it on
 	checkedDelete bool
+	warnedOfTwins bool
 }
 
 // table locks a table until the stream ends or is released, and reads its progress. It claims nothing,
@@ -83,6 +84,7 @@ func (t *table) setChunk(c chunk) {
 // remember adds an applied event to the window. floor is the table's position before it.
 func (t *table) remember(e entry, floor position) {
 	if len(t.chunk.entries) == chunkSize {
+		t.fullChunk = t.chunk.entries
 		t.setChunk(chunk{t.chunk.number + 1, floor, make([]entry, 0, chunkSize)})
 	}
 	t.chunk.entries = append(t.chunk.entries, e)

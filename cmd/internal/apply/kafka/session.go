@@ -240,7 +240,7 @@ func (s *session) place(p *partition) error {
 	}
 	s.source = h.order.Source()
 	order := h.order.Compare(&p.Order)
-	p.rewound = h.order.InSnapshot() && (order < 0 || order == 0 && p.rewound)
+	p.rewound = h.order.InSnapshot() && (order < 0 || order == 0 && (p.rewound || h.order.IsMarked()))
 	h.event.WentBack = p.rewound || h.order.ComparePositions(&p.Order) < 0
 	if order >= 0 {
 		p.Order = h.order
