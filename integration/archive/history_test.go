@@ -171,6 +171,28 @@ func TestServeKeepsTheRowsOfTablesThatWereThereBefore(t *testing.T) {
 	wantRows(t, target.Endpoint, "SHOW TABLES FROM shop", "t_history")
 }
 
+func TestServeThatStartsUnderAnApplierDoublesNoRow(t *testing.T) {
+	t.Parallel()
+	eachQuickFlavor(t, func(t *testing.T, flavor harness.Flavor) {
+		source, target := startSource(t, flavor), harness.Shared(t, flavor)
+		source.Exec(t, "CREATE DATABASE shop", "CREATE TABLE shop.t (id INT PRIMARY KEY)",
+			"INSERT INTO shop.t VALUES (1), (2), (3)")
+		process := newJob(t, target.Endpoint, historyRule, source).command("follow").Start()
+		process.WaitForLog(t, "following")
+		remove := func(id string) {
+			source.Exec(t, "DELETE FROM shop.t WHERE id = "+id)
+			harness.Eventually(t, "the delete to arrive, or follow to stop", func() bool {
+				return !process.Running() || target.Value(t, "SELECT COUNT(*) FROM archive.t WHERE id = "+id) == "0"
+			})
+		}
+		remove("1")
+		harness.Serve(t, target.Endpoint, historyRule).Exec(t, "DELETE FROM shop.t WHERE id = 2")
+		remove("3")
+		wantRows(t, target.Endpoint, "SELECT id FROM archive.t_history", "1", "2")
+		harness.Contains(t, process.Logs(), "tableroute serve keeps this history too")
+	})
+}
+
 // Writers wait at each statement that locks or renames their table, and get in as soon as it ends.
 func TestServeMissesNoRowWhileTheTableChanges(t *testing.T) {
 	t.Parallel()

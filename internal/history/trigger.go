@@ -34,8 +34,9 @@ func (t Table) TriggersAfterRename(updates bool) []Trigger {
 
 func (t Table) triggers(updates bool, condition string) []Trigger {
 	trigger := func(event Event, condition string) Trigger {
-		return Trigger{t.Name.Schema, fmt.Sprintf("AFTER %s ON %s FOR EACH ROW IF %s THEN %sVALUES (%s'%s',%s); END IF",
-			strings.ToUpper(string(event)), sqltext.Name(t.Name), condition, t.insert(), t.names("OLD."), event, Now)}
+		keep := fmt.Sprintf("%sVALUES (%s'%s',%s)", t.insert(), t.names("OLD."), event, Now)
+		return Trigger{t.Name.Schema, fmt.Sprintf("AFTER %s ON %s FOR EACH ROW IF %s THEN %s; %s; END IF",
+			strings.ToUpper(string(event)), sqltext.Name(t.Name), condition, t.refuseSecondCopy(), keep)}
 	}
 	if !updates {
 		return []Trigger{trigger(Delete, condition)}
@@ -43,11 +44,25 @@ func (t Table) triggers(updates bool, condition string) []Trigger {
 	return []Trigger{trigger(Delete, condition), trigger(Update, condition+" AND NOT ("+t.unchanged()+")")}
 }
 
+// Announce returns the statement with which a connection says that it copies the table's rows itself.
+// Should a proxy give the table triggers later, they fail its changes and do not keep each row a second time.
+func (t Table) Announce() string { return "SET " + t.copierVariable() + " = 1" }
+
+func (t Table) copierVariable() string {
+	return fmt.Sprintf("@tableroute_copies_%016x", xxhash.Sum64String(sqltext.Name(t.History)))
+}
+
+func (t Table) refuseSecondCopy() string {
+	return "IF " + t.copierVariable() + " IS NOT NULL THEN SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = " +
+		"'tableroute serve keeps this history too; stop it, and drop the triggers " + TriggerPrefix + "*'; END IF"
+}
+
 // Guards returns triggers that refuse every write, for a table that is about to be dropped and cannot be locked.
 func (t Table) Guards() (guards []Trigger) {
 	for _, event := range []string{"INSERT", "UPDATE", "DELETE"} {
 		guards = append(guards, Trigger{t.Name.Schema, "BEFORE " + event + " ON " + sqltext.Name(t.Name) +
-			" FOR EACH ROW SIGNAL SQLSTATE '42S02' SET MYSQL_ERRNO = 1146, MESSAGE_TEXT = 'The table is being dropped'"})
+			" FOR EACH ROW SIGNAL SQLSTATE '42S02' " +
+			"SET MYSQL_ERRNO = 1146, MESSAGE_TEXT = 'The table is being dropped'"})
 	}
 	return guards
 }

@@ -40,6 +40,9 @@ func (ts *tables) openHistory(t *table) error {
 	if err := ts.updateHistory(kept); err != nil {
 		return err
 	}
+	if err := ts.store.write(kept.Announce()); err != nil {
+		return err
+	}
 	t.history = &tableHistory{kept, kept.CopyStart(), t.policy.HistoryUpdates}
 	return nil
 }
