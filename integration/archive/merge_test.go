@@ -179,3 +179,27 @@ func TestOnlineChangeOfAShardWhoseWorkingTablesAreNotMerged(t *testing.T) {
 	wantRows(t, target.Endpoint, "SELECT table_schema, table_name FROM information_schema.tables WHERE table_schema "+
 		"LIKE 'sh%'", "shop t")
 }
+
+func TestMergedTableIsTidiedAfterACutBehindTheCommit(t *testing.T) {
+	t.Parallel()
+	source, target := startSource(t, harness.MariaDB), harness.Shared(t, harness.MariaDB)
+	cutter := harness.NewCutter(t, target.Endpoint)
+	conn, job := source.Connect(t, ""), newJob(t, cutter.Endpoint, mergeRule, source)
+	for shard := range 2 {
+		conn.ExecAll(fmt.Sprint("CREATE DATABASE shard_", shard), fmt.Sprint("USE shard_", shard),
+			"CREATE TABLE t (id INT PRIMARY KEY, old INT, n INT, KEY (n))", "INSERT INTO t VALUES (1, 2, 3)")
+	}
+	job.catchUp()
+	conn.ExecAll("ALTER TABLE shard_0.t DROP old, DROP KEY n", "ALTER TABLE shard_1.t DROP old, DROP KEY n")
+	lost := cutter.LoseRequest("DROP COLUMN `old`")
+	job.catchUp()
+	select {
+	case <-lost:
+	default:
+		t.Fatal("the connection was not cut")
+	}
+	wantRows(t, target.Endpoint, columnsOf("shop", "t"), "id int", "n int", "_source varchar(200)")
+	wantRows(t, target.Endpoint, "SELECT DISTINCT index_name FROM information_schema.statistics "+
+		"WHERE table_schema = 'shop'", "PRIMARY")
+	wantRows(t, target.Endpoint, "SELECT origin, source_schema FROM tableroute.apply_merged", "a shard_0", "a shard_1")
+}

@@ -31,6 +31,9 @@ func (c *sharedChange) admit(p *participant) ([]string, error) {
 	if p.found != nil {
 		statements = append(statements, c.writer.store.saving(*p.found))
 	}
+	if p.definition.Known() {
+		statements = append(statements, c.writer.store.saving(p.former()))
+	}
 	after := p.member
 	after.definition = p.after
 	return append(statements, c.writer.store.saving(after)), err
@@ -176,18 +179,10 @@ func (c *sharedChange) tidy(p *participant) error {
 	case !p.shared():
 		return w.session.run(Statement{SQL: "DROP TABLE IF EXISTS " + sqltext.Name(p.source)})
 	}
-	if err := w.store.write(w.store.saving(member{target: p.target, origin: ownTable})); err != nil {
+	if err := w.store.write(w.store.forgetting(member{target: p.target, origin: ownTable})); err != nil {
 		return err
 	}
-	u, err := c.union(p, func(member) bool { return true })
-	if err != nil {
-		return err
-	}
-	if len(u.Others) > 0 && u.Now.Known() {
-		err = w.target.change(u.Tidy(p.definition)...)
-	} else if u.Now.Known() {
-		err = c.dropIfEmpty(p.target)
-	}
+	err := c.narrow(p)
 	if mysqlerr.IsServerError(err) {
 		w.store.notice(fmt.Sprintf("%s holds its sources' rows, but could not be made to match their definitions: %v",
 			p.target, withoutValues(err)))
@@ -197,6 +192,36 @@ func (c *sharedChange) tidy(p *participant) error {
 		err = errors.Join(err, record(w.session.ledger, routing.Change{Release: []routing.Entry{entry}}))
 	}
 	return err
+}
+
+// narrow rids a shared table of what only the definitions that its members have given up called for.
+func (c *sharedChange) narrow(p *participant) error {
+	store := c.writer.store
+	former, err := store.formerMembers(p.target)
+	if err != nil {
+		return err
+	}
+	var before merged.Definition
+	var forget []string
+	for _, m := range former {
+		before.Columns = append(before.Columns, m.definition.Columns...)
+		before.Indexes = append(before.Indexes, m.definition.Indexes...)
+		forget = append(forget, store.forgetting(m))
+	}
+	u, err := c.union(p, func(member) bool { return true })
+	switch {
+	case err != nil:
+		return err
+	case !u.Now.Known():
+	case len(u.Others) > 0:
+		err = c.writer.target.change(u.Tidy(before)...)
+	default:
+		err = c.dropIfEmpty(p.target)
+	}
+	if err != nil {
+		return err
+	}
+	return store.write(forget...)
 }
 
 func (c *sharedChange) dropIfEmpty(target routing.Name) error {

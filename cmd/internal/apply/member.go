@@ -22,6 +22,16 @@ type member struct {
 // ownTable is the origin of a member without a source that only marks a table as being made by the engine.
 const ownTable = "(new)"
 
+// formerOrigin marks a definition that a member has given up, from the commit of that change until the table
+// has been tidied. Nothing else would tell a later process which columns and indexes to drop.
+const formerOrigin = "(former)"
+
+// former returns the record of the member's definition as one that is given up.
+func (m member) former() member {
+	m.origin, m.source = formerOrigin, routing.Name{Table: fmt.Sprintf("%016x", digestOf(m.definition.Body))}
+	return m
+}
+
 func (m member) isUnnamed() bool { return m.source == routing.Name{} && m.origin != ownTable }
 
 func (m member) String() string {
@@ -32,6 +42,16 @@ func (m member) String() string {
 }
 
 func (s *store) members(condition string) ([]member, error) {
+	return s.readMembers(condition + " AND origin<>" + sqltext.String(formerOrigin))
+}
+
+// formerMembers returns the definitions that a table has not been tidied of.
+func (s *store) formerMembers(target routing.Name) ([]member, error) {
+	return s.readMembers(catalogMatch("target_schema", "target_table", target) +
+		" AND origin=" + sqltext.String(formerOrigin))
+}
+
+func (s *store) readMembers(condition string) ([]member, error) {
 	rows, err := s.read("SELECT origin, source_schema, source_table, target_schema, target_table, definition FROM " +
 		s.name(membersTable) + " WHERE " + condition + " ORDER BY 1, 2, 3")
 	members := make([]member, len(rows))
@@ -62,10 +82,14 @@ func (s *store) definitionOf(origin string, source, target routing.Name) (merged
 // saving returns the statement that records a member, or forgets one without a definition.
 func (s *store) saving(m member) string {
 	if !m.definition.Known() {
-		return "DELETE FROM " + s.name(membersTable) + " WHERE " + m.condition()
+		return s.forgetting(m)
 	}
 	definition, _ := json.Marshal(m.definition) // It holds only strings, numbers and booleans.
 	return fmt.Sprintf("REPLACE INTO %s VALUES (%s,%s,%s,%s,%s,%d,X'%x')", s.name(membersTable),
 		sqltext.String(m.target.Schema), sqltext.String(m.target.Table), sqltext.String(m.origin),
 		sqltext.String(m.source.Schema), sqltext.String(m.source.Table), statusFormat, definition)
+}
+
+func (s *store) forgetting(m member) string {
+	return "DELETE FROM " + s.name(membersTable) + " WHERE " + m.condition()
 }
