@@ -24,5 +24,5 @@ func (st *Step) RestoreMessage(code uint16, text []byte) []byte {
 
 // RestoreMessage puts source names in the text of an error that belongs to no step, such as a login's.
 func (s *Session) RestoreMessage(code uint16, text []byte) []byte {
-	return s.restorer.LoginMessage(s.loginSchema, code, text)
+	return s.restorer.LoginMessage(s.login.source, code, text)
 }

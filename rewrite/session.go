@@ -36,8 +36,8 @@ type Session struct {
 	restorer *restore.Restorer
 	keeper   *keeper.Keeper // nil unless it keeps histories
 
-	loginSchema     string // waits for LoggedIn
-	schemaMoved     bool   // new rules may give the default schema another home
+	login           loginSchema // waits for LoggedIn
+	schemaMoved     bool        // new rules may give the default schema another home
 	pausesAtCommits bool
 	named           map[string]*Prepared // by SQL-level PREPARE
 
@@ -79,49 +79,6 @@ func (s *Session) Schema() []byte { return s.conn.EncodedSchema() }
 
 // TargetSchema returns the default schema that rewritten statements must run under.
 func (s *Session) TargetSchema() string { return s.conn.TargetSchema }
-
-// Login takes the schema and collation of a handshake or COM_CHANGE_USER, and
-// returns the schema to send in its place, which may be none.
-func (s *Session) Login(schema []byte, collation uint16) ([]byte, error) {
-	s.conn.Dialect.Charset, s.conn.ModeKnown, s.loginSchema = lex.CharsetOfCollation(collation), false, ""
-	s.conn.ResultsCharset = s.conn.Dialect.Charset
-	if len(schema) == 0 {
-		return nil, nil
-	}
-	source, err := s.conn.Decode(schema)
-	if err != nil {
-		return nil, err
-	}
-	candidates, err := s.conn.Rules().DefaultCandidates(source)
-	if err != nil {
-		return nil, err
-	}
-	s.loginSchema = source
-	if len(candidates) > 1 { // only the target can tell, once the client is in
-		return nil, nil
-	}
-	return s.conn.Encode(candidates[0])
-}
-
-// LoggedIn must be called after the target has accepted a login and before the
-// client learns that. An error is the client's answer instead.
-func (s *Session) LoggedIn() error {
-	s.Reset()
-	s.conn.SetSchema("", "")
-	if err := s.server.LearnMode(); err != nil || s.loginSchema == "" {
-		return err
-	}
-	source := s.conn.Fold(routing.Name{Schema: s.loginSchema}).Schema
-	candidates, err := s.conn.Rules().DefaultCandidates(source)
-	if err != nil {
-		return err
-	}
-	if len(candidates) == 1 {
-		s.conn.SetSchema(source, candidates[0])
-		return s.server.ListDefaultFunctions()
-	}
-	return s.enter(source)
-}
 
 // Reset forgets what COM_RESET_CONNECTION makes the target forget.
 func (s *Session) Reset() {

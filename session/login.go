@@ -52,14 +52,29 @@ type authenticator struct {
 	clientCompression, targetCompression transport.Algorithm
 }
 
-// logIn carries the first login, from the target's greeting on.
-func (a *authenticator) logIn() error {
+// greet passes the target's greeting on. It fails only for a client that has left.
+func (a *authenticator) greet() error {
 	a.nonce = wire.Nonce(a.target.greeting.AuthData)
 	deadline := time.Now().Add(a.options.Limits.loginTimeout())
 	a.client.conn.SetLimit(loginPacketLimit)
 	a.client.conn.SetDeadline(deadline)
 	a.target.conn.SetDeadline(deadline.Add(closeTimeout))
 
+	offer := a.target.greeting
+	offer.Capabilities = offer.Capabilities&understood | withZlib | withZstd
+	if a.options.TLS != nil {
+		offer.Capabilities |= withTLS
+	}
+	a.client.greeted = true
+	if a.client.conn.Send(offer.Append(nil)) != nil {
+		a.target.abandonGreeting()
+		return errProbe
+	}
+	return nil
+}
+
+// logIn carries the first login, from the client's answer to the greeting on.
+func (a *authenticator) logIn() error {
 	login, err := a.receiveLogin()
 	if err != nil {
 		a.target.abandonGreeting()
@@ -108,19 +123,9 @@ func (a *authenticator) targetUnavailable(err error) error {
 	return err
 }
 
-// receiveLogin greets the client and returns its answer, which outlives further reads.
+// receiveLogin returns the client's answer to the greeting, which outlives further reads.
 func (a *authenticator) receiveLogin() (wire.Login, error) {
-	offer := a.target.greeting
-	offer.Capabilities = offer.Capabilities&understood | withZlib | withZstd
-	if a.options.TLS != nil {
-		offer.Capabilities |= withTLS
-	}
-	a.client.greeted = true
-	err := a.client.conn.Send(offer.Append(nil))
-	if err == nil {
-		err = a.client.conn.Await()
-	}
-	if err != nil && !isTimeout(err) {
+	if err := a.client.conn.Await(); err != nil && !isTimeout(err) {
 		return wire.Login{}, errProbe
 	}
 	payload, err := a.client.conn.ReadPacket()
@@ -171,17 +176,19 @@ func (a *authenticator) authenticate(login *wire.Login) (admitted bool, err erro
 	} else {
 		a.reporter.log().Info("the target refused a login", zap.Uint16("code", answer.failure.Code))
 	}
-	if err := a.service.finishLogin(&answer); err != nil {
-		return false, err
-	}
-	if err := a.client.writeResult(&answer); err != nil {
-		return false, err
-	}
-	err = a.client.conn.Flush()
-	if admitted {
-		a.client.conn.StartCompression(a.clientCompression)
-	}
+	err = a.service.finishLogin(&answer, func() error { return a.sendAnswer(&answer) })
 	a.client.trim()
 	a.target.trim()
 	return admitted, err
+}
+
+func (a *authenticator) sendAnswer(answer *result) error {
+	if err := a.client.writeResult(answer); err != nil {
+		return err
+	}
+	err := a.client.conn.Flush()
+	if answer.failure == nil {
+		a.client.conn.StartCompression(a.clientCompression)
+	}
+	return err
 }

@@ -99,3 +99,26 @@ func TestATargetThatCannotBeUsedIsNamed(t *testing.T) {
 		equal(t, <-s.ended, TargetFault)
 	})
 }
+
+func TestAClientIsLetInWhileTheTargetIsAskedAboutItsSession(t *testing.T) {
+	eachTransport(t, func(t *testing.T, s *scene) {
+		loggedIn := make(chan struct{})
+		s.target.OnSettings(func(p *wiretest.Peer) {
+			<-loggedIn
+			p.Send(wiretest.Rows(0, "ANSI_QUOTES", "utf8mb4", "utf8mb4", "0")...)
+		})
+		client := s.connect().LogIn(wire.Login{Schema: []byte("sales")})
+		close(loggedIn)
+		equal(t, client.Do("\x03"+`DELETE FROM "orders"`), []string{ok})
+		contains(t, s.target.Commands()[0], "sales_orders")
+	})
+}
+
+func TestAFailedLookUpAtLoginAnswersTheFirstCommand(t *testing.T) {
+	failure := wiretest.Err(1184, "init_connect command failed")
+	eachTransport(t, func(t *testing.T, s *scene) {
+		s.target.OnSettings(wiretest.Reply(failure))
+		equal(t, s.logIn().Do(selectOrders), []string{failure})
+		equal(t, <-s.ended, Denied)
+	})
+}

@@ -68,8 +68,9 @@ func (r *relayer) routeLogin(login *wire.Login) {
 	r.isMysqlbinlog = bytes.Contains(login.Attributes, []byte("\x0cprogram_name\x0bmysqlbinlog"))
 }
 
-func (*relayer) finishLogin(*result) error { return nil }
-func (*relayer) close()                    {}
+func (*relayer) finishLogin(_ *result, send func() error) error { return send() }
+
+func (*relayer) close() {}
 
 func (r *relayer) handle(command []byte) error {
 	switch command[0] {

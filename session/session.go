@@ -29,8 +29,8 @@ func closeDeadline() time.Time { return time.Now().Add(closeTimeout) }
 type service interface {
 	// routeLogin may change a login, or a change of user, before the target sees it.
 	routeLogin(*wire.Login)
-	// finishLogin may change the target's answer before the client sees it. An error ends the session.
-	finishLogin(*result) error
+	// finishLogin has send give the client the target's answer, which it may change. An error ends the session.
+	finishLogin(answer *result, send func() error) error
 	// handle answers one command, which is never empty. An error ends the session.
 	handle(command []byte) error
 	close()
@@ -140,7 +140,10 @@ func (s *Session) logIn(ctx context.Context) error {
 		return login.targetUnavailable(err)
 	}
 	s.reporter.connectionID = s.target.greeting.ConnectionID
-	if s.options.Relay != nil {
+	if err := login.greet(); err != nil {
+		return err
+	}
+	if s.options.Relay != nil { // made while the client works out its answer
 		s.service = newRelayer(s)
 	} else {
 		s.service = newRenamer(s, login)

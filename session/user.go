@@ -24,26 +24,55 @@ func (r *renamer) routeLogin(login *wire.Login) {
 	}
 }
 
-func (r *renamer) finishLogin(answer *result) error {
+func (r *renamer) finishLogin(answer *result, send func() error) error {
 	if answer.failure != nil {
 		r.responder.restoreFailure(answer)
-		return nil
+		return send()
 	}
-	fault := r.loginFault
-	if fault == nil {
-		fault = r.names.LoggedIn()
+	if r.loginFault != nil {
+		return r.refuseLogin(r.loginFault)
 	}
-	switch {
-	case r.target.lost != nil:
-		return r.target.lost
-	case fault != nil:
-		r.client.sendFinalError(r.responder.reporter.clientError(fault))
-		r.target.quit()
-		return errDenied
+	accept := func() error {
+		r.responder.trackSchema(answer)
+		return send()
 	}
-	r.responder.trackSchema(answer)
+	if r.names.TryLoggedIn() && r.current().Tap == nil {
+		return r.acceptEarly(accept)
+	}
+	if err := r.names.LoggedIn(); err != nil {
+		return r.refuseLogin(err)
+	}
 	r.openTap(r.login)
-	return r.target.lost
+	if r.target.lost != nil {
+		return r.target.lost
+	}
+	return accept()
+}
+
+// acceptEarly lets the client write its first command while the target is asked about the session.
+// If that fails the command gets the error, as it does from a server whose init_connect has failed.
+func (r *renamer) acceptEarly(accept func() error) error {
+	r.responder.closeTap()
+	r.names.PauseAtCommits(false)
+	if err := accept(); err != nil {
+		return err
+	}
+	fault := r.names.LoggedIn()
+	if fault == nil || r.target.lost != nil {
+		return r.target.lost
+	}
+	r.client.conn.StartCommand()
+	_, _ = r.client.conn.ReadPacket() // without a command, the error is sent all the same
+	return r.refuseLogin(fault)
+}
+
+func (r *renamer) refuseLogin(why error) error {
+	if r.target.lost != nil {
+		return r.target.lost
+	}
+	r.client.sendFinalError(r.responder.reporter.clientError(why))
+	r.target.quit()
+	return errDenied
 }
 
 func (r *renamer) changeUser(command []byte) error {

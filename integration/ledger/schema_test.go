@@ -167,3 +167,15 @@ func TestARulesLetterCaseIsFreeOnATargetThatFoldsNames(t *testing.T) {
 	proxy.Exec(t, "INSERT INTO sales.orders VALUES (1)", "CALL sales.tidy()")
 	harness.Equal(t, adoptBehind(t, proxy, server, 0), "OK: 1 rule, 2 entries in the ledger\n")
 }
+
+// The login goes out before the proxy knows that the target folds names, so under other rules than its statements.
+func TestALoginInCapitalsReachesTheRoutedSchemaOnATargetThatFoldsNames(t *testing.T) {
+	t.Parallel()
+	server := harness.Start(t, harness.MariaDB, harness.Options{Args: []string{"--lower-case-table-names=1"}})
+	server.Exec(t, "CREATE DATABASE sales", "CREATE TABLE sales.t SELECT 'wrong' AS place",
+		"CREATE DATABASE archive", "CREATE TABLE archive.t SELECT 'routed' AS place")
+	proxy := harness.Serve(t, server.Endpoint, "case-sensitive = true\nroute = ['sales.*=archive']")
+	for _, schema := range []string{"sales", "SALES"} {
+		harness.Equal(t, proxy.Connect(t, schema).Value("SELECT place FROM t"), "routed")
+	}
+}

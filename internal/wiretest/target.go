@@ -28,11 +28,12 @@ type Target struct {
 	Greeting wire.Greeting
 	Login    Script
 
-	t       testing.TB
-	mu      sync.Mutex
-	scripts map[string]Script
-	logins  []wire.Login
-	log     []string
+	t        testing.TB
+	mu       sync.Mutex
+	scripts  map[string]Script
+	settings Script // may be nil
+	logins   []wire.Login
+	log      []string
 }
 
 // NewTarget listens on loopback until the test ends. configure runs before it takes a client.
@@ -69,6 +70,13 @@ func (target *Target) On(prefix string, script Script) {
 	target.mu.Lock()
 	defer target.mu.Unlock()
 	target.scripts[prefix] = script
+}
+
+// OnSettings sets the script for questions about the session's settings.
+func (target *Target) OnSettings(script Script) {
+	target.mu.Lock()
+	defer target.mu.Unlock()
+	target.settings = script
 }
 
 // Commands returns what has arrived so far, but for the questions about the session's settings.
@@ -114,11 +122,14 @@ func (target *Target) serve(p *Peer) {
 }
 
 func (target *Target) scriptFor(command string, status uint16) Script {
-	if strings.Contains(command, "@@session.sql_mode") {
-		return Reply(Rows(status, "", "utf8mb4", "utf8mb4", "0")...)
-	}
 	target.mu.Lock()
 	defer target.mu.Unlock()
+	if strings.Contains(command, "@@session.sql_mode") {
+		if target.settings != nil {
+			return target.settings
+		}
+		return Reply(Rows(status, "", "utf8mb4", "utf8mb4", "0")...)
+	}
 	target.log = append(target.log, command)
 	for length := min(len(command), 200); length > 0; length-- {
 		if script := target.scripts[command[:length]]; script != nil {

@@ -6,7 +6,6 @@
 package lex
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
 )
@@ -44,8 +43,6 @@ type Dialect struct {
 
 const defaultVersion = 80499
 
-var versionNumber = regexp.MustCompile(`^(\d+)\.(\d+)\.(\d+)`)
-
 // ForServer returns the default dialect of a server, given the version in its
 // greeting. Without one it is the latest MySQL 8.4.
 func ForServer(version string) Dialect {
@@ -59,14 +56,27 @@ func ForServer(version string) Dialect {
 	case strings.Contains(lower, "oceanbase"):
 		d.Flavor = OceanBase
 	}
-	if parts := versionNumber.FindStringSubmatch(version); parts != nil {
-		d.Version = 0
-		for _, part := range parts[1:] {
-			n, _ := strconv.Atoi(part) // only digits matched
-			d.Version = d.Version*100 + min(n, 99)
-		}
+	if number, ok := versionNumber(version); ok {
+		d.Version = number
 	}
 	return d
+}
+
+// versionNumber reads 8.4.2-log as 80402.
+func versionNumber(version string) (number int, ok bool) {
+	parts := strings.SplitN(version, ".", 3)
+	if len(parts) < 3 {
+		return 0, false
+	}
+	parts[2] = strings.TrimSuffix(parts[2], strings.TrimLeft(parts[2], "0123456789"))
+	for _, part := range parts {
+		n, err := strconv.ParseUint(part, 10, 32)
+		if err != nil {
+			return 0, false
+		}
+		number = number*100 + int(min(n, 99))
+	}
+	return number, true
 }
 
 var modes = []struct {

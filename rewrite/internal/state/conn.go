@@ -2,6 +2,7 @@
 package state
 
 import (
+	"encoding/binary"
 	"fmt"
 	"slices"
 
@@ -73,8 +74,14 @@ func (c *Conn) SetContext(context Context) {
 // ContextChanged updates what is derived from the context.
 func (c *Conn) ContextChanged() {
 	d := &c.Dialect
-	c.key = fmt.Appendf(c.key[:0], "%d %d %d %t %s %q %q",
-		d.Flavor, d.Version, d.Mode, d.FoldCase, d.Charset.Name, c.Schema, c.TargetSchema)
+	c.key = append(c.key[:0], byte(d.Flavor), byte(d.Mode), 0)
+	if d.FoldCase {
+		c.key[2] = 1
+	}
+	c.key = binary.AppendUvarint(c.key, uint64(d.Version))
+	for _, name := range [...]string{d.Charset.Name, c.Schema, c.TargetSchema} {
+		c.key = append(binary.AppendUvarint(c.key, uint64(len(name))), name...)
+	}
 	c.encodedSchema, _ = d.Charset.Encode(c.Schema)
 }
 
