@@ -20,8 +20,9 @@ type Target interface {
 	Exists(Entry) (bool, error)
 	// Activity tells what another connection is doing.
 	Activity(connection uint64) (Activity, error)
-	// Running returns the other connections whose present statement names one of the tables.
-	Running(tables []Name) ([]uint64, error)
+	// Running returns the other connections whose present statement has run for at least age, as near as
+	// the target can tell, and names one of the tables. With no tables, any statement counts.
+	Running(tables []Name, age time.Duration) ([]uint64, error)
 	// Fingerprint returns a text that follows a table's definition but not its name, or "" if there is none to be had.
 	Fingerprint(table Name) (string, error)
 	// InTransaction reports whether the connection may hold locks that others wait for.
@@ -58,6 +59,8 @@ type Connection struct {
 	id     uint64    // 0 until it is known
 	ledger *contents // that it is registered with
 	lock   *Pending  // see Ledger.LockSchema
+	// clearSince is a time from before which it has seen that no statement is left at the target.
+	clearSince time.Time
 
 	mu         sync.Mutex
 	statements []announced

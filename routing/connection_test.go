@@ -13,6 +13,8 @@ import (
 
 // scriptedTarget is a target with no tables, whose process list hides other connections' statements.
 type scriptedTarget struct {
+	began         time.Time // of a statement that names every table, or zero
+	looks         int
 	id            uint64
 	inTransaction bool
 	left, busy    atomic.Bool
@@ -23,7 +25,6 @@ func (s *scriptedTarget) ConnectionID() (uint64, error)          { return s.id, 
 func (s *scriptedTarget) InTransaction() bool                    { return s.inTransaction }
 func (s *scriptedTarget) ClientLeft() bool                       { return s.left.Load() }
 func (*scriptedTarget) Exists(routing.Entry) (bool, error)       { return false, nil }
-func (*scriptedTarget) Running([]routing.Name) ([]uint64, error) { return nil, nil }
 func (*scriptedTarget) Fingerprint(routing.Name) (string, error) { return "", nil }
 
 func (s *scriptedTarget) Activity(uint64) (routing.Activity, error) {
@@ -36,6 +37,14 @@ func (s *scriptedTarget) Activity(uint64) (routing.Activity, error) {
 type uses []routing.Use
 
 func (u uses) Uses() iter.Seq[routing.Use] { return slices.Values(u) }
+
+func (s *scriptedTarget) Running(_ []routing.Name, age time.Duration) ([]uint64, error) {
+	s.looks++
+	if s.began.IsZero() || time.Since(s.began) < age {
+		return nil, nil
+	}
+	return []uint64{7}, nil
+}
 
 func reserve(ledger *routing.Ledger, target *scriptedTarget, change routing.Change) (*routing.Pending, error) {
 	return ledger.Reserve(routing.NewConnection(target), func() (*routing.Change, error) { return &change, nil })
@@ -84,6 +93,27 @@ func TestALostReadHoldsItsNameUntilItsConnectionIsGone(t *testing.T) {
 		target.busy.Store(false)
 		_, err = reserve(ledger, target, claim(table("crm.t", "r.t")))
 		must(t, err)
+	})
+}
+
+// A dead proxy may have routed sales.t to r.t, although the present rules send nothing but crm there.
+func TestAStatementFromBeforeTheRulesHoldsANameThatHasNoRival(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		target := &scriptedTarget{id: 1, began: time.Now()}
+		time.Sleep(time.Minute)
+		ledger := routing.NewLedger().For(routerOf(t, "crm.*=r.crm_{table}", "r.*=elsewhere"))
+		time.Sleep(time.Minute)
+		_, err := reserve(ledger, target, claim(table("crm.t", "r.crm_t")))
+		wantError(t, err, routing.ErrLedgerBusy, "KILL 7")
+
+		target.began, target.looks = time.Now(), 0
+		client := routing.NewConnection(target)
+		for _, name := range []string{"t", "u"} {
+			change := claim(table("crm."+name, "r.crm_"+name))
+			_, err = ledger.Reserve(client, func() (*routing.Change, error) { return &change, nil })
+			must(t, err)
+		}
+		equal(t, target.looks, 1)
 	})
 }
 

@@ -33,6 +33,7 @@ type contents struct {
 
 	writing     chan struct{}      // full from planning a write until its result is in the book
 	rules       map[string]*Router // see Enforce; by origin, guarded by mu
+	rulesSince  time.Time          // the start or the latest Enforce; guarded by mu
 	connections registry
 
 	mu      sync.RWMutex
@@ -61,7 +62,7 @@ func NewLedger() *Ledger {
 	l := &Ledger{contents: &contents{
 		id: rand.Text(), place: "memory", store: store.Memory{},
 		book: newBook(), changed: make(chan struct{}), closed: make(chan struct{}),
-		writing: make(chan struct{}, 1), rules: map[string]*Router{},
+		writing: make(chan struct{}, 1), rules: map[string]*Router{}, rulesSince: time.Now(),
 	}}
 	l.epoch.Store(1)
 	return l

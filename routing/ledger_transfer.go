@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 )
 
 // The rule of ownership: a target passes to a source only when no statement can still run that was routed
@@ -11,7 +12,8 @@ import (
 //
 //   - those of this process, which its connections announce;
 //   - those of other proxies, which say that they have seen the intent only when they have none;
-//   - those of lost connections and dead proxies, about which the target is asked.
+//   - those of lost connections and dead proxies, about which the target is asked. A dead proxy may have had
+//     other rules, so a statement that is older than the present ones counts even where these have no rival.
 //
 // Statements with intents of their own never get that far; see ledger_abandoned.go.
 
@@ -30,6 +32,12 @@ func (b *book) newClaims(in *intent) (passing []newClaim) {
 		}
 	}
 	return passing
+}
+
+// isContested asks the present rules too, as a transaction keeps its own across a reload.
+func (l *Ledger) isContested(e *Entry) bool {
+	current := view(l, func(*book) *Router { return l.rules[l.Origin()] })
+	return l.router.isContested(e) || current != l.router && current.isContested(e)
 }
 
 // isContested reports whether the rules can route another source to an entry's target.
@@ -54,15 +62,18 @@ func (p *Pending) awaitOldOwners(c *Connection, passing []newClaim) error {
 	l, in := p.ledger, p.intent
 	claims := make(map[object]*Entry, len(passing))
 	var contested bool
-	var tables []Name
+	var tables, uncontested []Name
 	for _, claim := range passing {
 		claims[claim.target()] = claim.Entry
 		// A first write puts nothing new under the name, and a caller without a connection asks no target.
-		if claim.wasOthers || c != nil && !in.WritesOnly && l.router.isContested(claim.Entry) {
-			contested = true
-			if claim.Kind == KindTable {
-				tables = append(tables, claim.Target)
-			}
+		hasRival := claim.wasOthers || c != nil && !in.WritesOnly && l.isContested(claim.Entry)
+		contested = contested || hasRival
+		switch {
+		case claim.Kind != KindTable:
+		case hasRival:
+			tables = append(tables, claim.Target)
+		default:
+			uncontested = append(uncontested, claim.Target)
 		}
 	}
 	w := waitForStatements(l, c)
@@ -71,7 +82,7 @@ func (p *Pending) awaitOldOwners(c *Connection, passing []newClaim) error {
 		err = l.lease.awaitPeers(c, in.version)
 	}
 	if err == nil && c != nil && !in.WritesOnly {
-		err = p.awaitTarget(c, claims, tables)
+		err = p.awaitTarget(c, claims, tables, uncontested)
 	}
 	if err == nil && c != nil && in.handsOver {
 		err = p.recordEvidence(c)
@@ -122,7 +133,7 @@ func (s *lease) awaitPeers(c *Connection, version uint64) error {
 }
 
 // awaitTarget waits for the statements that no live proxy answers for.
-func (p *Pending) awaitTarget(c *Connection, claims map[object]*Entry, tables []Name) error {
+func (p *Pending) awaitTarget(c *Connection, claims map[object]*Entry, contested, uncontested []Name) error {
 	l := p.ledger
 	for _, lost := range l.connections.lostRivals(claims) {
 		if err := newResolver(l, c).awaitEnd(lost.id, lost.when); err != nil {
@@ -130,11 +141,38 @@ func (p *Pending) awaitTarget(c *Connection, claims map[object]*Entry, tables []
 		}
 		l.connections.forget(lost)
 	}
+	if err := l.awaitRunning(c, contested, 0); err != nil {
+		return err
+	}
+	return l.awaitOlderRules(c, uncontested)
+}
+
+// awaitOlderRules waits for the statements on some tables that may have been routed under other rules.
+// Once a connection has seen that there are none on any table, it need not look again.
+func (l *Ledger) awaitOlderRules(c *Connection, tables []Name) error {
+	since := view(l, func(*book) time.Time { return l.rulesSince })
+	if len(tables) == 0 || l.router == nil || !c.clearSince.Before(since) {
+		return nil
+	}
+	age := time.Since(since) - lingering
+	older, err := c.target.Running(nil, age)
+	switch {
+	case err != nil:
+		return err
+	case len(older) > 0:
+		return l.awaitRunning(c, tables, age)
+	}
+	c.clearSince = since
+	return nil
+}
+
+// awaitRunning waits for the statements of at least a given age that name one of the tables now.
+func (l *Ledger) awaitRunning(c *Connection, tables []Name, age time.Duration) error {
 	if len(tables) == 0 {
 		return nil
 	}
 	// Whatever starts after this look has been checked against the intent.
-	running, err := c.target.Running(tables)
+	running, err := c.target.Running(tables, age)
 	for w := waitForStatements(l, c); err == nil && len(running) > 0; {
 		if !w.pause() {
 			return fmt.Errorf("%w: connection %d of the target still runs a statement that names %s, "+
@@ -142,7 +180,7 @@ func (p *Pending) awaitTarget(c *Connection, claims map[object]*Entry, tables []
 				"source's; let it end, or KILL %[2]d", ErrLedgerBusy, running[0], tables[0])
 		}
 		var now []uint64
-		now, err = c.target.Running(tables)
+		now, err = c.target.Running(tables, age)
 		running = slices.DeleteFunc(running, func(id uint64) bool { return !slices.Contains(now, id) })
 	}
 	return err

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/tableroute/tableroute/internal/sqltext"
+	"time"
 )
 
 // movesShown keeps the message readable when a rule for thousands of tables changes.
@@ -32,7 +33,7 @@ func (l *Ledger) Enforce(router *Router) error {
 	if err := l.Validate(router); err != nil {
 		return err
 	}
-	l.edit(func() { l.rules[router.origin] = router })
+	l.edit(func() { l.rules[router.origin], l.rulesSince = router, time.Now() })
 	return nil
 }
 

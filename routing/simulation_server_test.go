@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
@@ -38,6 +39,7 @@ type request struct {
 	tables     []routing.Name
 	meant      statement // as the client wrote it
 	sent       int
+	arrived    time.Time
 	reply      chan reply
 }
 
@@ -67,6 +69,7 @@ func (s *server) runs(connection uint32) bool {
 }
 
 func (s *server) receive(r *request) {
+	r.arrived = time.Now()
 	words := strings.Split(r.sql, "`")
 	for i := 1; i+2 < len(words); i += 4 {
 		r.tables = append(r.tables, routing.Name{Schema: words[i], Table: words[i+2]})
@@ -245,8 +248,13 @@ func (s *server) processes(asking *request) (rows [][]string) {
 	isSought := func(n routing.Name) bool {
 		return strings.Contains(asking.sql, hex.EncodeToString([]byte("`"+n.Schema+"`.`"+n.Table+"`")))
 	}
+	var seconds float64
+	if _, rest, found := strings.Cut(asking.sql, "TIME >= "); found {
+		_, _ = fmt.Sscan(rest, &seconds)
+	}
 	for _, r := range s.queue {
-		if slices.ContainsFunc(r.tables, isSought) {
+		matches := strings.Contains(asking.sql, "INFO IS NOT NULL") || slices.ContainsFunc(r.tables, isSought)
+		if matches && time.Since(r.arrived).Seconds() >= seconds {
 			rows = append(rows, []string{fmt.Sprint(r.connection)})
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
@@ -71,23 +72,33 @@ func (t LedgerTarget) Activity(id uint64) (routing.Activity, error) {
 	return routing.Busy, unlessRefused(err)
 }
 
-// Running returns the other connections, of those that the account may see, whose statement names one of the tables
-// as the rewriter spells a routed name.
-func (t LedgerTarget) Running(tables []routing.Name) (ids []uint64, err error) {
+// Running returns the other connections, of those that the account may see, whose statement has run for at least
+// age and names one of the tables as the rewriter spells a routed name. With no tables, any statement counts.
+func (t LedgerTarget) Running(tables []routing.Name, age time.Duration) (ids []uint64, err error) {
+	if len(tables) == 0 {
+		return t.connectionsWhere("INFO IS NOT NULL", age)
+	}
 	for chunk := range slices.Chunk(tables, namesAtOnce) {
 		conditions := make([]string, len(chunk))
 		for i, table := range chunk {
 			conditions[i] = fmt.Sprintf("LOCATE(X'%x', CAST(INFO AS BINARY))",
-				sqltext.Name(table))
+				sqltext.Qualified(table.Schema, table.Table))
 		}
-		rows, err := t.Server.Select("FROM information_schema.PROCESSLIST WHERE ID <> CONNECTION_ID() AND ("+
-			strings.Join(conditions, " OR ")+")", "ID")
+		found, err := t.connectionsWhere("("+strings.Join(conditions, " OR ")+")", age)
 		if err != nil {
-			return nil, unlessRefused(err)
+			return nil, err
 		}
-		ids = append(ids, numbers(rows)...)
+		ids = append(ids, found...)
 	}
 	return ids, nil
+}
+
+func (t LedgerTarget) connectionsWhere(condition string, age time.Duration) ([]uint64, error) {
+	if seconds := int(age.Seconds()) - 1; seconds > 0 { // TIME counts whole seconds
+		condition += fmt.Sprintf(" AND TIME >= %d", seconds)
+	}
+	rows, err := t.Server.Select("FROM information_schema.PROCESSLIST WHERE ID <> CONNECTION_ID() AND "+condition, "ID")
+	return numbers(rows), unlessRefused(err)
 }
 
 // Fingerprint returns a hash of a table's columns, or "" if the account sees none.
