@@ -46,6 +46,14 @@ func TestApplyLateEvents(t *testing.T) {
 	target.wantStop(s.pick(at, 5, 4), "line 2: ErrEventPosition", "a later truncate")
 	target.want("s_k", "1,3 2,1 3,0 4,0")
 	target.want("s_loose", "")
+
+	at = len(s.lines)
+	for _, word := range []string{"b", "c", "e", "é", "ü1", "u1"} {
+		s.create("s.words", `{"w":"`+word+`"}`)
+	}
+	harness.Contains(t, target.apply(s.pick(at, 1, 0)), "Applied 2 row changes")
+	target.wantStop(s.pick(at, 3, 2), "line 2: ErrEventPosition", "collation")
+	target.wantStop(s.pick(at, 5, 4), "line 2: ErrEventPosition", "collation")
 }
 
 func TestApplyBeyondTheWindow(t *testing.T) {

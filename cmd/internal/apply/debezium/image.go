@@ -5,9 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"unicode/utf8"
-
-	"github.com/cespare/xxhash/v2"
 
 	"github.com/tableroute/tableroute/cmd/internal/apply"
 	"github.com/tableroute/tableroute/cmd/internal/apply/debezium/internal/column"
@@ -88,33 +85,4 @@ func integerOf(digits []byte) apply.Value {
 		return apply.Uint(n)
 	}
 	return apply.Decimal(digits) // for the server to refuse
-}
-
-// key returns a digest that is the same for any two keys that a server may hold to be equal. It is stored.
-func (img *image) key(l *layout) uint64 {
-	var sum uint64
-	for _, i := range l.plan.Key() {
-		d := img.data[i]
-		switch d.Kind {
-		case column.Absent:
-			return everyKey
-		case column.Text:
-			sum = mix(sum, looseDigest(d.Bytes))
-		default:
-			sum = mix(sum, xxhash.Sum64(d.Bytes))
-		}
-	}
-	return max(sum, everyKey+1)
-}
-
-// looseDigest is blind to what a collation may be: letter case, accents, spaces and punctuation. It reads
-// only the digits of a text that is not plain ASCII, so such a text is not seen to equal a plain one.
-func looseDigest(text []byte) (sum uint64) {
-	plain := !slices.ContainsFunc(text, func(c byte) bool { return c >= utf8.RuneSelf })
-	for _, c := range text {
-		if lower := c | 0x20; c >= '0' && c <= '9' || plain && lower >= 'a' && lower <= 'z' {
-			sum = sum*1099511628211 + uint64(lower)
-		}
-	}
-	return sum
 }
