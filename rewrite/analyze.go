@@ -42,7 +42,7 @@ func (s *Session) Analyze(sql []byte) (Analysis, error) {
 	a := Analysis{Outline: outlineOf(&st, &s.conn.Dialect), Kind: p.Kind, Shape: p.Profile.Shape, Profile: p.Profile}
 	for _, o := range p.Found.Objects {
 		list := &a.Reads
-		if slices.Contains(changingRoles, o.Role) {
+		if o.Role.Changes() {
 			list = &a.Writes
 		}
 		if o.Kind == routing.KindTable && !o.IsSchema() && !o.Deferred && !slices.Contains(*list, o.Name) {

@@ -61,8 +61,6 @@ func outlineOf(st *plan.Statement, dialect *lex.Dialect) Outline {
 	return outline
 }
 
-var changingRoles = []find.Role{find.Write, find.Create, find.Drop, find.RenameFrom, find.RenameTo}
-
 func (outline *Outline) add(o *find.Object, isSubject bool) {
 	if o.Kind != routing.KindTable {
 		outline.Automatic = outline.Automatic ||
@@ -72,7 +70,7 @@ func (outline *Outline) add(o *find.Object, isSubject bool) {
 	if o.Name.Schema == "" && !o.IsSchema() {
 		outline.Unplaced = append(outline.Unplaced, o.Name.Table)
 	}
-	if !isSubject && !slices.Contains(changingRoles, o.Role) {
+	if !isSubject && !o.Role.Changes() {
 		return
 	}
 	outline.Names = append(outline.Names, o.Name)

@@ -38,7 +38,7 @@ func skipBlank(sql string) string {
 func wordLength(sql string) int {
 	switch sql[0] {
 	case '\'', '"', '`':
-		return quotedLength(sql)
+		return QuotedLength(sql, true)
 	case '(':
 		rest := skipBlank(sql[1:])
 		for rest != "" && rest[0] != ')' {
@@ -47,24 +47,27 @@ func wordLength(sql string) int {
 		return min(len(sql)-len(rest)+1, len(sql))
 	}
 	n := 0
-	for n < len(sql) && isWordByte(sql[n]) {
+	for n < len(sql) && IsWordByte(sql[n]) {
 		n++
 	}
 	if n > 0 && n < len(sql) && sql[n] == '\'' {
-		return n + quotedLength(sql[n:])
+		return n + QuotedLength(sql[n:], true)
 	}
 	return max(n, 1)
 }
 
-func isWordByte(b byte) bool {
+// IsWordByte reports whether a byte may be part of a name without quotes.
+func IsWordByte(b byte) bool {
 	return b >= 0x80 || b == '_' || b == '$' || b >= '0' && b <= '9' || b|0x20 >= 'a' && b|0x20 <= 'z'
 }
 
-func quotedLength(sql string) int {
+// QuotedLength returns the length of the string or quoted name that starts sql, or all of it if that has no end.
+// Backslashes escape in a string, unless the SQL mode says otherwise.
+func QuotedLength[T string | []byte](sql T, backslashes bool) int {
 	quote := sql[0]
 	for i := 1; i < len(sql); i++ {
 		switch {
-		case sql[i] == '\\' && quote != '`', sql[i] == quote && i+1 < len(sql) && sql[i+1] == quote:
+		case sql[i] == '\\' && backslashes && quote != '`', sql[i] == quote && i+1 < len(sql) && sql[i+1] == quote:
 			i++
 		case sql[i] == quote:
 			return i + 1

@@ -189,7 +189,7 @@ func (b *batch) addBefore(r *row, c *Change) error {
 	}
 	keyed := p.key != nil
 	for _, i := range p.key {
-		keyed = keyed && !c.Before[i].IsAbsent()
+		keyed = keyed && !c.Before[i].isAbsent()
 	}
 	everything, given := !keyed || p.hasConflictRule(), false
 	r.before = len(b.cells)
@@ -203,7 +203,7 @@ func (b *batch) addBefore(r *row, c *Change) error {
 		if err := b.addCell(p, column, &c.Before[i]); err != nil {
 			return err
 		}
-		given = given || !c.Before[i].IsAbsent() && (keyed || !column.Generated)
+		given = given || !c.Before[i].isAbsent() && (keyed || !column.Generated)
 	}
 	if !given {
 		return fmt.Errorf("%w: table %s: the change has no before image to find its row by", ErrRow, p.Target)

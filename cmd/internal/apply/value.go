@@ -63,8 +63,8 @@ func Literal(sql []byte) Value { return Value{kind: kindLiteral, bytes: sql} }
 // InvalidEnum is the empty value that a server outside strict mode stores for a label that an ENUM lacks.
 func InvalidEnum() Value { return Value{kind: kindInvalidEnum} }
 
-// IsAbsent reports whether the image lacks the column.
-func (v Value) IsAbsent() bool { return v.kind == kindAbsent }
+// isAbsent reports whether the image lacks the column.
+func (v Value) isAbsent() bool { return v.kind == kindAbsent }
 
 // JSONOp is one of the ways in which a binary log changes a part of a document.
 type JSONOp uint8

@@ -49,8 +49,8 @@ type Capture struct {
 	ended    chan struct{}
 }
 
-// OpenCapture goes on from what the folder holds. Nothing is recorded before [Capture.Start].
-func OpenCapture(options CaptureOptions, log *zap.Logger) (*Capture, error) {
+// openCapture goes on from what the folder holds. Nothing is recorded before [Capture.Start].
+func openCapture(options CaptureOptions, log *zap.Logger) (*Capture, error) {
 	c := &Capture{options: options, log: log, ended: make(chan struct{})}
 	var err error
 	c.routes, _, err = readRoutes(options.Dir)
@@ -63,8 +63,8 @@ func OpenCapture(options CaptureOptions, log *zap.Logger) (*Capture, error) {
 	return c, nil
 }
 
-// AddRules notes rules that the proxy is about to use.
-func (c *Capture) AddRules(router *routing.Router) error {
+// addRules notes rules that the proxy is about to use.
+func (c *Capture) addRules(router *routing.Router) error {
 	c.routes.Version, c.routes.CaseSensitive = storeVersion, router.Config().CaseSensitive
 	c.routes.Origin = router.Origin()
 	added := slices.DeleteFunc(slices.Clone(router.Rules()), func(rule routing.Rule) bool {

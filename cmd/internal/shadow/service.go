@@ -92,7 +92,7 @@ func (s *Service) prepareLive(ctx context.Context, next Config) (adopt func(), e
 		return nil, errors.New("a reload can add the shadow, change its rules or remove it; " +
 			"restart for its other settings")
 	case live != nil && !s.removed:
-		return live.PrepareRules(next.Primary, next.Router)
+		return live.prepareRules(next.Primary, next.Router)
 	case live != nil:
 		<-live.ended // which frees its folder
 	}
@@ -101,7 +101,7 @@ func (s *Service) prepareLive(ctx context.Context, next Config) (adopt func(), e
 		return nil, err
 	}
 	s.nextLive = live
-	adoptRules, err := live.PrepareRules(next.Primary, next.Router)
+	adoptRules, err := live.prepareRules(next.Primary, next.Router)
 	return func() {
 		adoptRules()
 		if s.serving {
@@ -122,13 +122,13 @@ func (s *Service) prepareCapture(next Config) (adopt func(), err error) {
 	old := s.capture
 	switch {
 	case old != nil && old.options == next.Capture:
-		return func() {}, old.AddRules(next.Primary.Router)
+		return func() {}, old.addRules(next.Primary.Router)
 	case old != nil && old.options.Dir == next.Capture.Dir:
 		return nil, errors.New("a reload cannot change the size limit of a capture; give it another folder too")
 	case next.Capture.Dir != "":
-		s.nextCapture, err = OpenCapture(next.Capture, s.log)
+		s.nextCapture, err = openCapture(next.Capture, s.log)
 		if err == nil {
-			err = s.nextCapture.AddRules(next.Primary.Router)
+			err = s.nextCapture.addRules(next.Primary.Router)
 		}
 	}
 	return func() {

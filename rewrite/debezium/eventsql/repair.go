@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"regexp"
 	"slices"
+
+	"github.com/tableroute/tableroute/internal/sqltext"
 )
 
 var bareIndex = regexp.MustCompile(`(?i)^\s*((UNIQUE|FULLTEXT|SPATIAL|VECTOR)\s+)?INDEX\b`)
@@ -30,7 +32,7 @@ func cutComments(sql []byte) (lacksStart, lacksEnd bool) {
 	for len(sql) > 0 {
 		switch {
 		case sql[0] == '\'' || sql[0] == '"' || sql[0] == '`':
-			sql = afterQuoted(sql)
+			sql = sql[sqltext.QuotedLength(sql, true):]
 		case hasPrefix(sql, "/*!", "/*M!"):
 			open, opened, sql = true, true, sql[3:]
 		case hasPrefix(sql, "/*"):
@@ -49,17 +51,4 @@ func cutComments(sql []byte) (lacksStart, lacksEnd bool) {
 
 func hasPrefix(sql []byte, prefixes ...string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return bytes.HasPrefix(sql, []byte(prefix)) })
-}
-
-// afterQuoted takes a doubled quote for the end of one string and the start of the next, which comes to the same.
-func afterQuoted(sql []byte) []byte {
-	for i := 1; i < len(sql); i++ {
-		if sql[i] == sql[0] {
-			return sql[i+1:]
-		}
-		if sql[i] == '\\' && sql[0] != '`' {
-			i++
-		}
-	}
-	return nil
 }

@@ -95,6 +95,11 @@ type Statement struct {
 // Role is what a statement does to an object.
 type Role uint8
 
+// Changes reports whether the object's rows, definition or name may be different afterwards.
+func (r Role) Changes() bool {
+	return r == Write || r == Create || r == Drop || r == RenameFrom || r == RenameTo
+}
+
 // The roles.
 const (
 	Read    Role = iota

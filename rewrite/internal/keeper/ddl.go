@@ -27,8 +27,6 @@ type Change struct {
 	copied map[table]note
 }
 
-var changingRoles = []find.Role{find.Write, find.Create, find.Drop, find.RenameFrom, find.RenameTo}
-
 // ForTables returns the change for DDL on tables or triggers, or nil if no history is concerned.
 func (k *Keeper) ForTables(st *plan.Statement) (*Change, error) {
 	if k == nil || st.Plan.Found.Begins {
@@ -72,7 +70,7 @@ func (k *Keeper) tablesOf(st *plan.Statement) (changed, all []routing.Name, err 
 			if err != nil {
 				return nil, nil, err
 			}
-			if !temporary && slices.Contains(changingRoles, b.Role) {
+			if !temporary && b.Role.Changes() {
 				changed = append(changed, b.Name)
 			}
 		}

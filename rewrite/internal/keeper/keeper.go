@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/tableroute/tableroute/internal/history"
 	"github.com/tableroute/tableroute/internal/mysqlerr"
@@ -22,37 +21,6 @@ import (
 	"github.com/tableroute/tableroute/rewrite/internal/state"
 	"github.com/tableroute/tableroute/routing"
 )
-
-// Shared is what the connections under one set of rules have found out. The zero value is ready to use.
-type Shared struct {
-	mu    sync.RWMutex
-	ready map[routing.Name]bool // source tables with no history, or with one in order
-
-	sweeping sync.Mutex
-	swept    map[string]bool // by account
-}
-
-// maxReady bounds the memory for names, which clients choose.
-const maxReady = 1 << 18
-
-func (s *Shared) isReady(source routing.Name) bool {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	return s.ready[source]
-}
-
-func (s *Shared) setReady(source routing.Name, ready bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.ready == nil || len(s.ready) >= maxReady {
-		s.ready = map[routing.Name]bool{}
-	}
-	if ready {
-		s.ready[source] = true
-	} else {
-		delete(s.ready, source)
-	}
-}
 
 // Keeper serves one connection. A nil Keeper keeps nothing.
 type Keeper struct {
@@ -200,71 +168,6 @@ func (k *Keeper) CheckEvent(source routing.Name, event routing.Event) error {
 			"read the log with tableroute follow", history.ErrHistory, source)
 	}
 	return err
-}
-
-// sweep puts in order the tables that were there before the rule, or that a crash left behind. It does so before
-// an account's first transaction, in which that could not be done, and for writes that no statement shows.
-func (k *Keeper) sweep() error {
-	account, err := k.server.Values("CURRENT_USER()")
-	if err != nil {
-		return err
-	}
-	k.shared.sweeping.Lock()
-	swept := k.shared.swept[account[0]]
-	k.shared.sweeping.Unlock()
-	if swept {
-		return nil
-	}
-	err = k.working(func(j *job) error {
-		rows, err := j.query(history.TablesQuery)
-		for _, row := range rows {
-			if err := j.sweepTable(k.conn.Fold(routing.Name{Schema: row[0], Table: row[1]})); err != nil {
-				return err
-			}
-		}
-		return err
-	})
-	k.shared.setSwept(account[0], err == nil)
-	return err
-}
-
-func (s *Shared) setSwept(account string, swept bool) {
-	s.sweeping.Lock()
-	defer s.sweeping.Unlock()
-	if s.swept == nil {
-		s.swept = map[string]bool{}
-	}
-	s.swept[account] = swept
-}
-
-func (s *Shared) sweepAgain() {
-	s.sweeping.Lock()
-	defer s.sweeping.Unlock()
-	clear(s.swept)
-}
-
-// sweepTable fails only if the connection is lost.
-func (j *job) sweepTable(target routing.Name) error {
-	k := j.keeper
-	sources := k.conn.Router().Sources(target)
-	if entry, owned := k.conn.Rules().Owners.Owner(routing.KindTable, target); owned {
-		if !k.conn.Rules().Owners.IsPrivate(entry) {
-			return nil
-		}
-		sources = []routing.Name{entry.Source}
-	}
-	if len(sources) != 1 || k.shared.isReady(sources[0]) || !k.conn.Router().InScope(sources[0]) {
-		return nil
-	}
-	t, err := k.tableOf(sources[0])
-	if err != nil || !t.policy.HasHistory() || t.target != target {
-		return nil //nolint:nilerr // The rules refuse the table, and so every write to it.
-	}
-	// Without its ledger, a history would look like a table that needs one.
-	if isHistory, err := j.looksLikeHistory(target); isHistory || err != nil {
-		return lostOnly(err)
-	}
-	return k.report(t, j.verify(t, true))
 }
 
 // table is a source table, with where it and its history are.

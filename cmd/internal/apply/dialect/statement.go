@@ -3,6 +3,8 @@ package dialect
 import (
 	"slices"
 	"strings"
+
+	"github.com/tableroute/tableroute/internal/sqltext"
 )
 
 // Subject is the kind of thing that a DDL statement is about.
@@ -111,7 +113,7 @@ func (s Statement) Repeatable(table string) bool {
 	for i, t := range ts {
 		isTable := !named && ts.name(i) == table
 		named = named || isTable
-		isCall := ts.is(i+1, "(") && t.text != "" && (isWordByte(t.text[0]) || t.text[0] == '`')
+		isCall := ts.is(i+1, "(") && t.text != "" && (sqltext.IsWordByte(t.text[0]) || t.text[0] == '`')
 		hidesCode := strings.Contains(t.space, "/*!") || strings.Contains(t.space, "/*M!")
 		if isCall && !isTable && (!ts.is(i, steadyCalls...) || ts.is(i-1, ".")) || hidesCode ||
 			ts.is(i, "@", "SELECT", "TABLE", "LIMIT", "IGNORE", "CURRENT_USER", "CURRENT_ROLE", "NEXT", "PREVIOUS") {

@@ -3,6 +3,8 @@ package dialect
 import (
 	"slices"
 	"strings"
+
+	"github.com/tableroute/tableroute/internal/sqltext"
 )
 
 // token is a word, a quoted name, a string or one other character. An edit changes its text.
@@ -60,24 +62,12 @@ func tokenLength(sql string, backslashes bool) int {
 	quote := sql[0]
 	if quote != '\'' && quote != '"' && quote != '`' {
 		length := 0
-		for length < len(sql) && isWordByte(sql[length]) {
+		for length < len(sql) && sqltext.IsWordByte(sql[length]) {
 			length++
 		}
 		return max(length, 1)
 	}
-	for i := 1; i < len(sql); i++ {
-		switch {
-		case sql[i] == '\\' && backslashes && quote != '`', sql[i] == quote && i+1 < len(sql) && sql[i+1] == quote:
-			i++
-		case sql[i] == quote:
-			return i + 1
-		}
-	}
-	return len(sql)
-}
-
-func isWordByte(b byte) bool {
-	return b == '_' || b == '$' || b >= 0x80 || '0' <= b && b <= '9' || 'a' <= b|0x20 && b|0x20 <= 'z'
+	return sqltext.QuotedLength(sql, backslashes)
 }
 
 func (ts tokens) String() string {

@@ -140,7 +140,7 @@ func (c *conversation) startStatement(piece profile.Piece) {
 	if c.status&mysql.SERVER_STATUS_NO_BACKSLASH_ESCAPED != 0 {
 		r.Flags |= NoBackslashEscapes
 	}
-	r.Outcome.HasDigest = c.recorder.options.HashRows && ReturnsData(piece.Statement)
+	r.Outcome.HasDigest = c.recorder.options.HashRows && returnsData(piece.Statement)
 	c.hasher.Reset(!c.isQuery, piece.Has(profile.Sorts))
 	c.transaction.takeTurn(piece.Statement)
 }

@@ -114,6 +114,6 @@ func MayWrite(s *profile.Statement) bool {
 	return len(s.Writes) > 0 || s.Has(profile.Defines) || RunsProgram(s) || s.Verb == "BINLOG"
 }
 
-// ReturnsData reports whether a statement's rows can be compared.
+// returnsData reports whether a statement's rows can be compared.
 // Others answer with names, or with the state of their server.
-func ReturnsData(s *profile.Statement) bool { return s.Verb == "SELECT" || s.Verb == "CALL" }
+func returnsData(s *profile.Statement) bool { return s.Verb == "SELECT" || s.Verb == "CALL" }

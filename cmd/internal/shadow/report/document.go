@@ -93,15 +93,15 @@ func (s *Shape) isClearlySlower() bool {
 		s.Statements >= 100 && (median(3, 0.0002) || exceeds(s.Shadow.P95, s.Target.P95, 4, 0.020))
 }
 
-// Fails reports whether the shadow could not run some statements of the shape as the target did.
-func (s Shape) Fails() bool {
+// fails reports whether the shadow could not run some statements of the shape as the target did.
+func (s Shape) fails() bool {
 	return s.Differences[ErrorNumber]+s.Differences[Refused]+s.Differences[Timeout] > 0
 }
 
 func compareShapes(a, b Shape) int {
 	rank := func(s Shape) (class int, weight float64) {
 		switch {
-		case s.Fails():
+		case s.fails():
 			return 0, float64(s.Differing())
 		case s.Differing() > 0:
 			return 1, float64(s.Differing())

@@ -1,7 +1,3 @@
-// Package shadow tries a proxy's traffic on a second server, or on other names of the same one.
-//
-// Package record turns conversations into a stream, spool keeps it on disk, replay plays it, and report adds up
-// what differs. A [Live] shadow does all that while the traffic runs. A [Capture] only keeps the stream, for [Play].
 package shadow
 
 import (
@@ -129,10 +125,10 @@ func (l *Live) openSpool() (err error) {
 	return nil
 }
 
-// PrepareRules checks a set of rules, which takes effect once adopt is called: for each client when its statements
+// prepareRules checks a set of rules, which takes effect once adopt is called: for each client when its statements
 // are first routed by primary. Both must have the same filters: the target never saw a filtered statement,
 // so it has not checked the client's right to run it.
-func (l *Live) PrepareRules(primary replay.Side, shadow *routing.Router) (adopt func(), err error) {
+func (l *Live) prepareRules(primary replay.Side, shadow *routing.Router) (adopt func(), err error) {
 	if err := l.ledger.Validate(shadow); err != nil {
 		return nil, fmt.Errorf("the shadow: %w", err)
 	}
@@ -226,9 +222,6 @@ func (l *Live) Stop(why error) {
 	})
 }
 
-// Stopped reports whether the replay has ended, or is about to.
-func (l *Live) Stopped() bool { return l.ctx.Err() != nil }
-
 // Close must follow the end of every conversation. It gives the shadow some time to catch up,
 // unless it is out of reach. What is left stays in the queue for the next run.
 func (l *Live) Close(patience time.Duration) {
@@ -264,7 +257,7 @@ func (l *Live) Document() *report.Document {
 
 // state must be read before the report, so that an empty queue means that all is in there.
 func (l *Live) state() report.State {
-	s := report.State{Mirroring: !l.Stopped(), CompareResults: l.options.CompareResults}
+	s := report.State{Mirroring: l.ctx.Err() == nil, CompareResults: l.options.CompareResults}
 	if s.Mirroring {
 		s.QueueBytes, s.Waiting = l.recorder.Backlog(), l.replayer.Waiting()
 		s.LagSeconds = time.Since(l.replayer.Oldest()).Round(time.Millisecond).Seconds()
