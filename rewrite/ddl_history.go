@@ -37,5 +37,6 @@ func (s *Session) routePlain(st *plan.Statement) (Text, error) {
 }
 
 func (s *Session) startKeeper() {
-	s.keeper = keeper.New(s.rewriter.histories, s.conn, s.server, s.owners, func(text string) { s.step.notice("%s", text) })
+	s.keeper = keeper.New(s.rewriter.histories, s.conn, s.server, s.owners,
+		func(text string) { s.step.notice("%s", text) })
 }

@@ -30,7 +30,8 @@ func routeEvents(in invocation) error {
 	defer source.Close()
 	var options debezium.Options
 	if in.config.State.IsSet() {
-		if options.Ledger, err = in.openLedger(); err != nil {
+		options.Ledger, err = in.openLedger()
+		if err != nil {
 			return err
 		}
 		defer options.Ledger.Close()

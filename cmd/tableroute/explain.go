@@ -19,12 +19,14 @@ func explainCommand() *cli.Command {
 		Name:      "explain",
 		Usage:     "print SQL as the target would receive it, with no server",
 		ArgsUsage: "[SQL]",
-		Description: "Without SQL it reads a script from standard input. Exits 1 if a statement would be refused.\n\nExamples:\n" +
+		Description: "Without SQL it reads a script from standard input. Exits 1 if a statement would be " +
+			"refused.\n\nExamples:\n" +
 			"   tableroute explain --route 'sales.*=archive.{schema}_{table}' 'SELECT orders.id FROM sales.orders'\n" +
 			"   tableroute explain --config routes.toml --database sales -v < schema.sql",
 		Flags: withSharedFlags(
 			setting("database", "read bare names as tables of `SCHEMA`"),
-			setting("server-version", "read SQL as the server with this `VERSION` does, such as 10.11.6-MariaDB (default: 8.4)"),
+			setting("server-version", "read SQL as the server with this `VERSION` does, "+
+				"such as 10.11.6-MariaDB (default: 8.4)"),
 			setting("verbose", "list each name and the rule that took it, on standard error", "v"),
 		),
 		Action: action(runExplain),

@@ -43,7 +43,8 @@ func runRelay(in invocation) error {
 	err := listener{
 		invocation: in, flag: "source", upstream: func(c *config.Config) dburl.URL { return c.Source },
 		ledger: func() (_ *routing.Ledger, err error) {
-			if relay.Journal, err = binlog.OpenJournal(in.Context.Context, in.config.State.Dir); err != nil {
+			relay.Journal, err = binlog.OpenJournal(in.Context.Context, in.config.State.Dir)
+			if err != nil {
 				return nil, err
 			}
 			return relay.Journal.Ledger(), nil

@@ -26,7 +26,8 @@ const (
 func secureTarget(url dburl.URL, lent []string) (session.Target, error) {
 	for _, trait := range lent {
 		if trait != lendSocket && trait != lendCertificate && trait != lendTLS {
-			return session.Target{}, fmt.Errorf("lend-identity has %q; give socket, certificate or tls, and repeat the flag for several", trait)
+			return session.Target{}, fmt.Errorf("lend-identity has %q; give socket, certificate or tls, "+
+				"and repeat the flag for several", trait)
 		}
 	}
 	tlsConfig, required, err := url.TLS()
@@ -34,13 +35,15 @@ func secureTarget(url dburl.URL, lent []string) (session.Target, error) {
 	case err != nil:
 		return session.Target{}, err
 	case url.Network() == "unix" && !slices.Contains(lent, lendSocket):
-		return session.Target{}, errors.New("through a Unix socket every client passes for this system user on localhost, " +
+		return session.Target{}, errors.New("through a Unix socket every client passes " +
+			"for this system user on localhost, " +
 			"who may need no password; use TCP, or accept that with --lend-identity socket")
 	case tlsConfig != nil && len(tlsConfig.Certificates) > 0 && !slices.Contains(lent, lendCertificate):
 		return session.Target{}, errors.New("with tls-cert every client passes for the holder of that certificate; " +
 			"remove it, or accept that with --lend-identity certificate")
 	}
-	return session.Target{Address: url.Address, TLS: tlsConfig, RequireTLS: required, LendTLS: slices.Contains(lent, lendTLS)}, nil
+	return session.Target{Address: url.Address, TLS: tlsConfig, RequireTLS: required,
+		LendTLS: slices.Contains(lent, lendTLS)}, nil
 }
 
 // secureClients returns the TLS that clients are offered, which is nil for none.
@@ -49,7 +52,8 @@ func secureClients(settings config.TLS, stateDir string) (*tls.Config, error) {
 	case settings == config.TLS{Mode: "disabled"}:
 		return nil, nil
 	case settings.Mode == "disabled":
-		return nil, errors.New("tls-mode is disabled, so tls-cert, tls-key and tls-client-ca have no effect; remove them or change the mode")
+		return nil, errors.New("tls-mode is disabled, so tls-cert, tls-key and tls-client-ca have no effect; " +
+			"remove them or change the mode")
 	case (settings.Cert == "") != (settings.Key == ""):
 		return nil, errors.New("tls-cert and tls-key go together; give both")
 	}
@@ -57,7 +61,8 @@ func secureClients(settings config.TLS, stateDir string) (*tls.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	offer := &tls.Config{Certificates: []tls.Certificate{own}, MinVersion: tls.VersionTLS12, DynamicRecordSizingDisabled: true}
+	offer := &tls.Config{Certificates: []tls.Certificate{own}, MinVersion: tls.VersionTLS12,
+		DynamicRecordSizingDisabled: true}
 	if settings.ClientCA == "" {
 		return offer, nil
 	}

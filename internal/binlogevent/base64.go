@@ -19,7 +19,8 @@ func DecodeBase64(text []byte) ([]byte, error) {
 			end -= len(bytes.TrimLeft(text[padding:], "=\r\n"))
 		}
 		var err error
-		if run, err = base64.StdEncoding.AppendDecode(run, text[:end]); err != nil {
+		run, err = base64.StdEncoding.AppendDecode(run, text[:end])
+		if err != nil {
 			return nil, fmt.Errorf("%w: %w", ErrMalformed, err)
 		}
 		text = text[end:]

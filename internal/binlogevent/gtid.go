@@ -51,7 +51,8 @@ func (e Event) GTID() (id GTID, opens bool, err error) {
 		copy(id.UUID[:], c.take(16))
 		id.Sequence = c.fixed(8)
 	case TypeTaggedGTID:
-		if id, err = c.taggedGTID(); err != nil {
+		id, err = c.taggedGTID()
+		if err != nil {
 			return GTID{}, false, err
 		}
 	case TypeMariaDBGTID:

@@ -55,7 +55,8 @@ func (e Event) Query() (Query, error) {
 	if err != nil {
 		return Query{}, err
 	}
-	if q.status, err = decodeStatus(variables); err != nil {
+	q.status, err = decodeStatus(variables)
+	if err != nil {
 		return Query{}, err
 	}
 	q.SQLMode, q.Collation = q.status.session.SQLMode, q.status.session.Client

@@ -37,7 +37,8 @@ func SelfSigned(dir string) (tls.Certificate, error) {
 	}
 	cert, key, err := generate()
 	if err == nil && dir != "" {
-		err = errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(keyFile, key, 0o600), os.WriteFile(certFile, cert, 0o600))
+		err = errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(keyFile, key, 0o600),
+			os.WriteFile(certFile, cert, 0o600))
 	}
 	if err != nil {
 		return tls.Certificate{}, fmt.Errorf("cannot make a self-signed certificate: %w", err)
@@ -51,8 +52,10 @@ var subject = pkix.Name{CommonName: "tableroute self-signed"}
 func checkReplaceable(certFile string) error {
 	text, _ := os.ReadFile(certFile)
 	if block, _ := pem.Decode(text); block != nil {
-		if kept, err := x509.ParseCertificate(block.Bytes); err == nil && kept.Subject.CommonName != subject.CommonName {
-			return fmt.Errorf("%s has expired or does not match %s; renew it, or remove both to get a self-signed one", certFile, keyName)
+		if kept, err := x509.ParseCertificate(block.Bytes); err == nil &&
+			kept.Subject.CommonName != subject.CommonName {
+			return fmt.Errorf("%s has expired or does not match %s; renew it, or remove both to get a self-signed one",
+				certFile, keyName)
 		}
 	}
 	return nil
@@ -81,5 +84,6 @@ func generate() (certPEM, keyPEM []byte, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}), nil
+	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER}),
+		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}), nil
 }

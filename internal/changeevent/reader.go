@@ -113,7 +113,8 @@ func (r *Reader) topLevel() (end int, err error) {
 			return end, nil
 		}
 		var isKey bool
-		if at, isKey, err = r.column(r.skipBlanks(at)); err != nil {
+		at, isKey, err = r.column(r.skipBlanks(at))
+		if err != nil {
 			return 0, err
 		}
 		if !isKey {

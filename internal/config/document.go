@@ -33,7 +33,8 @@ func readDocument(path string) (document, error) {
 		return document{}, fmt.Errorf("cannot read the config: %w", err)
 	}
 	// A byte order mark announces UTF-8 or, from Windows tools, UTF-16.
-	if text, _, err = transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), text); err != nil {
+	text, _, err = transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), text)
+	if err != nil {
 		return document{}, fmt.Errorf("%s: cannot be decoded; save it as UTF-8: %w", path, err)
 	}
 	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
@@ -47,7 +48,8 @@ func (d document) parse(lines int) (table, error) {
 	_, err := toml.Decode(strings.Join(d.lines[:lines], "\n")+"\n", &root)
 	if syntax, ok := errors.AsType[toml.ParseError](err); ok {
 		// The library's fuller message quotes the line, which may hold a password.
-		return nil, fmt.Errorf("%s:%d: not valid TOML: %s%s", d.path, syntax.Position.Line, syntax.Message, syntaxHint(syntax.Message))
+		return nil, fmt.Errorf("%s:%d: not valid TOML: %s%s", d.path, syntax.Position.Line, syntax.Message,
+			syntaxHint(syntax.Message))
 	}
 	return root, err
 }

@@ -136,7 +136,8 @@ func setList(list *[]string, value any) error {
 		*list = value
 	default:
 		var ok bool
-		if *list, ok = listOf[string](value); !ok {
+		*list, ok = listOf[string](value)
+		if !ok {
 			return errors.New(`give a list of strings, such as ["a", "b"]`)
 		}
 	}
@@ -148,15 +149,18 @@ func (f field) setText(text string) (err error) {
 	case encoding.TextUnmarshaler:
 		return into.UnmarshalText([]byte(text))
 	case *time.Duration:
-		if *into, err = time.ParseDuration(text); err != nil || *into < 0 {
+		*into, err = time.ParseDuration(text)
+		if err != nil || *into < 0 {
 			return errors.New(`give a duration with its unit, such as "30s"`)
 		}
 	case *bool:
-		if *into, err = strconv.ParseBool(text); err != nil {
+		*into, err = strconv.ParseBool(text)
+		if err != nil {
 			return errors.New("give true or false")
 		}
 	case *int:
-		if *into, err = strconv.Atoi(text); err != nil || *into < 0 {
+		*into, err = strconv.Atoi(text)
+		if err != nil || *into < 0 {
 			return errors.New("give a whole number, 0 or more")
 		}
 	case *string:

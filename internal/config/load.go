@@ -19,7 +19,8 @@ func Load(path string) (*Config, error) {
 		return c, nil
 	}
 	var err error
-	if c.file, err = readDocument(path); err != nil {
+	c.file, err = readDocument(path)
+	if err != nil {
 		return nil, err
 	}
 	root, err := c.file.parse(len(c.file.lines))
@@ -75,7 +76,8 @@ func (c *Config) loadField(f field, value any, at keyPath) error {
 func (c *Config) loadTables(into reflect.Value, value any, at keyPath) error {
 	tables, ok := tablesOf(value)
 	if !ok {
-		return c.file.fault(at, "", fmt.Errorf("%s is a list of sections; start each with [[%[1]s]], in double brackets", at))
+		return c.file.fault(at, "", fmt.Errorf("%s is a list of sections; start each with [[%[1]s]], "+
+			"in double brackets", at))
 	}
 	into.Set(reflect.MakeSlice(into.Type(), len(tables), len(tables)))
 	for i, t := range tables {
@@ -138,7 +140,8 @@ func unknownKey(at keyPath) error {
 			siblings = append(siblings, sibling)
 		}
 	}
-	return fmt.Errorf("unknown key %s; the nearest known key is %s", at, spelling.Nearest(strings.ToLower(name), siblings))
+	return fmt.Errorf("unknown key %s; the nearest known key is %s", at,
+		spelling.Nearest(strings.ToLower(name), siblings))
 }
 
 func placeOf(path keyPath) string {

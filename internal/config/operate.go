@@ -18,7 +18,8 @@ type Verify struct {
 	JSON           bool          `toml:"json" flag:"json"`
 }
 
-var defaultVerify = Verify{Workers: 4, ChunkRows: 50_000, ShowRows: 100, Settle: 5 * time.Second, MaxLag: 5 * time.Minute}
+var defaultVerify = Verify{Workers: 4, ChunkRows: 50_000, ShowRows: 100, Settle: 5 * time.Second,
+	MaxLag: 5 * time.Minute}
 
 // Move holds the settings of the move command, and of a move during a reload.
 type Move struct {

@@ -92,12 +92,14 @@ func (u *URL) setOptions(query string) error {
 	for name := range options {
 		field, known := fields[name]
 		if !known {
-			return errors.New("an option is unknown; use password-env, password-file, socket, timeout, tls, tls-ca, tls-cert or tls-key")
+			return errors.New("an option is unknown; use password-env, password-file, socket, timeout, tls, tls-ca, " +
+				"tls-cert or tls-key")
 		}
 		*field = options.Get(name)
 	}
 	if timeout != "" {
-		if u.timeout, err = time.ParseDuration(timeout); err != nil || u.timeout <= 0 {
+		u.timeout, err = time.ParseDuration(timeout)
+		if err != nil || u.timeout <= 0 {
 			return errors.New("timeout must be a duration such as 5s")
 		}
 	}

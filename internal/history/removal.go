@@ -50,7 +50,8 @@ func (s Statement) Is(verb string, kinds ...string) bool {
 
 // Defines reports whether the statement makes, changes or renames tables that are not temporary.
 func (s Statement) Defines() bool {
-	return s.Is("CREATE", "TABLE", "INDEX") || s.Is("ALTER", "TABLE") || s.Is("RENAME", "TABLE") || s.Is("DROP", "INDEX")
+	return s.Is("CREATE", "TABLE", "INDEX") || s.Is("ALTER", "TABLE") || s.Is("RENAME", "TABLE") ||
+		s.Is("DROP", "INDEX")
 }
 
 // Renames returns where the statement puts each table that it renames, by the name that the table had before.

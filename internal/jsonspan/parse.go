@@ -173,7 +173,8 @@ func (w *Window) number(at int) (end int, problem *SyntaxError) {
 		return 0, problem
 	}
 	if w.peek(at) == '.' {
-		if at, problem = w.digits(at+1, "a digit"); problem != nil {
+		at, problem = w.digits(at+1, "a digit")
+		if problem != nil {
 			return 0, problem
 		}
 	}
@@ -214,7 +215,8 @@ func (w *Window) text(start int) (end int, escaped bool, problem *SyntaxError) {
 			return at + 1, escaped, nil
 		case c == '\\':
 			escaped = true
-			if at, problem = w.escape(at + 1); problem != nil {
+			at, problem = w.escape(at + 1)
+			if problem != nil {
 				return 0, false, problem
 			}
 		case c < ' ':

@@ -141,7 +141,8 @@ func appendCodePoint(text, digits []byte) (extended, rest []byte) {
 		return utf8.AppendRune(text, r), rest
 	}
 	if bytes.HasPrefix(rest, []byte(`\u`)) {
-		if r = utf16.DecodeRune(r, codeUnit(rest[2:])); r != utf8.RuneError {
+		r = utf16.DecodeRune(r, codeUnit(rest[2:]))
+		if r != utf8.RuneError {
 			return utf8.AppendRune(text, r), rest[6:]
 		}
 	}

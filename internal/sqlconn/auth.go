@@ -34,7 +34,8 @@ func (l *login) authenticate(current challenge) error {
 		case payload[0] == mysql.OK_HEADER:
 			return nil
 		case payload[0] == mysql.EOF_HEADER:
-			if current.plugin, current.data, err = wire.ParseAuthSwitch(payload); err == nil {
+			current.plugin, current.data, err = wire.ParseAuthSwitch(payload)
+			if err == nil {
 				response, err = l.respond(current)
 			}
 		case payload[0] != mysql.MORE_DATE_HEADER:

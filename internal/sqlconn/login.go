@@ -19,7 +19,8 @@ const (
 	baseCapabilities = mysql.CLIENT_PROTOCOL_41 | mysql.CLIENT_SECURE_CONNECTION | mysql.CLIENT_LONG_PASSWORD |
 		mysql.CLIENT_LONG_FLAG | mysql.CLIENT_TRANSACTIONS | mysql.CLIENT_MULTI_RESULTS |
 		mysql.CLIENT_PLUGIN_AUTH | mysql.CLIENT_PLUGIN_AUTH_LENENC_CLIENT_DATA
-	// DefaultCollation is utf8mb4_general_ci, which every server knows. Given one that it does not know, MariaDB speaks latin1.
+	// DefaultCollation is utf8mb4_general_ci, which every server knows. Given one that it does not know, MariaDB
+	// speaks latin1.
 	DefaultCollation = 45
 	maxLoginPacket   = 1 << 16
 )
@@ -67,7 +68,8 @@ type login struct {
 }
 
 func (l *login) run(ctx context.Context) (err error) {
-	if l.password, err = l.url.Password(); err != nil {
+	l.password, err = l.url.Password()
+	if err != nil {
 		return err
 	}
 	if l.handshake.Open != nil {
@@ -96,7 +98,8 @@ func (l *login) greet() error {
 	if err != nil {
 		return err
 	}
-	if l.greeting, err = wire.ParseGreeting(payload); err != nil {
+	l.greeting, err = wire.ParseGreeting(payload)
+	if err != nil {
 		return errNotMySQL
 	}
 
@@ -123,7 +126,8 @@ func (l *login) greet() error {
 	}
 	challenge := challenge{plugin, l.greeting.AuthData}
 	answer.Plugin = []byte(plugin)
-	if answer.AuthResponse, err = l.respond(challenge); err != nil {
+	answer.AuthResponse, err = l.respond(challenge)
+	if err != nil {
 		return err
 	}
 	if err := l.write(answer.Append(nil)); err != nil {
@@ -141,7 +145,8 @@ func (l *login) startTLS(answer *wire.Login) error {
 	case err != nil:
 		return err
 	case required && !offered:
-		return errors.New("the server does not support TLS, which the URL requires; turn it on there, or set tls=preferred")
+		return errors.New("the server does not support TLS, which the URL requires; turn it on there, " +
+			"or set tls=preferred")
 	case config == nil || !offered:
 		return nil
 	}

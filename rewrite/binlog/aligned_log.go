@@ -34,7 +34,8 @@ func (l *alignedLog) excess(source uint64) uint64 { return l.count - min(l.count
 func (l *alignedLog) align(out [][]byte, events []event.Event, at *position, format *event.Format) ([][]byte, error) {
 	for i, e := range events {
 		var err error
-		if events[i], err = l.shorten(e, format); err != nil {
+		events[i], err = l.shorten(e, format)
+		if err != nil {
 			return nil, err
 		}
 	}

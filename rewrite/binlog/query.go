@@ -21,11 +21,13 @@ func (s *Stream) query(out []event.Event, e event.Event) ([]event.Event, error) 
 		return nil, err
 	}
 	if !bytes.Equal(routed.sql, q.SQL) && routed.skipsForeignKeyChecks() {
-		if q, err = q.WithoutForeignKeyChecks(); err != nil {
+		q, err = q.WithoutForeignKeyChecks()
+		if err != nil {
 			return nil, err
 		}
 	}
-	if out, err = s.addStatementsBefore(out, q, routed); err != nil {
+	out, err = s.addStatementsBefore(out, q, routed)
+	if err != nil {
 		return nil, err
 	}
 	switch {
@@ -33,7 +35,8 @@ func (s *Stream) query(out []event.Event, e event.Event) ([]event.Event, error) 
 		s.context = nil
 		return append(out, e.Replaced(s.standIn()...)...), nil
 	case routed.schema != st.context.Schema || !bytes.Equal(routed.sql, q.SQL):
-		if e, err = q.With(routed.schema, routed.sql); err != nil {
+		e, err = q.With(routed.schema, routed.sql)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -65,7 +68,8 @@ func (s *Stream) routeStatement(st statement, from connection) (outcome, error) 
 	if orphaned || err != nil {
 		return outcome{}, err
 	}
-	if st.temporaries, err = s.temporariesOf(from); err != nil {
+	st.temporaries, err = s.temporariesOf(from)
+	if err != nil {
 		return outcome{}, err
 	}
 	// What the rules alone refuse may still pass with the ledger, which has the last word.
@@ -85,7 +89,8 @@ func (s *Stream) routeWrite(st statement, byRules outcome) (outcome, error) {
 	if !s.isRereading {
 		err := s.options.Journal.read(s.now(), func(isPast bool) (err error) {
 			var step *rewrite.Step
-			if routed, step, err = prepare(s.sessions.pick(isPast), st); err != nil {
+			routed, step, err = prepare(s.sessions.pick(isPast), st)
+			if err != nil {
 				return err
 			}
 			s.notify(step)

@@ -61,7 +61,8 @@ func (s *Stream) Close() error {
 // emitRouted gives the events of this call their positions in the routed log.
 func (s *Stream) emitRouted() (err error) {
 	if s.mariaDB {
-		if s.events, err = s.routed.statements.split(nil, s.events); err != nil {
+		s.events, err = s.routed.statements.split(nil, s.events)
+		if err != nil {
 			return err
 		}
 	}

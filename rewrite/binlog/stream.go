@@ -217,7 +217,8 @@ func (s *Stream) betweenTransactions() error {
 }
 
 func (s *Stream) startTransaction(gtid event.Event) (err error) {
-	if s.events, err = s.admit(s.events, gtid); err != nil {
+	s.events, err = s.admit(s.events, gtid)
+	if err != nil {
 		return err
 	}
 	s.timestamp, s.transaction.start = gtid.Timestamp(), s.opening[len(s.opening)-1]
@@ -267,7 +268,8 @@ func (s *Stream) parse(raw []byte) (event.Event, error) {
 	case s.format == nil:
 		return e, fmt.Errorf("%w: type %d came before any format description", event.ErrMalformed, e.Type())
 	}
-	if e, err = event.Parse(raw, s.format.Checksummed); err != nil {
+	e, err = event.Parse(raw, s.format.Checksummed)
+	if err != nil {
 		return e, err
 	}
 	return e, e.Verify()

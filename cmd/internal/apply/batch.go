@@ -215,7 +215,8 @@ func (b *batch) addBefore(r *row, c *Change) error {
 func (b *batch) addCell(p *TablePlan, c *column, v *Value) (err error) {
 	start := len(b.text)
 	if v.kind != kindAbsent {
-		if b.text, err = c.appendLiteral(b.text, v); err != nil {
+		b.text, err = c.appendLiteral(b.text, v)
+		if err != nil {
 			return errValue(p, c, err)
 		}
 	}

@@ -137,7 +137,8 @@ func (k *walk) children(parent *node, e *edge, clauses string, deletes bool) (st
 		name = sqltext.Identifier(name)
 		selected = append(selected, name+" IS NULL", "CAST("+name+" AS BINARY)")
 	}
-	rows, err := k.script.query(k.row, "SELECT "+strings.Join(selected, ",")+" FROM "+parent.quoted+clauses+" FOR UPDATE")
+	rows, err := k.script.query(k.row, "SELECT "+strings.Join(selected, ",")+" FROM "+parent.quoted+clauses+
+		" FOR UPDATE")
 	var alternatives []string
 	for _, row := range rows {
 		var parts []string

@@ -172,7 +172,8 @@ func (c *column) appendEquals(dst, literal []byte) []byte {
 	case c.Class() == inspect.ClassText:
 		// The first half lets the server use an index.
 		return fmt.Appendf(dst, "%[1]s=%[2]s AND "+
-			"CAST(CONVERT(%[1]s USING utf8mb4) AS BINARY)=CAST(CONVERT(%[2]s USING utf8mb4) AS BINARY)", c.quoted, literal)
+			"CAST(CONVERT(%[1]s USING utf8mb4) AS BINARY)=CAST(CONVERT(%[2]s USING utf8mb4) AS BINARY)", c.quoted,
+			literal)
 	}
 	return append(append(append(dst, c.quoted...), '='), literal...)
 }

@@ -101,7 +101,8 @@ func (p *TablePlan) match(fields []Field, server Server) error {
 		p.complete = p.complete && (given || c.Generated || p.Merged())
 	}
 	for _, index := range definition.Keys() {
-		if p.key = p.fieldsOf(index, fieldOf); p.key != nil {
+		p.key = p.fieldsOf(index, fieldOf)
+		if p.key != nil {
 			break
 		}
 	}

@@ -206,7 +206,8 @@ func (s *script) checkpoint(c Checkpoint) error {
 	if s.target.dryRun != nil {
 		return nil
 	}
-	if s.text = c.AppendSQL(s.text); len(s.text) == s.start {
+	s.text = c.AppendSQL(s.text)
+	if len(s.text) == s.start {
 		return nil
 	}
 	if fence, ok := c.(Fence); ok {

@@ -31,7 +31,8 @@ func newSession(target *target, router *routing.Router, options Options) (*sessi
 	ledger := options.Ledger.For(router)
 	if options.DryRun != nil {
 		var err error
-		if ledger, err = copyOf(ledger, router); err != nil {
+		ledger, err = copyOf(ledger, router)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -75,7 +75,8 @@ func (a *adoption) releaseAbsent() error {
 			return err
 		}
 		if found == inspect.Hidden {
-			a.report.note(hiddenByGrants, fmt.Sprintf("the target's account may not see the %s %s, so it stays with %s", e.Kind, e.Target, e.Source), e.Target)
+			a.report.note(hiddenByGrants, fmt.Sprintf("the target's account may not see the %s %s, so it stays with %s",
+				e.Kind, e.Target, e.Source), e.Target)
 		}
 	}
 	for _, e := range before {

@@ -29,7 +29,8 @@ func Run(ctx context.Context, options Options) (*Report, error) {
 	var target *server
 	if options.Adopt || options.Target.User != "" {
 		var err error
-		if target, err = connect(ctx, options.Target); err != nil {
+		target, err = connect(ctx, options.Target)
+		if err != nil {
 			return nil, fmt.Errorf("target: %w", err)
 		}
 		defer target.close()
@@ -37,7 +38,8 @@ func Run(ctx context.Context, options Options) (*Report, error) {
 	var source *survey
 	if !options.Source.IsZero() {
 		var err error
-		if source, err = surveySource(ctx, options, target, report); err != nil {
+		source, err = surveySource(ctx, options, target, report)
+		if err != nil {
 			return nil, fmt.Errorf("source: %w", err)
 		}
 	}

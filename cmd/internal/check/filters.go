@@ -44,7 +44,8 @@ func (s *survey) reportIdleFilters(report *Report) {
 // takesAnything reports whether a rule's matcher takes a table of the source, or the whole of an empty schema.
 func (s *survey) takesAnything(rule routing.Rule) bool {
 	rule.TargetTable = "{table}"
-	router, err := routing.New(routing.Config{CaseSensitive: s.router.Config().CaseSensitive, Rules: []routing.Rule{rule}})
+	router, err := routing.New(routing.Config{CaseSensitive: s.router.Config().CaseSensitive,
+		Rules: []routing.Rule{rule}})
 	if err != nil {
 		return true // It means something only beside the other matchers.
 	}

@@ -11,7 +11,8 @@ import (
 
 // entryFor returns what the ledger should say about an object of the target. held is what it says now, if anything.
 func (a *adoption) entryFor(o object, held routing.Entry) (e routing.Entry, found bool) {
-	if e = held; e == (routing.Entry{}) {
+	e = held
+	if e == (routing.Entry{}) {
 		e = a.former[a.key(o.kind, o.name)]
 		e.Kind, e.Target = o.kind, a.fold(o.name)
 	}
@@ -54,7 +55,9 @@ func isGenerated(o object) bool {
 // tableOwner returns the one source that a table can be from. Where there could be several, it does not guess.
 func (a *adoption) tableOwner(target routing.Name) (routing.Name, bool) {
 	sources := a.router.Sources(target)
-	candidates := slices.DeleteFunc(slices.Clone(sources), func(source routing.Name) bool { return !a.router.InScope(source) })
+	candidates := slices.DeleteFunc(slices.Clone(sources), func(source routing.Name) bool {
+		return !a.router.InScope(source)
+	})
 	traceable := a.router.Traceable(target)
 	if a.source != nil {
 		routes := a.source.byTarget[a.key(routing.KindTable, target)]
@@ -62,7 +65,8 @@ func (a *adoption) tableOwner(target routing.Name) (routing.Name, bool) {
 			return routes[0].name, true
 		}
 		if len(routes) == 0 && (len(candidates) > 0 || !traceable) { // Several are a conflict, which is reported already.
-			a.report.note(notAtSource, fmt.Sprintf("no table of the source routes to %s, so it has no owner; to adopt it by its name alone, leave out --source", target), target)
+			a.report.note(notAtSource, fmt.Sprintf("no table of the source routes to %s, so it has no owner; "+
+				"to adopt it by its name alone, leave out --source", target), target)
 		}
 		return routing.Name{}, false
 	}
@@ -133,7 +137,8 @@ func (a *adoption) programOwner(kind routing.Kind, target routing.Name) (routing
 		return candidates[0], true
 	}
 	if len(candidates) > 0 {
-		a.report.note(unknownOwner, fmt.Sprintf("the rules do not tell whose %s %s is%s; give --source", kind, target, alternatives(candidates)), target)
+		a.report.note(unknownOwner, fmt.Sprintf("the rules do not tell whose %s %s is%s; give --source", kind, target,
+			alternatives(candidates)), target)
 	}
 	return routing.Name{}, false
 }

@@ -35,7 +35,8 @@ func (s *survey) reportPolicies(report *Report, query inspect.Query) error {
 					"rename the column, or give the table a rule of its own", r.name, column, r.rule), r.name)
 			}
 		}
-		if r.policy.Sharing() == routing.ByKey && (table.Position(r.policy.Conflict.Column) < 0 || len(table.Keys()) == 0) {
+		if r.policy.Sharing() == routing.ByKey &&
+			(table.Position(r.policy.Conflict.Column) < 0 || len(table.Keys()) == 0) {
 			report.problem(invalidPolicy, fmt.Sprintf("conflict = %q needs that column and a primary key in %s; "+
 				"add them, or give the table a rule of its own", r.policy.Conflict, r.name), r.name)
 		}
@@ -51,7 +52,8 @@ func (s *survey) reportHistory(report *Report, r route, histories map[key]route)
 	}
 	histories[at] = r
 	for _, rival := range rivals {
-		report.problem(nameConflict, fmt.Sprintf("%s: the history of %s would be %s, which %s needs too; change history-table",
+		report.problem(nameConflict, fmt.Sprintf(
+			"%s: the history of %s would be %s, which %s needs too; change history-table",
 			routing.ErrTableRouteConflict, r.name, r.policy.History, rival.name), r.name, rival.name)
 	}
 }
@@ -100,10 +102,11 @@ func (a *adoption) isShared(target routing.Name) bool {
 		return false
 	}
 	table, err := inspect.ReadTable(target, a.target.query)
-	return err == nil && table.Position(merged.Column) >= 0 || slices.ContainsFunc(a.sourcesOf(target), func(source routing.Name) bool {
-		policy, _ := a.router.Policy(source)
-		return policy.Sharing() != routing.Exclusive
-	})
+	return err == nil && table.Position(merged.Column) >= 0 ||
+		slices.ContainsFunc(a.sourcesOf(target), func(source routing.Name) bool {
+			policy, _ := a.router.Policy(source)
+			return policy.Sharing() != routing.Exclusive
+		})
 }
 
 // sharedWithOthers is [routing.Router.Shared], but the source's own histories do not count.

@@ -32,7 +32,8 @@ func (a *adoption) occupiedSchemas(listed map[string]defaults) map[string][]stri
 		}
 		for _, source := range a.router.Sources(routing.Name{Schema: target}) {
 			_, atSource := a.sourceDefaults(source.Schema)
-			if name := a.schema(source.Schema); name != target && !a.router.Shared(name, target) && (a.source == nil || atSource) {
+			if name := a.schema(source.Schema); name != target && !a.router.Shared(name, target) &&
+				(a.source == nil || atSource) {
 				occupied[name] = append(occupied[name], target)
 			}
 		}
@@ -72,20 +73,25 @@ func (a *adoption) recordSchema(source string, occupied []string, listed map[str
 	case !atSource:
 		d = listed[targets[0]]
 	}
-	return a.apply(routing.Change{PutSchema: &routing.SchemaRecord{Source: source, Targets: targets, Charset: d.charset, Collation: d.collation}})
+	return a.apply(routing.Change{PutSchema: &routing.SchemaRecord{Source: source, Targets: targets, Charset: d.charset,
+		Collation: d.collation}})
 }
 
 // existingTargets returns the occupied schemas that the target still has, those that the rules name first.
-func (a *adoption) existingTargets(source string, occupied []string, listed map[string]defaults) (targets []string, err error) {
+func (a *adoption) existingTargets(
+	source string, occupied []string, listed map[string]defaults,
+) (targets []string, err error) {
 	route, _ := a.router.Schema(source) // With an error there are none that the rules name.
 	slices.Sort(occupied)
 	for _, target := range slices.Concat(route.Targets, occupied) {
-		if target = a.schema(target); slices.Contains(targets, target) || !slices.Contains(occupied, target) {
+		target = a.schema(target)
+		if slices.Contains(targets, target) || !slices.Contains(occupied, target) {
 			continue
 		}
 		found := inspect.Present
 		if _, isListed := listed[target]; !isListed {
-			if found, err = inspect.Find(routing.KindTable, routing.Name{Schema: target}, a.target.query); err != nil {
+			found, err = inspect.Find(routing.KindTable, routing.Name{Schema: target}, a.target.query)
+			if err != nil {
 				return nil, err
 			}
 		}

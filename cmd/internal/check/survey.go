@@ -88,10 +88,12 @@ func conflictText(policy routing.Policy) string {
 func (s *survey) reportConflict(report *Report, rivals []route) {
 	first := rivals[0]
 	for _, other := range rivals[1:] {
-		if sharing := first.policy.Sharing(); sharing != routing.Exclusive && sharing == other.policy.Sharing() && !other.view {
+		if sharing := first.policy.Sharing(); sharing != routing.Exclusive && sharing == other.policy.Sharing() &&
+			!other.view {
 			continue
 		}
-		conflict := &routing.ConflictError{Wanted: first.name, Holder: routing.Entry{Kind: other.kind, Source: other.name, Target: other.target}}
+		conflict := &routing.ConflictError{Wanted: first.name,
+			Holder: routing.Entry{Kind: other.kind, Source: other.name, Target: other.target}}
 		report.problem(nameConflict, s.router.Annotate(conflict).Error(), first.name, other.name)
 	}
 }
@@ -106,7 +108,8 @@ func (s *survey) reportSchema(report *Report, schema string) {
 		report.problem(invalidName, err.Error(), name)
 	case route.PerTable:
 		report.note(ambiguousSchema, fmt.Sprintf(
-			"each table of %s gets a schema of its own, so CREATE, ALTER and DROP DATABASE would fail; create the targets directly, and filter those events", schema), name)
+			"each table of %s gets a schema of its own, so CREATE, ALTER and DROP DATABASE would fail; "+
+				"create the targets directly, and filter those events", schema), name)
 	case len(route.Targets) > 1 && !s.router.FanOut():
 		report.problem(ambiguousSchema, fmt.Sprintf(
 			`%s: the schema %s has several targets (%s), so CREATE, ALTER and DROP DATABASE would fail; set ambiguous-database-ddl = "fan-out", or give its rules one target-schema`,
@@ -125,7 +128,8 @@ func (s *survey) reportIdleRules(report *Report) {
 	}
 	for i, rule := range s.router.Rules() {
 		if !used[i+1] {
-			report.note(idleRule, fmt.Sprintf("rule %d (%s) takes no table: it matches none that the source shows, or earlier rules take them all",
+			report.note(idleRule, fmt.Sprintf("rule %d (%s) takes no table: it matches none that the source shows, "+
+				"or earlier rules take them all",
 				i+1, strings.Join(slices.Concat(rule.Matcher, rule.Like), ", ")))
 		}
 	}

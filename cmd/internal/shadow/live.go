@@ -98,7 +98,8 @@ func (l *Live) openQueue() (err error) {
 	// A shadow's trouble must not keep the proxy from starting.
 	if errors.Is(err, spool.ErrDamaged) || errors.Is(err, spool.ErrFormat) {
 		l.store.diverge(time.Now(), fmt.Sprintf("the queue of an earlier run was dropped: %v", err))
-		if err = l.store.dropQueue(); err == nil {
+		err = l.store.dropQueue()
+		if err == nil {
 			err = l.openSpool()
 		}
 	}
@@ -183,7 +184,8 @@ func (l *Live) run() {
 		l.log.Error("the shadow has diverged; mirroring has stopped",
 			zap.Time("since", l.store.divergence().Since), zap.Error(cause))
 	}
-	if err = errors.Join(err, l.store.journal.Close(), l.store.saveStatus(false), l.ledger.Close()); err != nil {
+	err = errors.Join(err, l.store.journal.Close(), l.store.saveStatus(false), l.ledger.Close())
+	if err != nil {
 		l.log.Error("cannot record the shadow's state", zap.Error(err))
 	}
 }

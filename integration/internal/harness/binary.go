@@ -40,7 +40,8 @@ func build(root string) (string, error) {
 	}
 	own := filepath.Join(dir, "tableroute")
 	return own, withLock(shared+".lock", func() error {
-		cmd := exec.Command("go", "build", "-race="+race, "-buildvcs=false", "-ldflags=-w", "-o", shared, "./cmd/tableroute")
+		cmd := exec.Command("go", "build", "-race="+race, "-buildvcs=false", "-ldflags=-w", "-o", shared,
+			"./cmd/tableroute")
 		cmd.Dir = root
 		if out, err := cmd.CombinedOutput(); err != nil {
 			return fmt.Errorf("%s: %w\n%s", cmd, err, out)

@@ -111,7 +111,8 @@ func ScanRows(rows *sql.Rows) ([][]string, error) {
 		}
 		row := make([]string, len(cells))
 		for i, cell := range cells {
-			if row[i] = cell.String; !cell.Valid {
+			row[i] = cell.String
+			if !cell.Valid {
 				row[i] = Null
 			}
 		}

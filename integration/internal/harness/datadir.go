@@ -28,7 +28,8 @@ func newDataDir(t T, f Flavor, dir string, serverArgs []string) {
 	server := f.Program(t, "mysqld")
 	command := []string{server, "--no-defaults", "--initialize-insecure"}
 	if f == MariaDB {
-		command = []string{Tool(t, "mariadb-install-db"), "--no-defaults", "--auth-root-authentication-method=normal", "--skip-test-db", "--skip-name-resolve"}
+		command = []string{Tool(t, "mariadb-install-db"), "--no-defaults", "--auth-root-authentication-method=normal",
+			"--skip-test-db", "--skip-name-resolve"}
 	}
 	command = append(command, storageArgs(f)...)
 	for _, arg := range serverArgs {

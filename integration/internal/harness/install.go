@@ -51,7 +51,8 @@ func findOrInstall(name string) (string, error) {
 	for _, known := range debianPackages {
 		if strings.HasPrefix(name, known.prefix) {
 			if err := aptInstall(known.packages); err != nil {
-				return "", fmt.Errorf("install it with \"sudo apt-get install %s\" or your system's equivalent (%w)", known.packages, err)
+				return "", fmt.Errorf("install it with \"sudo apt-get install %s\" or your system's equivalent (%w)",
+					known.packages, err)
 			}
 			return findTool(name)
 		}
@@ -134,7 +135,8 @@ func mysqlProgram(f Flavor, name string) (string, error) {
 	var path string
 	err = withCacheLock(func() error {
 		cached := filepath.Join(prefix, "bin", name)
-		if path = cmp.Or(executable(cached), systemMySQL(f, name)); path != "" {
+		path = cmp.Or(executable(cached), systemMySQL(f, name))
+		if path != "" {
 			return nil
 		}
 		path = cached
@@ -165,14 +167,16 @@ func systemMySQL(f Flavor, name string) string {
 }
 
 func condaInstall(prefix string, packages ...string) error {
-	args := append([]string{"create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"}, packages...)
+	args := append([]string{"create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel",
+		"conda-forge"}, packages...)
 	what := strings.Join(packages, " ")
 	for _, manager := range []string{"micromamba", "mamba", "conda"} {
 		if path := executable(manager); path != "" {
 			return install(what, append([]string{path}, args...)...)
 		}
 	}
-	return fmt.Errorf("put that series of MySQL on PATH, or install micromamba or conda, which will be asked for %s from conda-forge", what)
+	return fmt.Errorf("put that series of MySQL on PATH, or install micromamba or conda, "+
+		"which will be asked for %s from conda-forge", what)
 }
 
 func install(what string, command ...string) error {

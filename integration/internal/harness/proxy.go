@@ -45,7 +45,8 @@ func startProxy(t T, behind Endpoint, config string, args []string) *Proxy {
 	t.Helper()
 	p := &Proxy{Endpoint: behind, Admin: FreeAddr(t), ConfigFile: File(t, "tableroute.toml", config), StateDir: Dir(t)}
 	p.Addr = FreeAddr(t)
-	p.args = slices.Insert(args, 1, "--listen", p.Addr, "--admin", p.Admin, "--config", p.ConfigFile, "--state-dir", p.StateDir)
+	p.args = slices.Insert(args, 1, "--listen", p.Addr, "--admin", p.Admin, "--config", p.ConfigFile, "--state-dir",
+		p.StateDir)
 	p.Restart(t)
 	return p
 }
@@ -100,7 +101,8 @@ func (p *Proxy) Metric(t T, name string, labels ...string) float64 {
 	var sum float64
 	for line := range strings.Lines(page) {
 		lacks := func(label string) bool { return !strings.Contains(line, label) }
-		if !strings.HasPrefix(line, name+" ") && !strings.HasPrefix(line, name+"{") || slices.ContainsFunc(labels, lacks) {
+		if !strings.HasPrefix(line, name+" ") && !strings.HasPrefix(line, name+"{") ||
+			slices.ContainsFunc(labels, lacks) {
 			continue
 		}
 		value, err := strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndexByte(line, ' '):]), 64)

@@ -28,7 +28,8 @@ func (r Replica) FollowFrom(t T, source Endpoint, file, position string) {
 
 func (r Replica) follow(t T, source Endpoint, options []string) {
 	t.Helper()
-	change := "CHANGE REPLICATION SOURCE TO SOURCE_HOST='%s', SOURCE_PORT=%s, SOURCE_USER='%s', SOURCE_PASSWORD='%s', " +
+	change := "CHANGE REPLICATION SOURCE TO SOURCE_HOST='%s', SOURCE_PORT=%s, " +
+		"SOURCE_USER='%s', SOURCE_PASSWORD='%s', " +
 		"SOURCE_CONNECT_RETRY=1, SOURCE_RETRY_COUNT=1000, SOURCE_HEARTBEAT_PERIOD=0.05, GET_SOURCE_PUBLIC_KEY=1"
 	if r.Flavor == MariaDB {
 		change = "CHANGE MASTER TO MASTER_HOST='%s', MASTER_PORT=%s, MASTER_USER='%s', MASTER_PASSWORD='%s', " +

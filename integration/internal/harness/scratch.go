@@ -34,7 +34,8 @@ func removeAbandonedScratch(parent string) {
 	entries, _ := os.ReadDir(parent)
 	for _, entry := range entries {
 		var pid int
-		if _, err := fmt.Sscanf(entry.Name(), scratchPattern, &pid); err == nil && errors.Is(syscall.Kill(pid, 0), syscall.ESRCH) {
+		if _, err := fmt.Sscanf(entry.Name(), scratchPattern, &pid); err == nil &&
+			errors.Is(syscall.Kill(pid, 0), syscall.ESRCH) {
 			_ = os.RemoveAll(filepath.Join(parent, entry.Name()))
 		}
 	}

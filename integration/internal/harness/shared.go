@@ -55,7 +55,8 @@ func takeIdle(flavor Flavor) *Server {
 const (
 	accountsQuery = "SELECT user, host FROM mysql.user"
 	settingsQuery = "SHOW GLOBAL VARIABLES"
-	sessionsQuery = "SELECT id FROM information_schema.processlist WHERE id <> CONNECTION_ID() AND user <> 'system user'"
+	sessionsQuery = "SELECT id FROM information_schema.processlist WHERE id <> CONNECTION_ID() " +
+		"AND user <> 'system user'"
 	// SchemasQuery lists the schemas that are not the server's own.
 	SchemasQuery = "SELECT schema_name FROM information_schema.schemata " +
 		"WHERE schema_name NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema') ORDER BY 1"
@@ -88,7 +89,8 @@ func (s *Server) noteFreshState(db *sql.DB) (err error) {
 	if s.settings != nil {
 		return db.Ping()
 	}
-	if s.accounts, err = collect(db.Query(accountsQuery)); err == nil {
+	s.accounts, err = collect(db.Query(accountsQuery))
+	if err == nil {
 		s.settings, err = collect(db.Query(settingsQuery))
 	}
 	return err

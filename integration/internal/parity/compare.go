@@ -22,7 +22,8 @@ var (
 // Diff says how a proxied answer differs from the direct one, or returns "". With names, it also
 // compares what carries the names of schemas and tables: catalog rows, column origins and error texts.
 func Diff(statement Statement, direct, proxied Answer, names bool) string {
-	if direct.Error == mysql.ER_PARSE_ERROR && (proxied.Error == mysql.ER_PARSE_ERROR || proxied.Error == mysql.ER_UNKNOWN_ERROR) {
+	if direct.Error == mysql.ER_PARSE_ERROR &&
+		(proxied.Error == mysql.ER_PARSE_ERROR || proxied.Error == mysql.ER_UNKNOWN_ERROR) {
 		return "" // The proxy may refuse what it cannot read, and the server's message quotes the routed text.
 	}
 	if direct.Error != proxied.Error || names && direct.Message != proxied.Message {

@@ -41,7 +41,8 @@ func Play(t harness.T, endpoint harness.Endpoint, statements []Statement, prepar
 	answers := make([]Answer, len(statements))
 	for i, statement := range statements {
 		answer := &answers[i]
-		err := send(conn, statement, prepared, func(result *mysql.Result) { answer.add(result, ordered.MatchString(statement.SQL)) })
+		err := send(conn, statement, prepared,
+			func(result *mysql.Result) { answer.add(result, ordered.MatchString(statement.SQL)) })
 		if refusal, ok := errors.AsType[*mysql.MyError](err); ok {
 			answer.Error, answer.Message = refusal.Code, refusal.Message
 		} else if err != nil {
@@ -60,7 +61,8 @@ var (
 func send(conn *client.Conn, statement Statement, prepared bool, record func(*mysql.Result)) error {
 	var failure error
 	each := func(result *mysql.Result, err error) {
-		if failure = err; err == nil {
+		failure = err
+		if err == nil {
 			record(result)
 		}
 	}
@@ -88,7 +90,8 @@ func (a *Answer) add(result *mysql.Result, keepOrder bool) {
 	}
 	for _, column := range result.Fields {
 		a.Labels = append(a.Labels, string(column.Name))
-		a.Origins = append(a.Origins, fmt.Sprintf("%s.%s.%s in %s", column.Schema, column.OrgTable, column.OrgName, column.Table))
+		a.Origins = append(a.Origins, fmt.Sprintf("%s.%s.%s in %s", column.Schema, column.OrgTable, column.OrgName,
+			column.Table))
 	}
 	rows := make([]string, len(result.Values))
 	for i, values := range result.Values {

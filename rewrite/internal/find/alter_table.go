@@ -171,7 +171,8 @@ func (p *parser) alterEvent() routing.Event {
 		return routing.EventDropPrimaryKey
 	}
 	if p.at("ADD", "CONSTRAINT") {
-		if second = p.peek(2).Text; !p.dialect.Reserved(p.peek(2)) {
+		second = p.peek(2).Text
+		if !p.dialect.Reserved(p.peek(2)) {
 			second = p.peek(3).Text
 		}
 	}

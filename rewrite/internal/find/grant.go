@@ -19,7 +19,8 @@ func (p *parser) grant() {
 
 func (p *parser) privilegeLevel() {
 	kind := routing.KindTable
-	if next := p.peek(1).Text; p.atAny("TABLE", "PROCEDURE", "FUNCTION") && next != "TO" && next != "FROM" && next != "." {
+	if next := p.peek(1).Text; p.atAny("TABLE", "PROCEDURE", "FUNCTION") && next != "TO" && next != "FROM" &&
+		next != "." {
 		if !p.at("TABLE") {
 			kind = programKinds[p.token.Text]
 		}

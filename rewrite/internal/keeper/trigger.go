@@ -33,7 +33,8 @@ func (s survey) inOrder() bool {
 
 func (j *job) survey(t table) (s survey, err error) {
 	s.Table = history.Table{Name: t.target, History: t.policy.History}
-	if s.exists, err = history.IsTable(t.target, j.query); err != nil || !s.exists {
+	s.exists, err = history.IsTable(t.target, j.query)
+	if err != nil || !s.exists {
 		return s, err
 	}
 	definition, err := inspect.ReadTable(t.target, j.query)
@@ -42,10 +43,12 @@ func (j *job) survey(t table) (s survey, err error) {
 	}
 	s.Columns = definition.Columns
 	s.wanted = s.Triggers(t.policy.HistoryUpdates)
-	if s.updates, err = s.Update(j.query); err != nil {
+	s.updates, err = s.Update(j.query)
+	if err != nil {
 		return s, err
 	}
-	if s.present, err = j.triggersOn(t.target); err != nil {
+	s.present, err = j.triggersOn(t.target)
+	if err != nil {
 		return s, err
 	}
 	s.leftover, err = j.readNote(t)
@@ -99,7 +102,8 @@ func (j *job) verify(t table, mayCommit bool) error {
 	if mayCommit {
 		return cmp.Or(j.mend(t, false), j.release())
 	}
-	if s, err = j.survey(t); err != nil || s.inOrder() {
+	s, err = j.survey(t)
+	if err != nil || s.inOrder() {
 		return cmp.Or(err, j.accept(t, s))
 	}
 	j.keeper.swept = false
@@ -151,7 +155,8 @@ func (j *job) mend(t table, anew bool) error {
 			return err
 		}
 	}
-	if s, err = j.survey(t); err != nil {
+	s, err = j.survey(t)
+	if err != nil {
 		return err
 	}
 	return j.accept(t, s)

@@ -92,7 +92,8 @@ func (o *Ownership) changeFor(found *find.Statement, r *plan.Routes) (*change, e
 
 // ownedEntry checks an object and returns its entry: the ledger's, or a new one if it has none.
 func (o *Ownership) ownedEntry(found *find.Statement, b *plan.Binding) (entry routing.Entry, owned bool, err error) {
-	if owned, err = o.owns(b); err != nil {
+	owned, err = o.owns(b)
+	if err != nil {
 		return entry, false, err
 	}
 	if b.Guarded && !owned {

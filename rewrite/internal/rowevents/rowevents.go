@@ -106,7 +106,8 @@ func (t *Translator) rows(out []event.Event, e event.Event) ([]event.Event, erro
 		return nil, err
 	}
 	if keep {
-		if out, err = t.release(out); err != nil {
+		out, err = t.release(out)
+		if err != nil {
 			return nil, err
 		}
 	}

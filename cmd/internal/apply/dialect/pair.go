@@ -33,7 +33,8 @@ func NewPair(ctx context.Context, source, target *sqlconn.Conn) (*Pair, error) {
 		defaults: map[string]string{}, targetCollations: map[string]bool{},
 	}
 	var err error
-	if p.collations, err = readCollations(ctx, source); err != nil {
+	p.collations, err = readCollations(ctx, source)
+	if err != nil {
 		return nil, err
 	}
 	for _, c := range p.collations {

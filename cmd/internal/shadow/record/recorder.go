@@ -150,7 +150,8 @@ func (r *Recorder) run() {
 		time.Sleep(batchInterval)
 	}
 	r.queue.discard()
-	if err = errors.Join(err, r.options.Spool.Close()); err != nil {
+	err = errors.Join(err, r.options.Spool.Close())
+	if err != nil {
 		err = fmt.Errorf("cannot write: %w", err)
 		r.failure.Store(&err)
 	}

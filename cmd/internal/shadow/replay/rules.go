@@ -42,10 +42,12 @@ func NewRules(primary, shadow Side, objects catalog.Reader) (*Rules, error) {
 	r := &Rules{shadow: route{Side: shadow}, primary: route{Side: primary}}
 	r.shadow.URL.Database, r.primary.URL.Database = "", "" // each connection has its client's
 	var err error
-	if r.shadow.options, err = shadow.sessionOptions(nil); err != nil {
+	r.shadow.options, err = shadow.sessionOptions(nil)
+	if err != nil {
 		return nil, err
 	}
-	if r.fenced, err = shadow.sessionOptions(guard.Check); err != nil {
+	r.fenced, err = shadow.sessionOptions(guard.Check)
+	if err != nil {
 		return nil, err
 	}
 	if primary.URL.User != "" {
