@@ -76,3 +76,25 @@ func TestApplyBeyondTheWindow(t *testing.T) {
 	harness.Equal(t, target.Value(t, "SELECT COUNT(*) FROM archive.s_t"), fmt.Sprint(rows))
 	harness.Equal(t, target.Value(t, "SELECT COUNT(*) FROM tableroute.apply_window"), "256")
 }
+
+func TestApplyBeyondTheWholeSample(t *testing.T) {
+	if !harness.Soak() {
+		t.Skip("it takes 600,000 events")
+	}
+	const rows = 600_000 // of which one in four can be checked
+	target := newEventTarget(t, harness.MariaDB)
+	s := new(eventStream).snapshot("s", "t (id INT)")
+	var kept, lost strings.Builder
+	kept.WriteString(s.String())
+	for id := range rows {
+		s.lines = nil
+		if line := s.create("s.t", fmt.Sprintf(`{"id":%d}`, id)).String(); id%10_000 == 0 && id < 500_000 {
+			lost.WriteString(line)
+		} else {
+			kept.WriteString(line)
+		}
+	}
+	target.apply(kept.String())
+	harness.Contains(t, target.apply(kept.String()), "Applied 0 row changes")
+	target.wantStop(lost.String(), "ErrEventPosition", "has not been applied")
+}
