@@ -42,7 +42,8 @@ func eachPath(t *testing.T, rules string, test func(t *testing.T, p path)) {
 func TestHistoryFollowsItsTable(t *testing.T) {
 	t.Parallel()
 	eachPath(t, historyRule+"history-updates = true\n", func(t *testing.T, p path) {
-		p.exec("CREATE TABLE t (id INT PRIMARY KEY, a VARCHAR(9), b DECIMAL(6,3), c INT, twice INT AS (id * 2), UNIQUE "+
+		p.exec("CREATE TABLE t (id INT PRIMARY KEY, a VARCHAR(9), b DECIMAL(6,3), c INT, twice INT AS (id * 2), "+
+			"UNIQUE "+
 			"(a))",
 			"INSERT INTO t (id, a, b, c) VALUES (1, 'ninechars', 1.125, 5)",
 			"SET timestamp = 1600000000", "DELETE FROM t",
@@ -52,7 +53,8 @@ func TestHistoryFollowsItsTable(t *testing.T) {
 			"DROP TABLE t", "CREATE TABLE t (id CHAR(3))", "INSERT INTO t VALUES ('x'), ('x')", "DELETE FROM t LIMIT 1",
 			"RENAME TABLE t TO _t_old", "DROP TABLE _t_old",
 
-			"CREATE TABLE parts (id INT) PARTITION BY LIST (id) (PARTITION p1 VALUES IN (1), PARTITION p2 VALUES IN (2), "+
+			"CREATE TABLE parts (id INT) PARTITION BY LIST (id) (PARTITION p1 VALUES IN (1), "+
+				"PARTITION p2 VALUES IN (2), "+
 				"PARTITION p3 VALUES IN (3))",
 			"CREATE TABLE _parts_new (id INT)", "INSERT INTO parts VALUES (1), (2), (3)",
 			"ALTER TABLE parts EXCHANGE PARTITION p1 WITH TABLE _parts_new", "ALTER TABLE parts DROP PARTITION `p2`",
@@ -193,6 +195,38 @@ func TestServeThatStartsUnderAnApplierDoublesNoRow(t *testing.T) {
 	})
 }
 
+func TestServeHoldsDeletesWhileATableMovesToAnotherSchema(t *testing.T) {
+	t.Parallel()
+	eachQuickFlavor(t, func(t *testing.T, flavor harness.Flavor) {
+		target := harness.Shared(t, flavor)
+		proxy := harness.Serve(t, target.Endpoint,
+			historyRule+"[[sink.dispatchers]]\nmatcher = ['moved.*']\nhistory-table = '{table}_history'\n")
+		proxy.Exec(t, "CREATE DATABASE a", "CREATE DATABASE shop", "CREATE DATABASE moved", "CREATE TABLE a.x (id INT)",
+			"CREATE TABLE shop.t (id INT)", "INSERT INTO shop.t VALUES (1), (2)")
+		reader, mover, writer := target.Connect(t, ""), proxy.Connect(t, ""), proxy.Connect(t, "")
+		writer.Exec("DELETE FROM shop.t WHERE id = 1")
+		isWaiting := func(state string) bool {
+			return target.Value(t, "SELECT COUNT(*) FROM information_schema.processlist WHERE state = '"+state+
+				"'") != "0"
+		}
+
+		// A server locks tables in the order of their names, so this holds up the rename with shop.t still free.
+		reader.ExecAll("BEGIN", "SELECT * FROM a.x")
+		moved, deleted := make(chan error, 1), make(chan error, 1)
+		go func() { moved <- mover.Try("RENAME TABLE a.x TO a.y, shop.t TO moved.t") }()
+		harness.Eventually(t, "the rename to wait", func() bool { return isWaiting("Waiting for table metadata lock") })
+		go func() { deleted <- writer.Try("DELETE FROM shop.t") }()
+		harness.Eventually(t, "the delete to wait or end", func() bool {
+			return len(deleted) > 0 || isWaiting("User lock")
+		})
+		reader.Exec("COMMIT")
+		harness.Check(t, <-moved)
+		harness.Equal(t, harness.ErrorCode(<-deleted), 1146)
+		wantRows(t, target.Endpoint, "SELECT id FROM moved.t", "2")
+		proxy.WaitForLog(t, "has no triggers meanwhile")
+	})
+}
+
 // Writers wait at each statement that locks or renames their table, and get in as soon as it ends.
 func TestServeMissesNoRowWhileTheTableChanges(t *testing.T) {
 	t.Parallel()
@@ -243,7 +277,8 @@ func TestServeKeepsAHistoryThroughRealTools(t *testing.T) {
 	harness.Command(t, harness.Tool(t, "pt-online-schema-change"), "--no-version-check", "--execute",
 		"--recursion-method=none",
 		"--alter", "ADD n INT DEFAULT 5",
-		fmt.Sprintf("h=%s,P=%s,u=%s,p=%s,D=shop,t=t", proxy.Host(), proxy.Port(), harness.User, harness.Password)).Output()
+		fmt.Sprintf("h=%s,P=%s,u=%s,p=%s,D=shop,t=t", proxy.Host(), proxy.Port(), harness.User,
+			harness.Password)).Output()
 	conn := proxy.Connect(t, "shop")
 	conn.Exec("DELETE FROM t WHERE id = ?", 1)
 	dump := proxy.Client(t, "mysqldump", "shop").Output()
@@ -266,7 +301,8 @@ func TestServeKeepsAHistoryUnderAssignedGTIDs(t *testing.T) {
 		for n, statement := range []string{
 			"CREATE DATABASE shop", "CREATE TABLE shop.t (id INT)", "INSERT INTO shop.t VALUES (1), (2)",
 			"DELETE FROM shop.t WHERE id = 1", "ALTER TABLE shop.t ADD n INT DEFAULT 5", "TRUNCATE shop.t",
-			"INSERT INTO shop.t VALUES (3, 3)", "RENAME TABLE shop.t TO shop._t_old", "RENAME TABLE shop._t_old TO shop.t",
+			"INSERT INTO shop.t VALUES (3, 3)", "RENAME TABLE shop.t TO shop._t_old",
+			"RENAME TABLE shop._t_old TO shop.t",
 		} {
 			conn.ExecAll(fmt.Sprintf("SET gtid_next = '%s:%d'", source, n+1), statement)
 		}

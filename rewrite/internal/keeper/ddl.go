@@ -252,7 +252,7 @@ func (c *Change) beforeRename() error {
 		var err error
 		switch to := c.tables[at]; {
 		case from.target.Schema != to.target.Schema:
-			err = j.dropOwnTriggers(from) // No server moves a table with triggers.
+			err = j.prepareMove(from)
 		case !from.policy.HasHistory() && to.policy.HasHistory():
 			err = j.anticipate(from, to)
 		}
@@ -261,6 +261,17 @@ func (c *Change) beforeRename() error {
 		}
 	}
 	return nil
+}
+
+// prepareMove drops a table's triggers, since no server moves them to another schema. Until the change ends,
+// this proxy's next writes find them missing and wait for the history's lock.
+func (j *job) prepareMove(t table) error {
+	if t.policy.HasHistory() {
+		j.keeper.shared.setReady(t.source, false)
+		j.keeper.notice(fmt.Sprintf("%s moves to another schema, and has no triggers meanwhile; rows that a statement "+
+			"already under way, or another proxy, deletes just then do not reach its history", t.source))
+	}
+	return j.dropOwnTriggers(t)
 }
 
 func (j *job) dropOwnTriggers(t table) error {
