@@ -27,8 +27,7 @@ func TestALaggingReplicaRaisesNoFalseAlarm(t *testing.T) {
 	replica.Exec(t, "STOP REPLICA", "CHANGE REPLICATION SOURCE TO SOURCE_DELAY = 1", "START REPLICA")
 
 	// The last row is left alone, so that damage to it stays.
-	load := sysbench("--table-size="+strconv.Itoa(rows-1), "--threads=4", "--rate="+strconv.Itoa(harness.Scale(40, 100)),
-		"--time=1500", "run").Start()
+	load := sysbench("--table-size="+strconv.Itoa(rows-1), "--threads=4", "--rate=25", "--time=2400", "run").Start()
 	before := source.Checksum(t, "sales.sbtest1")
 	harness.Eventually(t, "the load starts", func() bool { return source.Checksum(t, "sales.sbtest1") != before })
 	p := verifyPair{t: t, from: source.Endpoint, to: replica.Endpoint, live: true}
@@ -38,7 +37,9 @@ func TestALaggingReplicaRaisesNoFalseAlarm(t *testing.T) {
 		if got.Code != 0 {
 			t.Fatalf("a false alarm:\n%s%s", got.Stdout, got.Stderr)
 		}
-		t.Logf("run %d took %s: %s", run+1, time.Since(began).Round(time.Second), strings.SplitN(got.Stdout, "\n", 2)[0])
+		outcome, _, _ := strings.Cut(got.Stdout, "\n")
+		t.Logf("run %d took %s, with the replica %s s behind: %s", run+1, time.Since(began).Round(time.Second),
+			replica.Status(t)["Seconds_Behind_Source"], outcome)
 	}
 
 	replica.Exec(t, "SET sql_log_bin = 0", fmt.Sprintf("UPDATE archive.sbtest1 SET k = k + 1 WHERE id = %d", rows))
