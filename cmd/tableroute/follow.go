@@ -110,7 +110,7 @@ func reportOutcomes(in invocation, outcomes []follow.Outcome, clean bool) error 
 		case outcome.CaughtUp:
 			state = "caught up at " + outcome.Position
 		case outcome.Position == "":
-			state = "stopped before its first checkpoint"
+			state = "stopped before it was following; run it again to go on"
 		}
 		behind = behind || !outcome.CaughtUp
 		if _, err := fmt.Fprintf(in.App.Writer, "%s: %s\n", cmp.Or(outcome.Origin, "source"), state); err != nil {

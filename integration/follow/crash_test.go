@@ -3,7 +3,6 @@ package follow
 import (
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -71,6 +70,7 @@ func TestThreeOriginsSurviveKills(t *testing.T) {
 	random := rand.New(rand.NewPCG(firstSeed(), 2))
 	kill := func(n int) {
 		time.Sleep(time.Duration(random.IntN(300)) * time.Millisecond)
+		t.Logf("kill %d, after %d new snapshots: %v", n, strings.Count(process.Logs(), "a new snapshot"), origins())
 		switch n % 4 {
 		case 1:
 			target.Restart(t)
@@ -83,16 +83,28 @@ func TestThreeOriginsSurviveKills(t *testing.T) {
 	}
 
 	kills := harness.Scale(6, 40)
+	// MySQL needs a hand if it is killed in CREATE DATABASE; see TestDirectoriesLeftByACrash.
+	harness.Eventually(t, "the target's schemas", func() bool {
+		origins()
+		return len(target.Column(t, `SHOW DATABASES LIKE 'shop\_%'`)) == len(sources)
+	})
 	for n := range kills / 2 {
 		working("copying")
 		kill(n)
 	}
 	for _, name := range names {
-		harness.Eventually(t, "the copy of "+name, func() bool {
-			return slices.ContainsFunc(origins(), func(o originStatus) bool {
-				return o.Origin == name && o.State == "following"
+		// Patience is for each step, since a slow machine may take longer for them all. A copy bounds its rounds.
+		for last := (originStatus{}); last.State != "following"; {
+			harness.Eventually(t, "progress in the copy of "+name, func() bool {
+				for _, origin := range origins() {
+					if origin.Origin == name && (origin.State == "following" || origin.Rows != last.Rows) {
+						last = origin
+						return true
+					}
+				}
+				return false
 			})
-		})
+		}
 		watchBalance(t, target.Endpoint, "shop_"+name)
 	}
 	for n := range kills / 2 {

@@ -31,6 +31,11 @@ var scenarios = []scenario{
 	{name: "large rows and transactions", only: harness.MySQL, run: largeChanges},
 	{name: "what only MySQL logs", only: harness.MySQL, run: mySQLFeatures},
 	{name: "what only MariaDB logs", only: harness.MariaDB, run: mariaDBFeatures},
+	{name: "deadlocks anywhere", only: harness.MariaDB, run: deadlocksAnywhere},
+	{name: "a small table with endless DDL", run: smallTableWithEndlessDDL},
+	{name: "a large table with endless DDL", only: harness.MariaDB, run: largeTableWithEndlessDDL},
+	{name: "a view's change across a lost connection", run: viewChangeAcrossALostConnection},
+	{name: "an XA commit without its prepare", only: harness.MariaDB, run: commitWithoutPrepare},
 	{name: "a damaged event", run: damagedEvent},
 	{name: "a purged log", run: purgedLog},
 }

@@ -11,8 +11,12 @@ import (
 // UserLockDeadlock is ER_USER_LOCK_DEADLOCK, which package mysql lacks.
 const UserLockDeadlock = 3058
 
-// SchemaDirectoryLeft is ER_SCHEMA_DIR_UNKNOWN: MySQL has a directory for a schema that it does not know.
-const SchemaDirectoryLeft = 3681
+// MySQL's errors for a schema that is on its disk or in its dictionary, but not in both.
+const (
+	schemaDirExists  = 3678
+	schemaDirMissing = 3679
+	schemaDirUnknown = 3681
+)
 
 // IsServerError reports whether err is a server's answer.
 func IsServerError(err error) bool {
@@ -32,4 +36,17 @@ func IsNoTable(err error) bool { return HasCode(err, mysql.ER_NO_SUCH_TABLE, mys
 // IsNoObject is IsNoTable for routines, triggers and events as well.
 func IsNoObject(err error) bool {
 	return IsNoTable(err) || HasCode(err, mysql.ER_SP_DOES_NOT_EXIST, mysql.ER_TRG_DOES_NOT_EXIST, mysql.ER_EVENT_DOES_NOT_EXIST)
+}
+
+// IsContention reports whether a statement has lost to another that ran beside it, so that its transaction may work
+// on another try.
+func IsContention(err error) bool {
+	return HasCode(err, mysql.ER_LOCK_DEADLOCK, mysql.ER_LOCK_WAIT_TIMEOUT,
+		mysql.ER_TABLE_DEF_CHANGED, mysql.ER_WARN_I_S_SKIPPED_TABLE)
+}
+
+// IsStrayDirectory reports whether a schema's directory is not as the server's dictionary has it.
+// A crash during CREATE or DROP DATABASE can leave that.
+func IsStrayDirectory(err error) bool {
+	return HasCode(err, schemaDirExists, schemaDirMissing, schemaDirUnknown, mysql.ER_DB_DROP_RMDIR)
 }

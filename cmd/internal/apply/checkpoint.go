@@ -87,7 +87,7 @@ const holderName = "(holder)"
 // takeOrigin locks the origin. Writing a new token waits for the commits that an earlier holder's loaders
 // have under way, since they hold no lock of their own, and fails their later ones.
 func (w *Writer) takeOrigin() error {
-	subject := "the origin " + strconv.Quote(w.options.Origin)
+	subject := originSubject(w.options.Origin)
 	if err := w.endLostHolder(subject); err != nil {
 		return err
 	}
@@ -102,6 +102,8 @@ func (w *Writer) takeOrigin() error {
 		checkpointCondition(w.options.Origin, holderName) + " AND value='" + token + "'"}
 	return w.store.write(string(w.Saved(holderName, Blob(token)).AppendSQL(nil)))
 }
+
+func originSubject(origin string) string { return "the origin " + strconv.Quote(origin) }
 
 // hold is the connection on which this process last took an origin's lock, and the token that it wrote.
 type hold struct {

@@ -7,8 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/go-mysql-org/go-mysql/mysql"
-
 	"github.com/tableroute/tableroute/internal/mysqlerr"
 )
 
@@ -86,7 +84,7 @@ func (c *committer) stream(b *batch, rows []row, last bool) error {
 	if failure := c.script.rollback(); failure != nil && !errors.Is(err, ErrLost) {
 		return fmt.Errorf("%w, after %w", failure, err)
 	}
-	if isContention(err) {
+	if mysqlerr.IsContention(err) {
 		return startOver(err)
 	}
 	return err
@@ -103,9 +101,9 @@ func (c *committer) commit(b *batch, first, last int) error {
 		err := c.try(b, first, last, oneByOne)
 		_, refused := errors.AsType[*rowError](err)
 		switch {
-		case isContention(err) && attempt < maxAttempts:
+		case mysqlerr.IsContention(err) && attempt < maxAttempts:
 			time.Sleep(rand.N(time.Duration(attempt) * 20 * time.Millisecond))
-		case isContention(err):
+		case mysqlerr.IsContention(err):
 			return placed(b.ends[first].at, startOver(err))
 		case !refused:
 			return placed(b.ends[first].at, err)
@@ -190,10 +188,6 @@ func (c *committer) abandon() error {
 	defer c.target.mu.Unlock()
 	c.streaming, c.streamed = false, 0
 	return c.script.rollback()
-}
-
-func isContention(err error) bool {
-	return mysqlerr.HasCode(err, mysql.ER_LOCK_DEADLOCK, mysql.ER_LOCK_WAIT_TIMEOUT)
 }
 
 // startOver is for contention that the writer cannot outlast by itself.

@@ -86,7 +86,7 @@ func (w *rowWriter) tryInserts(rows []row) (count int, inserted bool, err error)
 		s.text = append(s.text, values...)
 	}
 	err = cmp.Or(s.add(anyRows(first)), s.send())
-	if mysqlerr.IsServerError(err) && !isContention(err) {
+	if mysqlerr.IsServerError(err) && !mysqlerr.IsContention(err) {
 		return count, false, nil
 	}
 	return count, err == nil, err

@@ -71,7 +71,7 @@ func (c *schemaChange) apply() (Outcome, error) {
 // them, the tables tell whether it ran: they look as they did before, or they do not.
 func (c *schemaChange) runOnce(known journalEntry, targets []routing.Name) (Outcome, error) {
 	w, st := c.writer, c.statement
-	now, err := w.journal.fingerprint(c.analysis.Outline, targets)
+	now, err := c.fingerprint(targets)
 	if err != nil {
 		return Unchanged, err
 	}
@@ -106,6 +106,17 @@ func (c *schemaChange) runOnce(known journalEntry, targets []routing.Name) (Outc
 		return Unchanged, refusedDDL(err) // The journal must go on saying that the history has the rows.
 	}
 	return Unchanged, errors.Join(refusedDDL(err), w.journal.cancel(st.ID))
+}
+
+func (c *schemaChange) fingerprint(targets []routing.Name) (uint64, error) {
+	if c.statement.ID == (StatementID{}) {
+		return 0, nil // The journal will not keep it.
+	}
+	// A server prints a view with shorter names in the default schema, which the next connection would not have.
+	if err := c.writer.session.use(Statement{}); err != nil {
+		return 0, err
+	}
+	return c.writer.journal.fingerprint(c.analysis.Outline, targets)
 }
 
 func refusedDDL(err error) error {

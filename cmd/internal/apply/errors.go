@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
+	"github.com/tableroute/tableroute/internal/mysqlerr"
 	"github.com/tableroute/tableroute/internal/sqlconn"
 	"github.com/tableroute/tableroute/routing"
 )
@@ -68,12 +69,22 @@ func markLost(err error) error {
 	return err
 }
 
+// explainDirectory adds the cause and the fix to an error that no statement can mend.
+func explainDirectory(err error) error {
+	if !mysqlerr.IsStrayDirectory(err) {
+		return err
+	}
+	return fmt.Errorf("%w (a crash of the target during CREATE or DROP DATABASE can leave this: on the target's host, "+
+		"move the schema's directory out of the data directory, or make an empty one if it is missing, "+
+		"and then start again)", err)
+}
+
 var quotedValue = regexp.MustCompile(`(?s)(value:? |entry |near )'.*?'( for (?:key|column|function) | at line |$)`)
 
 // withoutValues keeps row data out of the server's messages, which end up in logs.
 func withoutValues(err error) error {
 	refusal, ok := errors.AsType[*mysql.MyError](err)
-	if !ok {
+	if !ok || mysqlerr.IsStrayDirectory(err) {
 		return err
 	}
 	message := quotedValue.ReplaceAllString(refusal.Message, "$1'...'$2")

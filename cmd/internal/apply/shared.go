@@ -21,7 +21,7 @@ import (
 type sharedChange struct {
 	*schemaChange
 	participants []*participant
-	scratch      *scratch
+	scratch      *memberCopies
 	loaded       bool     // the copies have rows
 	staged       []string // copy rows from the scratch schemas to histories
 }
@@ -219,7 +219,7 @@ func (c *sharedChange) change() error {
 		}
 	} else {
 		var err error
-		if c.scratch, err = openScratch(c.writer, c.schemas()); err != nil {
+		if c.scratch, err = openCopies(c.writer, c.schemas()); err != nil {
 			return err
 		}
 		defer c.scratch.close()

@@ -72,7 +72,7 @@ func (w *Writer) Execute(st Statement) error {
 // refusedRows explains the failure of a statement that was run at once, in the open transaction.
 func refusedRows(err error) error {
 	switch {
-	case isContention(err):
+	case mysqlerr.IsContention(err):
 		return startOver(err)
 	case mysqlerr.IsServerError(err):
 		return fmt.Errorf("%w: %w", ErrRow, withoutValues(err))

@@ -128,6 +128,9 @@ func (s *store) lockWithin(subject string, patience time.Duration) error {
 		return nil
 	}
 	began, name := time.Now(), s.lockName(subject)
+	if subject == originSubject("") {
+		subject = "to this target (this may also be a follow; give each source its own --origin)"
+	}
 	for attempt := 0; s.ctx.Err() == nil; attempt++ {
 		rows, err := s.target.Query("SELECT GET_LOCK(" + name + ", 1), IS_USED_LOCK(" + name + ")")
 		switch {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tableroute/tableroute/internal/dburl"
+	"github.com/tableroute/tableroute/internal/mysqlerr"
 	"github.com/tableroute/tableroute/internal/sqlconn"
 	"github.com/tableroute/tableroute/routing"
 )
@@ -102,7 +103,7 @@ func (t *target) change(statements ...string) error {
 		_, err := io.WriteString(t.dryRun, strings.Join(statements, ";\n")+";\n")
 		return err
 	}
-	return markLost(t.conn.Exec(t.ctx, statements...))
+	return explainDirectory(markLost(t.conn.Exec(t.ctx, statements...)))
 }
 
 // count is change for one statement, and returns how many rows it matched.
@@ -131,7 +132,7 @@ func (t *target) aside(statements ...string) error {
 	defer other.close()
 	// It may be waiting for that very transaction, which only a new start can end.
 	err = other.change(append([]string{"SET lock_wait_timeout = 60"}, statements...)...)
-	if isContention(err) {
+	if mysqlerr.IsContention(err) {
 		return startOver(err)
 	}
 	return err

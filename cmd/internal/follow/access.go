@@ -146,9 +146,13 @@ var probes = []struct{ privilege, statement string }{
 	{"INDEX", "DROP INDEX a ON {table}"},
 }
 
-// checkTargetAccess tries each schema that the run will write to.
-func (l *link) checkTargetAccess(ctx context.Context, inventory *snapshot.Inventory) (problems []error) {
-	schemas := []string{l.StatusSchema, l.ScratchSchema(0)}
+// checkTargetAccess tries each schema that the run will write to, and its own only if own is set.
+func (l *link) checkTargetAccess(ctx context.Context, inventory *snapshot.Inventory, own bool) (problems []error) {
+	scratch := l.ScratchPrefix() + "probe"
+	var schemas []string
+	if own {
+		schemas = []string{l.StatusSchema, scratch}
+	}
 	for _, table := range inventory.Tables {
 		if !slices.Contains(schemas, table.Target.Schema) {
 			schemas = append(schemas, table.Target.Schema)
@@ -168,8 +172,8 @@ func (l *link) checkTargetAccess(ctx context.Context, inventory *snapshot.Invent
 				return []error{err}
 			}
 		}
-		if schema == l.ScratchSchema(0) {
-			schema = l.StatusSchema + "_scratch_%"
+		if schema == scratch {
+			schema = l.ScratchPrefix() + "%"
 		}
 		if len(missing) > 0 {
 			problems = append(problems, lacks(ctx, "target", l.target, strings.Join(missing, ", "),
@@ -177,12 +181,4 @@ func (l *link) checkTargetAccess(ctx context.Context, inventory *snapshot.Invent
 		}
 	}
 	return problems
-}
-
-// explainStatus adds the fix to a failure to read the status tables.
-func (l *link) explainStatus(ctx context.Context, err error) error {
-	if !isDenied(err) {
-		return err
-	}
-	return lacks(ctx, "target", l.target, "ALL", sqltext.Identifier(l.StatusSchema+"%")+".*")
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/tableroute/tableroute/cmd/internal/apply/dialect"
 	"github.com/tableroute/tableroute/cmd/internal/apply/snapshot"
 	"github.com/tableroute/tableroute/cmd/internal/apply/sourcedef"
+	"github.com/tableroute/tableroute/internal/mysqlerr"
 	"github.com/tableroute/tableroute/internal/sqlconn"
 )
 
@@ -56,7 +57,7 @@ func (o *origin) outcome() Outcome {
 	return outcome
 }
 
-// run starts over from the target's checkpoints whenever either server is lost. It returns nil when ctx ends.
+// run starts over from the target's checkpoints after each error that may pass. It returns nil when ctx ends.
 func (o *origin) run(ctx context.Context) error {
 	options := apply.WriterOptions{
 		Origin: o.source.Origin, Exclusive: true, RefuseTriggers: true, Committed: o.noteCommit,
@@ -64,7 +65,7 @@ func (o *origin) run(ctx context.Context) error {
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		began := time.Now()
 		err := o.engine.Run(ctx, options, func(w *apply.Writer) error { return o.attempt(ctx, w) })
-		passing := sqlconn.IsTransient(err) || errors.Is(err, apply.ErrLost)
+		passing := isPassing(err)
 		switch {
 		case err == nil:
 			o.caughtUp = true
@@ -84,6 +85,11 @@ func (o *origin) run(ctx context.Context) error {
 			return nil
 		}
 	}
+}
+
+// isPassing reports whether an error may be gone on another try: a server was away, or a statement lost to another.
+func isPassing(err error) bool {
+	return sqlconn.IsTransient(err) || errors.Is(err, apply.ErrLost) || mysqlerr.IsContention(err)
 }
 
 func (o *origin) noteCommit(checkpoints []apply.Checkpoint) {

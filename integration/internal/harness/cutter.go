@@ -2,6 +2,7 @@ package harness
 
 import (
 	"bytes"
+	endian "encoding/binary"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -12,6 +13,7 @@ import (
 type Cutter struct {
 	Endpoint
 	delay atomic.Int64
+	edit  atomic.Pointer[func(query string) string]
 
 	mu       sync.Mutex
 	thawed   sync.Cond
@@ -102,6 +104,20 @@ func (c *Cutter) Freeze(frozen bool) {
 
 // Delay adds some time to each round trip.
 func (c *Cutter) Delay(d time.Duration) { c.delay.Store(int64(d)) }
+
+// Edit sends the server what a function makes of each short, unencrypted query. The query waits for it.
+func (c *Cutter) Edit(edit func(query string) string) { c.edit.Store(&edit) }
+
+func (c *Cutter) edited(request []byte) []byte {
+	const header, comQuery = 4, 3
+	edit := c.edit.Load()
+	whole := len(request) > header && int(endian.LittleEndian.Uint32(request)) == len(request)-header
+	if edit == nil || !whole || request[header] != comQuery {
+		return request
+	}
+	query := (*edit)(string(request[header+1:]))
+	return append(append(endian.LittleEndian.AppendUint32(nil, uint32(len(query)+1)), comQuery), query...)
+}
 
 // LoseRequest cuts the next connection that sends text, before the server gets it. The channel is closed then.
 // The text must be unencrypted and near the start of its request.
@@ -221,7 +237,11 @@ func (c *Cutter) pump(l *link, to, from net.Conn, pass func([]byte) bool) {
 		if err != nil || !pass(buffer[:n]) {
 			return
 		}
-		if _, err := to.Write(buffer[:n]); err != nil {
+		data := buffer[:n]
+		if from == l.client {
+			data = c.edited(data)
+		}
+		if _, err := to.Write(data); err != nil {
 			return
 		}
 	}

@@ -18,13 +18,18 @@ import (
 type Activity struct {
 	firstDDL   map[routing.Name]Position
 	lastChange map[routing.Name]Position
+	// defaults holds the schemas that were created or altered, which does nothing to a table.
+	defaults map[routing.Name]bool
 	// programs is set by DDL on a routine, a trigger or a scheduled event.
 	programs bool
 }
 
 // Scan reads a stretch of a source's log, without applying it.
 func Scan(ctx context.Context, o *sourcedef.Origin, from, to Position) (*Activity, error) {
-	a := &Activity{firstDDL: map[routing.Name]Position{}, lastChange: map[routing.Name]Position{}}
+	a := &Activity{
+		firstDDL: map[routing.Name]Position{}, lastChange: map[routing.Name]Position{},
+		defaults: map[routing.Name]bool{},
+	}
 	reader := o.NewReader()
 	err := logOf(o).Read(ctx, from, to, func(t *dump.Transaction) (keep bool, err error) {
 		if t.Ending == dump.XACommit || t.Fault != nil {
@@ -68,7 +73,11 @@ func (a *Activity) add(o *sourcedef.Origin, reader *sourcedef.Reader, event dump
 func (a *Activity) addDDL(o *sourcedef.Origin, l logged, at Position) {
 	a.programs = a.programs || l.analysis.Automatic || len(l.analysis.Names) == 0 && l.kind.Subject == dialect.Other
 	for _, name := range l.analysis.Names {
-		if o.HoldsData(name.Schema) {
+		switch {
+		case !o.HoldsData(name.Schema):
+		case l.kind.Subject == dialect.Schema && l.kind.Verb != "DROP" && !l.kind.Replaces:
+			a.defaults[name] = true
+		default:
 			a.define(name, at)
 		}
 	}
@@ -86,7 +95,7 @@ func covering(table routing.Name) []routing.Name {
 }
 
 // HasDDL reports whether anything was created, changed or dropped.
-func (a *Activity) HasDDL() bool { return a.programs || len(a.firstDDL) > 0 }
+func (a *Activity) HasDDL() bool { return a.programs || len(a.firstDDL)+len(a.defaults) > 0 }
 
 // Defines reports whether DDL may have touched an object. A schema is a table without a name.
 func (a *Activity) Defines(kind routing.Kind, name routing.Name) bool {
@@ -94,19 +103,27 @@ func (a *Activity) Defines(kind routing.Kind, name routing.Name) bool {
 		_, found := a.firstDDL[name]
 		return found
 	}
-	return kind != routing.KindTable && a.programs || slices.ContainsFunc(covering(name), touched)
+	return kind != routing.KindTable && a.programs || a.defaults[name] || slices.ContainsFunc(covering(name), touched)
 }
 
-// Overlaps reports whether DDL in both stretches may have touched one object.
-func (a *Activity) Overlaps(b *Activity) bool {
+// Overlap finds an object that DDL in both stretches may have touched, among those that matter.
+// The zero name stands for one that is not known.
+func (a *Activity) Overlap(b *Activity, matters func(routing.Name) bool) (name routing.Name, found bool) {
 	for _, pair := range [][2]*Activity{{a, b}, {b, a}} {
-		for name := range pair[0].firstDDL {
-			if pair[1].Defines(routing.KindTable, name) || name.Table == "" && pair[1].programs {
-				return true
+		one, other := pair[0], pair[1]
+		for name := range one.firstDDL {
+			both := other.Defines(routing.KindTable, name) || name.Table == "" && other.programs
+			if both && (name.Table == "" || matters(name)) {
+				return name, true
+			}
+		}
+		for schema := range one.defaults {
+			if other.Defines(routing.KindTable, schema) && matters(schema) {
+				return schema, true
 			}
 		}
 	}
-	return a.programs && b.programs
+	return routing.Name{}, a.programs && b.programs
 }
 
 // DefinedBefore reports whether DDL touched a table before a position.

@@ -77,18 +77,34 @@ func (p *preparedSet) find(ctx context.Context, commit *dump.Transaction) (*dump
 		if !file.Before(end) {
 			continue
 		}
-		err := logOf(p.origin).Read(ctx, file, end, func(t *dump.Transaction) (keep bool, err error) {
-			keep = t.Ending == dump.XAPrepare && t.XID == commit.XID && t.Start.Before(end)
-			if keep {
-				p.keep(t)
-			}
-			return keep, nil
-		})
+		mentioned, err := p.search(ctx, commit.XID, file, end)
 		if t := p.byXID[commit.XID]; t != nil || err != nil {
 			return t, err
+		}
+		if mentioned {
+			// To apply the earlier changes again would double them, and to apply none might lose some.
+			return nil, fmt.Errorf("%w: the XA transaction %s commits, but has no prepare since it last ended; "+
+				"the source has logged its outcome twice, as it may after a crash, or has not logged its changes",
+				ErrBroken, commit.XID)
 		}
 		end = file
 	}
 	return nil, fmt.Errorf("%w: the XA transaction %s was prepared in a file that the source has purged",
 		ErrPurged, commit.XID)
+}
+
+// search keeps the prepare of a name that a stretch of the log leaves without an outcome.
+func (p *preparedSet) search(ctx context.Context, xid string, from, to Position) (mentioned bool, err error) {
+	err = logOf(p.origin).Read(ctx, from, to, func(t *dump.Transaction) (keep bool, err error) {
+		if t.XID != xid || !t.Start.Before(to) {
+			return false, nil
+		}
+		mentioned, keep = true, t.Ending == dump.XAPrepare
+		p.drop(xid)
+		if keep {
+			p.keep(t)
+		}
+		return keep, nil
+	})
+	return mentioned, err
 }

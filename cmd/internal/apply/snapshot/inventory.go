@@ -71,7 +71,7 @@ type selection func(routing.Kind, routing.Name) bool
 // read replaces what the inventory has of some objects with what the source has now.
 func (inv *Inventory) read(ctx context.Context, o *sourcedef.Origin, source *sqlconn.Conn, selected selection) error {
 	inv.forget(selected)
-	query := pastDeadlocks(source.Bind(ctx))
+	query := source.Bind(ctx)
 	schemas, err := inspect.Schemas(query)
 	if err != nil {
 		return err
@@ -92,7 +92,7 @@ func (inv *Inventory) read(ctx context.Context, o *sourcedef.Origin, source *sql
 		err := inv.add(o, object, query)
 		switch {
 		case err == nil, mysqlerr.IsNoObject(err):
-		case source.Lost():
+		case source.Lost(), mysqlerr.IsContention(err):
 			return err
 		default:
 			inv.problems = append(inv.problems, problem{object, err})
@@ -133,7 +133,7 @@ func (inv *Inventory) add(o *sourcedef.Origin, object inspect.Object, query insp
 		inv.omitted = append(inv.omitted, object.Name)
 	case object.IsView() && o.Follows(object.Name), isRoutine && o.Follows(routing.Name{Schema: object.Name.Schema}):
 		definition, err := inspect.ReadDefinition(object.Kind, object.Name, query)
-		if mysqlerr.IsServerError(err) {
+		if isRefusal(err) {
 			return fmt.Errorf("%w; the source's account needs SELECT and SHOW VIEW on it", err)
 		}
 		if err != nil {
@@ -144,11 +144,13 @@ func (inv *Inventory) add(o *sourcedef.Origin, object inspect.Object, query insp
 	return nil
 }
 
+func isRefusal(err error) bool { return mysqlerr.IsServerError(err) && !mysqlerr.IsContention(err) }
+
 const leaveItOut = "leave it out with [filter] rules"
 
 func (inv *Inventory) addTable(o *sourcedef.Origin, object inspect.Object, query inspect.Query) error {
 	definition, create, err := sourcedef.ReadTable(object.Name, object.Name, query)
-	if mysqlerr.IsServerError(err) {
+	if isRefusal(err) {
 		return fmt.Errorf("%w; the source's account needs SELECT on it", err)
 	}
 	if err != nil || definition == nil {

@@ -43,7 +43,8 @@ func (r *round) withoutKeys(table *Table) string {
 
 // addKeys adds the plain indexes that a table of the copy's own making still lacks.
 func (c *tableCopy) addKeys(w *worker) error {
-	if c.table.Sharing != routing.Exclusive || c.round.records.objects[objectKey(typeTable, c.table.Name)].Found {
+	found := c.round.records.objects[objectKey(typeTable, c.table.Name)].Found
+	if c.refusal != nil || c.table.Sharing != routing.Exclusive || found {
 		return nil
 	}
 	name, target, err := w.loader.Describe(c.table.Name)

@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -31,9 +30,6 @@ type Options struct {
 	Progress *Progress
 }
 
-// errOverlap is a round whose snapshot DDL has made useless.
-var errOverlap = errors.New("DDL ran on the source during the copy")
-
 // Copy makes the target equal to a snapshot of the source, and stores the checkpoints from which the log goes on.
 func Copy(ctx context.Context, o *sourcedef.Origin, w *apply.Writer, options Options) error {
 	source, err := sqlconn.Open(ctx, o.Source, readSettings(o))
@@ -41,11 +37,22 @@ func Copy(ctx context.Context, o *sourcedef.Origin, w *apply.Writer, options Opt
 		return err
 	}
 	defer source.Close()
-	c := &copier{origin: o, writer: w, source: source, options: options, unsteady: map[routing.Name]bool{}}
+	c := &copier{
+		origin: o, writer: w, source: source, options: options,
+		unsteady: map[routing.Name]bool{}, spoilt: spoilage{byTable: map[routing.Name]int{}},
+	}
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, time.Second) {
 		err := (&round{copier: c}).run(ctx)
-		if !errors.Is(err, errOverlap) && !errors.Is(err, errBusy) {
+		table, spoilt := spoiler(err)
+		switch {
+		case errors.Is(err, errBusy):
+		case !spoilt:
 			return err
+		default:
+			c.unsteady[table] = true
+			if err := c.spoilt.add(table, err); err != nil {
+				return err
+			}
 		}
 		o.Notice(fmt.Sprintf("%v; taking a new snapshot, and keeping the rows that still hold", err))
 		if err := clock.Sleep(ctx, pause); err != nil {
@@ -63,8 +70,7 @@ type copier struct {
 
 	// unsteady holds the tables on which DDL has been seen. They go first, to give it the least time.
 	unsteady map[routing.Name]bool
-	// overlaps counts the rounds that DDL has spoilt.
-	overlaps int
+	spoilt   spoilage
 }
 
 // round is one attempt.
@@ -91,12 +97,11 @@ func (r *round) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer r.view.close()
-	defer time.AfterFunc(time.Second<<min(r.overlaps, maxGuardDoublings), r.view.dropGuard).Stop()
-	err = r.copy(ctx, listed)
-	if errors.Is(err, errOverlap) {
-		r.overlaps++
+	if guard := r.view.guard; guard != nil {
+		patience := time.Second << min(r.spoilt.rounds, maxGuardDoublings)
+		defer time.AfterFunc(patience, func() { guard.letGo(ctx) }).Stop()
 	}
-	return err
+	return r.copy(ctx, listed)
 }
 
 func (r *round) copy(ctx context.Context, listed binlog.Position) error {
@@ -152,8 +157,8 @@ func (r *round) updateInventory(ctx context.Context, listed binlog.Position) err
 		if err != nil {
 			return err
 		}
-		if before.Overlaps(after) {
-			return errOverlap
+		if name, found := before.Overlap(after, r.origin.Follows); found {
+			return overlapError{name}
 		}
 	}
 	return errors.Join(r.inventory.Problems()...)
@@ -209,6 +214,7 @@ func (r *round) tableCopies() (early, late []*tableCopy) {
 		c := &tableCopy{
 			round: r, table: table,
 			locked: slices.Contains(r.view.lockedTables, table.Name), first: r.unsteady[table.Name],
+			guarded: slices.Contains(r.view.guarded, table.Name),
 		}
 		if table.Sharing == routing.ByKey || table.Sequence {
 			late = append(late, c)
@@ -222,28 +228,22 @@ func (r *round) tableCopies() (early, late []*tableCopy) {
 }
 
 func (r *round) copyInChunks(ctx context.Context, tables []*tableCopy) error {
-	pool := newPool(ctx, r.writer, r.view.readers)
-	defer pool.close()
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(r.options.Workers + 1)
-	group.Go(func() error { return r.copyLocked(ctx, tables) })
-	var unsteady sync.WaitGroup
+	var locked, others []*tableCopy
 	for _, c := range tables {
-		switch {
-		case c.locked:
-		case c.first:
-			unsteady.Add(1)
-			group.Go(func() error {
-				defer unsteady.Done()
-				return c.run(ctx, pool)
-			})
-		default:
-			unsteady.Wait()
-			r.view.dropGuard()
-			group.Go(func() error { return c.run(ctx, pool) })
+		if c.locked {
+			locked = append(locked, c)
+		} else {
+			others = append(others, c)
 		}
 	}
-	defer r.view.dropGuard()
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return r.copyLocked(ctx, locked) })
+	group.Go(func() error {
+		if err := r.readGuarded(ctx, others); err != nil {
+			return err
+		}
+		return r.copyInParallel(ctx, others)
+	})
 	return group.Wait()
 }
 
@@ -252,17 +252,49 @@ func (r *round) copyLocked(ctx context.Context, tables []*tableCopy) error {
 	if r.view.locker == nil {
 		return nil
 	}
-	pool := newPool(ctx, r.writer, []*reader{r.view.locker})
+	if err := r.readThrough(ctx, r.view.locker, tables); err != nil {
+		return err
+	}
+	return r.view.locker.Exec(ctx, "UNLOCK TABLES")
+}
+
+// readGuarded reads the tables whose DDL waits, and then lets that go on.
+func (r *round) readGuarded(ctx context.Context, tables []*tableCopy) error {
+	if r.view.guard == nil {
+		return nil
+	}
+	defer r.view.guard.letGo(ctx)
+	guarded := slices.DeleteFunc(slices.Clone(tables), func(c *tableCopy) bool { return !c.guarded })
+	return r.readThrough(ctx, r.view.guard, guarded)
+}
+
+func (r *round) readThrough(ctx context.Context, holder *reader, tables []*tableCopy) error {
+	pool := newPool(ctx, r.writer, []*reader{holder})
 	defer pool.close()
 	for _, c := range tables {
-		if !c.locked {
-			continue
-		}
-		if err := c.run(ctx, pool); err != nil {
+		if err := c.read(ctx, pool); err != nil {
 			return err
 		}
 	}
-	return r.view.locker.Exec(ctx, "UNLOCK TABLES")
+	return nil
+}
+
+func (r *round) copyInParallel(ctx context.Context, tables []*tableCopy) error {
+	pool := newPool(ctx, r.writer, r.view.readers)
+	defer pool.close()
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(r.options.Workers)
+	for _, c := range tables {
+		group.Go(func() error {
+			if !c.guarded {
+				if err := c.read(ctx, pool); err != nil {
+					return err
+				}
+			}
+			return pool.use(ctx, c.addKeys)
+		})
+	}
+	return group.Wait()
 }
 
 // checkOverlap looks for DDL that came after the snapshot and before a table was read to its end.
@@ -279,7 +311,7 @@ func (r *round) checkOverlap(ctx context.Context, tables []*tableCopy) error {
 	for _, c := range tables {
 		switch {
 		case activity.DefinedBefore(c.table.Name, c.readUntil):
-			overlap = fmt.Errorf("%w of %s", errOverlap, c.table.Name)
+			overlap = overlapError{c.table.Name}
 		case c.refusal != nil:
 			return c.refusal
 		}

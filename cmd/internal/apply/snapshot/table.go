@@ -12,7 +12,6 @@ import (
 	"github.com/tableroute/tableroute/cmd/internal/apply/binlog"
 	"github.com/tableroute/tableroute/cmd/internal/apply/sourcedef"
 	"github.com/tableroute/tableroute/internal/inspect"
-	"github.com/tableroute/tableroute/internal/mysqlerr"
 	"github.com/tableroute/tableroute/internal/sqlconn"
 	"github.com/tableroute/tableroute/routing"
 )
@@ -25,10 +24,11 @@ const (
 
 // tableCopy is the work of one round on one table.
 type tableCopy struct {
-	round  *round
-	table  *Table
-	locked bool // its engine has no snapshots
-	first  bool // DDL has been seen on it
+	round   *round
+	table   *Table
+	locked  bool // its engine has no snapshots
+	guarded bool // the view keeps DDL off it
+	first   bool // DDL has been seen on it
 
 	// readUntil is where the source's log ended when the table had been read.
 	readUntil binlog.Position
@@ -47,17 +47,8 @@ func (c *tableCopy) compare(other *tableCopy) int {
 	return 1
 }
 
-// sourceError tells the source's answer from the target's.
-type sourceError struct{ error }
-
-func fromSource(err error) error {
-	if mysqlerr.IsServerError(err) {
-		return sourceError{err}
-	}
-	return err
-}
-
-func (c *tableCopy) run(ctx context.Context, pool *pool) error {
+// read brings all the table's rows to the target.
+func (c *tableCopy) read(ctx context.Context, pool *pool) error {
 	left, err := c.review(ctx, pool)
 	if err == nil {
 		err = c.copyRest(ctx, pool, left)
@@ -65,28 +56,20 @@ func (c *tableCopy) run(ctx context.Context, pool *pool) error {
 	if err := c.noteRefusal(err); err != nil {
 		return err
 	}
-	return pool.use(ctx, func(w *worker) error {
-		if err := c.noteEnd(ctx, w); err != nil || c.refusal != nil {
-			return err
-		}
-		return c.addKeys(w)
-	})
+	return pool.use(ctx, func(w *worker) error { return c.noteEnd(ctx, w) })
 }
 
 // noteRefusal returns any other error.
 func (c *tableCopy) noteRefusal(err error) error {
-	if refusal, refused := err.(sourceError); refused { //nolint:errorlint // It is never wrapped.
-		if isDeadlock(refusal.error) { // It has ended the reader's snapshot, so the round cannot go on.
-			return fmt.Errorf("%w of %s", errOverlap, c.table.Name)
-		}
-		c.refusal = fmt.Errorf("cannot read %s on the source: %w", c.table.Name, refusal.error)
+	if isSurvivable(err) {
+		c.refusal = err
 		return nil
 	}
 	return err
 }
 
 func (c *tableCopy) noteEnd(ctx context.Context, w *worker) (err error) {
-	c.readUntil, err = binlog.End(ctx, w.reader.Conn)
+	c.readUntil, err = w.reader.logEnd(ctx)
 	return err
 }
 

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
@@ -37,43 +36,14 @@ type view struct {
 	// locker holds read locks on the tables whose engines have no snapshots. It is nil if there are none.
 	locker       *reader
 	lockedTables []routing.Name
-	// guard keeps DDL off some tables, until dropGuard. It is nil if there are none.
-	guard     *reader
-	guarded   []routing.Name
-	dropGuard func()
-}
-
-// reader is a connection of a view. Text comes from it in each column's own charset.
-type reader struct {
-	*sqlconn.Conn
-	inSnapshot bool
-}
-
-// release gives up the metadata locks that reading took. DDL would wait for them, and writers for the DDL.
-func (r *reader) release(ctx context.Context) error {
-	if !r.inSnapshot {
-		return nil
-	}
-	return r.Exec(ctx, "ROLLBACK TO SAVEPOINT start")
-}
-
-func openReader(ctx context.Context, o *sourcedef.Origin) (*reader, error) {
-	options := readSettings(o)
-	options.Settings += ", character_set_results = binary"
-	conn, err := sqlconn.Open(ctx, o.Source, options)
-	if err != nil {
-		return nil, err
-	}
-	if err := conn.Exec(ctx, "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ"); err != nil {
-		conn.Close()
-		return nil, err
-	}
-	return &reader{Conn: conn}, nil
+	// guard is a further reader, which keeps DDL off some tables until it lets go. It is nil if there are none.
+	guard   *reader
+	guarded []routing.Name
 }
 
 func openView(ctx context.Context, o *sourcedef.Origin, source *sqlconn.Conn, readers int, guarded []routing.Name,
 ) (*view, error) {
-	v := &view{guarded: guarded, dropGuard: func() {}}
+	v := &view{guarded: guarded}
 	err := v.connect(ctx, o, source, readers)
 	if err == nil {
 		err = v.freeze(ctx, source)
@@ -97,14 +67,13 @@ func (v *view) connect(ctx context.Context, o *sourcedef.Origin, source *sqlconn
 		}
 		v.readers = append(v.readers, r)
 	}
-	if err := v.allowRelease(ctx, o); err != nil {
-		return err
-	}
 	if len(v.guarded) > 0 {
 		if v.guard, err = openReader(ctx, o); err != nil {
 			return err
 		}
-		v.dropGuard = sync.OnceFunc(v.guard.Close)
+	}
+	if err := v.allowRelease(ctx, o); err != nil {
+		return err
 	}
 	if v.lockedTables, err = tablesWithoutSnapshots(ctx, o, source); err == nil && len(v.lockedTables) > 0 {
 		v.locker, err = openReader(ctx, o)
@@ -112,16 +81,23 @@ func (v *view) connect(ctx context.Context, o *sourcedef.Origin, source *sqlconn
 	return err
 }
 
+func (v *view) inSnapshot() []*reader {
+	if v.guard == nil {
+		return v.readers
+	}
+	return append(slices.Clip(v.readers), v.guard)
+}
+
 // allowRelease is for MariaDB, where a rollback to a savepoint frees locks only in a session that is not logged.
 func (v *view) allowRelease(ctx context.Context, o *sourcedef.Origin) error {
 	if !o.Pair.Source.IsMariaDB() {
 		return nil
 	}
-	for _, r := range v.readers {
+	for _, r := range v.inSnapshot() {
 		err := r.Exec(ctx, "SET sql_log_bin = 0")
 		if mysqlerr.HasCode(err, mysql.ER_SPECIFIC_ACCESS_DENIED_ERROR) {
-			o.Notice("until the copy ends, DDL on the source will wait for it, and writers for that DDL; " +
-				"grant the source's account BINLOG ADMIN to avoid that")
+			o.Notice("DDL on a copied table of the source will wait until the whole copy ends, and will block that " +
+				"table's queries meanwhile; to avoid that, grant the source's account BINLOG ADMIN")
 			return nil
 		}
 		if err != nil {
@@ -147,7 +123,7 @@ func tablesWithoutSnapshots(ctx context.Context, o *sourcedef.Origin, source *sq
 func (v *view) checkEngines(ctx context.Context, o *sourcedef.Origin, source *sqlconn.Conn) error {
 	now, err := tablesWithoutSnapshots(ctx, o, source)
 	if err == nil && !slices.Equal(now, v.lockedTables) {
-		return errOverlap
+		return overlapError{}
 	}
 	return err
 }
@@ -174,20 +150,19 @@ func (v *view) freeze(ctx context.Context, source *sqlconn.Conn) error {
 		return unlockErr
 	}
 	switch {
-	case mysqlerr.HasCode(err, mysql.ER_LOCK_WAIT_TIMEOUT, mysql.ER_LOCK_DEADLOCK):
+	case mysqlerr.HasCode(err, mysql.ER_LOCK_WAIT_TIMEOUT):
 		return errBusy
 	case mysqlerr.IsNoTable(err):
-		return errOverlap
+		return overlapError{}
 	}
 	return err
 }
 
 func (v *view) start(ctx context.Context, source *sqlconn.Conn) (err error) {
-	for _, r := range v.readers {
-		if err := r.Exec(ctx, "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY", "SAVEPOINT start"); err != nil {
+	for _, r := range v.inSnapshot() {
+		if err := r.startSnapshot(ctx); err != nil {
 			return err
 		}
-		r.inSnapshot = true
 	}
 	if v.locker != nil {
 		locks := make([]string, len(v.lockedTables))
@@ -203,22 +178,11 @@ func (v *view) start(ctx context.Context, source *sqlconn.Conn) (err error) {
 	if v.position, err = binlog.End(ctx, source); err != nil || v.guard == nil {
 		return err
 	}
-	// A transaction keeps its lock on the definition of each table that it has opened.
-	if err := v.guard.Exec(ctx, "SET lock_wait_timeout = 1", "BEGIN"); err != nil {
-		return err
-	}
-	for _, name := range v.guarded {
-		err := v.guard.Exec(ctx, "SELECT 1 FROM "+sqltext.Qualified(name.Schema, name.Table)+" LIMIT 0")
-		if err != nil && !mysqlerr.IsNoTable(err) {
-			return err
-		}
-	}
-	return nil
+	return v.guard.hold(ctx, v.guarded)
 }
 
 func (v *view) close() {
-	v.dropGuard()
-	for _, r := range v.readers {
+	for _, r := range v.inSnapshot() {
 		r.Close()
 	}
 	if v.locker != nil {

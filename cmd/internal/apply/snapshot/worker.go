@@ -1,7 +1,6 @@
 package snapshot
 
 import (
-	"cmp"
 	"context"
 	"encoding/binary"
 	"fmt"
@@ -16,6 +15,7 @@ import (
 	"github.com/tableroute/tableroute/internal/inspect"
 	"github.com/tableroute/tableroute/internal/sqlconn"
 	"github.com/tableroute/tableroute/internal/sqltext"
+	"github.com/tableroute/tableroute/routing"
 )
 
 // worker is a connection to each side.
@@ -23,6 +23,8 @@ type worker struct {
 	reader *reader
 	loader *apply.Writer // nil until its first task
 	target *sqlconn.Conn // nil until it must read the target's rows
+	// failure has made it useless. Later tasks get that, and not what follows from it, such as a lost connection.
+	failure error
 }
 
 // pool lends workers to tasks, in the order in which those ask.
@@ -48,12 +50,19 @@ func (p *pool) use(ctx context.Context, task func(*worker) error) (err error) {
 		return context.Cause(ctx)
 	}
 	defer func() { p.idle <- w }()
+	if w.failure != nil {
+		return w.failure
+	}
 	if w.loader == nil {
 		if w.loader, err = p.writer.Loader(p.lifetime); err != nil {
 			return err
 		}
 	}
-	return task(w)
+	err = task(w)
+	if !isSurvivable(err) {
+		w.failure = err
+	}
+	return err
 }
 
 // close is for when no task runs.
@@ -69,9 +78,13 @@ func (p *pool) close() {
 	}
 }
 
-func (w *worker) nextRange(ctx context.Context, table *Table, after inspect.Bound, rows int) (inspect.Range, error) {
-	span, err := table.RangeKey().Next(table.Name, after, rows, w.reader.Bind(ctx))
-	return span, cmp.Or(w.reader.release(ctx), fromSource(err))
+func (w *worker) nextRange(ctx context.Context, table *Table, after inspect.Bound, rows int,
+) (span inspect.Range, err error) {
+	err = w.reader.read(ctx, table.Name, func() (err error) {
+		span, err = table.RangeKey().Next(table.Name, after, rows, w.reader.Bind(ctx))
+		return err
+	})
+	return span, err
 }
 
 // read returns the digest of a range's rows on the source, and calls use with each of them and its hash.
@@ -82,17 +95,20 @@ func (w *worker) read(ctx context.Context, table *Table, span inspect.Range, use
 	if key := table.RangeKey(); len(key) > 0 {
 		query += " WHERE " + key.Condition(span) + " ORDER BY " + keyList(key, "%s")
 	}
-	for row, err := range w.reader.Rows(ctx, query) {
-		if err != nil {
-			return sum, cmp.Or(w.reader.release(ctx), fromSource(err))
+	err = w.reader.read(ctx, table.Name, func() error {
+		for row, err := range w.reader.Rows(ctx, query) {
+			if err != nil {
+				return err
+			}
+			hash := h.hash(row)
+			sum.Rows, sum.Sum = sum.Rows+1, sum.Sum+hash
+			if err := use(row, hash); err != nil {
+				return err
+			}
 		}
-		hash := h.hash(row)
-		sum.Rows, sum.Sum = sum.Rows+1, sum.Sum+hash
-		if err := use(row, hash); err != nil {
-			return sum, err
-		}
-	}
-	return sum, w.reader.release(ctx)
+		return nil
+	})
+	return sum, err
 }
 
 type hasher struct {
@@ -208,10 +224,28 @@ func newSink(loader *apply.Writer, table *Table, progress *Progress) (*sink, err
 		Plan: plan, Op: apply.Copy, After: make([]apply.Value, len(fields)),
 		At: apply.Position{Log: table.Name.String()},
 	}}
+	_, target, err := loader.Describe(table.Name)
 	for _, field := range fields {
-		s.forms = append(s.forms, formOf(field.Column))
+		f := formOf(field.Column)
+		if f == formText && table.Sharing != routing.ByKey && takesBytes(target, field.Column) {
+			f = formBytes
+		}
+		s.forms = append(s.forms, f)
 	}
-	return s, nil
+	return s, err
+}
+
+// takesBytes reports whether a column's text can be written as bytes, which spares the server counting and converting
+// its characters. It must be stored just as on the source, and never be compared, as that of a unique key may be.
+func takesBytes(target inspect.Table, column inspect.Column) bool {
+	at := target.Position(column.Name)
+	if at < 0 || column.Collation == "" {
+		return false
+	}
+	there := target.Columns[at]
+	inKey := func(index inspect.Index) bool { return index.Unique && slices.Contains(index.Columns, there.Name) }
+	return there.Type == column.Type && there.Charset() == column.Charset() &&
+		!slices.ContainsFunc(target.Indexes, inKey)
 }
 
 func (s *sink) add(row sqlconn.Row) (err error) {

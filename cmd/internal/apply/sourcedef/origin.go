@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/tableroute/tableroute/cmd/internal/apply/dialect"
+	"github.com/tableroute/tableroute/cmd/internal/apply/scratch"
 	"github.com/tableroute/tableroute/internal/dburl"
 	"github.com/tableroute/tableroute/rewrite"
 	"github.com/tableroute/tableroute/routing"
@@ -44,7 +45,7 @@ func (o *Origin) Routed(name routing.Name) routing.Name {
 
 // HoldsData reports whether a schema is the user's. The source may itself be the target of another run.
 func (o *Origin) HoldsData(schema string) bool {
-	return !o.Router.IsExempt(schema) && schema != o.StatusSchema && !strings.HasPrefix(schema, o.scratchPrefix())
+	return !o.Router.IsExempt(schema) && schema != o.StatusSchema && !strings.HasPrefix(schema, o.ScratchPrefix())
 }
 
 // Follows reports whether a table or a schema is to be on the target.
@@ -52,7 +53,11 @@ func (o *Origin) Follows(name routing.Name) bool {
 	return o.HoldsData(name.Schema) && o.Router.InScope(o.Routed(name))
 }
 
-func (o *Origin) scratchPrefix() string { return o.StatusSchema + "_scratch_" }
+// ScratchPrefix starts the names of the schemas in which DDL is tried out.
+func (o *Origin) ScratchPrefix() string { return scratch.Prefix(o.statusSchema()) }
+
+// statusSchema returns the name as the target keeps it.
+func (o *Origin) statusSchema() string { return o.Routed(routing.Name{Schema: o.StatusSchema}).Schema }
 
 // Reader finds the names in the source's statements.
 type Reader struct {

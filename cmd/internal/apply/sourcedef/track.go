@@ -23,17 +23,17 @@ type Change struct {
 // Tracker keeps a catalog up with a source's DDL.
 type Tracker struct {
 	*Catalog
-	origin  *Origin
-	scratch scratch
+	origin *Origin
+	stage  stage
 }
 
 // NewTracker returns a tracker that changes a catalog. It connects to the target when it must.
 func NewTracker(o *Origin, catalog *Catalog) *Tracker {
-	return &Tracker{Catalog: catalog, origin: o, scratch: scratch{origin: o}}
+	return &Tracker{Catalog: catalog, origin: o, stage: stage{origin: o}}
 }
 
 // Close hangs up.
-func (t *Tracker) Close() { t.scratch.close() }
+func (t *Tracker) Close() { t.stage.close() }
 
 // Track changes the catalog as a statement changed the source, and returns the names that it may have changed.
 func (t *Tracker) Track(ctx context.Context, c Change) ([]routing.Name, error) {
@@ -85,7 +85,7 @@ func (t *Tracker) trackSchema(ctx context.Context, c Change, schema routing.Name
 	if c.Kind.Replaces {
 		changed = t.drop([]routing.Name{schema})
 	}
-	err = t.scratch.use(ctx, []string{schema.Schema}, func(s *rehearsal) error {
+	err = t.stage.use(ctx, []string{schema.Schema}, func(s *rehearsal) error {
 		if collation, exists := t.Collations[schema.Schema]; exists || c.Kind.Verb != "CREATE" {
 			if err := s.createSchema(schema.Schema, collation); err != nil {
 				return err
@@ -94,7 +94,7 @@ func (t *Tracker) trackSchema(ctx context.Context, c Change, schema routing.Name
 		if err := s.run(c.Statement); err != nil {
 			return err
 		}
-		t.Collations[schema.Schema], err = s.collation(schema.Schema)
+		t.Collations[schema.Schema], err = s.collation(schema)
 		return err
 	})
 	return append(changed, schema), explain(err)
@@ -111,7 +111,7 @@ func (t *Tracker) trackTables(ctx context.Context, c Change, names []routing.Nam
 			schemas = append(schemas, name.Schema)
 		}
 	}
-	return explain(t.scratch.use(ctx, schemas, func(s *rehearsal) error {
+	return explain(t.stage.use(ctx, schemas, func(s *rehearsal) error {
 		for _, schema := range schemas {
 			if err := s.createSchema(schema, t.Collations[schema]); err != nil {
 				return err
@@ -177,7 +177,7 @@ func explain(err error) error {
 
 // Adopt takes the definitions of tables from the target, where someone has brought them to this place in the log.
 func (t *Tracker) Adopt(ctx context.Context, names []routing.Name) error {
-	conn, err := t.scratch.connect(ctx)
+	conn, err := t.stage.connect(ctx)
 	if err != nil {
 		return err
 	}
