@@ -191,7 +191,7 @@ func TestServeThatStartsUnderAnApplierDoublesNoRow(t *testing.T) {
 		harness.Serve(t, target.Endpoint, historyRule).Exec(t, "DELETE FROM shop.t WHERE id = 2")
 		remove("3")
 		wantRows(t, target.Endpoint, "SELECT id FROM archive.t_history", "1", "2")
-		harness.Contains(t, process.Logs(), "tableroute serve keeps this history too")
+		process.WaitForLog(t, "tableroute serve keeps this history too")
 	})
 }
 

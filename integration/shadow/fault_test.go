@@ -116,7 +116,8 @@ func TestShadowDrainsAndRemembersADivergence(t *testing.T) {
 	m.Exec(t, "INSERT INTO sales.t VALUES (2)")
 	m.wantAlike(t)
 	harness.Equal(t, m.Metric(t, "tableroute_shadow_diverged"), 1.0)
-	harness.Contains(t, m.Logs(), "diverged in an earlier run", "without a drain")
+	m.WaitForLog(t, "diverged in an earlier run")
+	m.WaitForLog(t, "without a drain")
 
 	m.Stop(t)
 	harness.Check(t, os.Remove(filepath.Join(m.StateDir, "shadow", "status.json")))
@@ -145,7 +146,8 @@ func TestShadowReloads(t *testing.T) {
 	m.caughtUp(t)
 	reload(strings.Replace(shadowConfig(server), `"shadow"`, `"elsewhere"`, 1), "failure")
 	reload(shadowConfig(server, "compare-results = true"), "failure")
-	harness.Contains(t, m.Logs(), "ErrOwnedTableWouldMove", "restart for its other settings")
+	m.WaitForLog(t, "ErrOwnedTableWouldMove")
+	m.WaitForLog(t, "restart for its other settings")
 
 	reload(shadowConfig(server)+`[[shadow.dispatchers]]
 matcher = ["crm.*"]

@@ -67,7 +67,7 @@ func TestTheArchiveKeepsEveryRow(t *testing.T) {
 		harness.Equal(t, filterIDs(t, server, "orders"), "1,2,4")
 		harness.Equal(t, filterIDs(t, server, "carts"), "2")
 		harness.Equal(t, server.Column(t, harness.SchemasQuery), []string{"archive"})
-		harness.Contains(t, proxy.Logs(), "a filter skips writes to sales.orders")
+		proxy.WaitForLog(t, "a filter skips writes to sales.orders")
 	})
 }
 
