@@ -53,7 +53,8 @@ func (c *sharedChange) admitUnshared(p *participant) error {
 		body = p.after.Untagged().Body
 	}
 	create := Statement{SQL: "CREATE TABLE IF NOT EXISTS " + sqltext.Name(p.source) + " " + body}
-	if err := c.writer.target.change("CREATE DATABASE IF NOT EXISTS " + sqltext.Identifier(p.target.Schema)); err != nil {
+	if err := c.writer.target.change("CREATE DATABASE IF NOT EXISTS " +
+		sqltext.Identifier(p.target.Schema)); err != nil {
 		return err
 	}
 	return c.writer.session.run(create)

@@ -41,7 +41,8 @@ func (p *TablePlan) findVersion() error {
 	p.version = p.field(rule.Column)
 	switch {
 	case p.version < 0:
-		return fmt.Errorf("%w: the rule for %s has conflict = %q, but its rows have no column %s; name one that they have",
+		return fmt.Errorf("%w: the rule for %s has conflict = %q, but its rows have no column %s; "+
+			"name one that they have",
 			ErrRow, p.Source, rule, rule.Column)
 	case p.key == nil:
 		return fmt.Errorf("%w: the rule for %s has conflict = %q, "+

@@ -80,7 +80,8 @@ func storedColumns(d merged.Definition) string {
 func (s *memberCopies) run(st Statement, changed []routing.Name) error {
 	for _, name := range changed {
 		if s.writer.router.IsExempt(name.Schema) {
-			return fmt.Errorf("%w: the statement also changes %s; leave it out with an ignore-sql filter", ErrMerge, name)
+			return fmt.Errorf("%w: the statement also changes %s; leave it out with an ignore-sql filter", ErrMerge,
+				name)
 		}
 	}
 	sql, err := s.schemas.Prepare(st.SQL, s.writer.session.context(st), s.writer.session.version())

@@ -103,7 +103,8 @@ func (e *dialError) Unwrap() error { return e.error }
 // mayPass reports whether the server may only be starting, stopping or busy.
 func (e *dialError) mayPass() bool {
 	return !mysqlerr.IsServerError(e.error) ||
-		mysqlerr.HasCode(e.error, mysql.ER_CON_COUNT_ERROR, mysql.ER_SERVER_SHUTDOWN, mysql.ER_TOO_MANY_USER_CONNECTIONS)
+		mysqlerr.HasCode(e.error, mysql.ER_CON_COUNT_ERROR, mysql.ER_SERVER_SHUTDOWN,
+			mysql.ER_TOO_MANY_USER_CONNECTIONS)
 }
 
 // lostIfUnreachable is for a further connection to a target that was reached before.

@@ -45,7 +45,7 @@ func (j *journal) find(id StatementID) (journalEntry, error) {
 	if len(rows) == 0 {
 		return journalEntry{}, err
 	}
-	return journalEntry{begun: true, done: rows[0][0] == "1", tablesBefore: number(rows[0][1])}, nil
+	return journalEntry{begun: true, done: rows[0][0] == "1", tablesBefore: Unsigned(rows[0][1])}, nil
 }
 
 // begin returns what marks a statement as begun.
@@ -108,7 +108,7 @@ func (j *journal) fingerprint(outline rewrite.Outline, targets []routing.Name) (
 		}
 	}
 	if !swapsRows(outline) {
-		return digestOf(parts...), nil
+		return Digest(parts...), nil
 	}
 	for _, name := range targets {
 		rows, err := target.Query("CHECKSUM TABLE " + sqltext.Name(name))
@@ -117,7 +117,7 @@ func (j *journal) fingerprint(outline rewrite.Outline, targets []routing.Name) (
 		}
 		parts = append(parts, rows[0][1])
 	}
-	return digestOf(parts...), nil
+	return Digest(parts...), nil
 }
 
 // swapsRows reports whether tables may trade their rows and keep their definitions.

@@ -68,7 +68,9 @@ func (ts *tables) loadLinks() error {
 }
 
 func sharesTables(router *routing.Router) bool {
-	return slices.ContainsFunc(router.Rules(), func(rule routing.Rule) bool { return rule.Merge || rule.Conflict != "" })
+	return slices.ContainsFunc(router.Rules(), func(rule routing.Rule) bool {
+		return rule.Merge || rule.Conflict != ""
+	})
 }
 
 // link works out what the changes of a plan may cascade to.

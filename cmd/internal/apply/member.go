@@ -28,7 +28,7 @@ const formerOrigin = "(former)"
 
 // former returns the record of the member's definition as one that is given up.
 func (m member) former() member {
-	m.origin, m.source = formerOrigin, routing.Name{Table: fmt.Sprintf("%016x", digestOf(m.definition.Body))}
+	m.origin, m.source = formerOrigin, routing.Name{Table: fmt.Sprintf("%016x", Digest(m.definition.Body))}
 	return m
 }
 
@@ -57,9 +57,11 @@ func (s *store) readMembers(condition string) ([]member, error) {
 	members := make([]member, len(rows))
 	for i, row := range rows {
 		m := &members[i]
-		m.origin, m.source.Schema, m.source.Table, m.target.Schema, m.target.Table = row[0], row[1], row[2], row[3], row[4]
+		m.origin, m.source.Schema, m.source.Table, m.target.Schema, m.target.Table = row[0], row[1], row[2], row[3],
+			row[4]
 		if err := json.Unmarshal([]byte(row[5]), &m.definition); err != nil {
-			return nil, fmt.Errorf("%w: %s: the definition of %s is damaged: %w", ErrStatus, s.name(membersTable), m, err)
+			return nil, fmt.Errorf("%w: %s: the definition of %s is damaged: %w", ErrStatus, s.name(membersTable), m,
+				err)
 		}
 	}
 	return members, err

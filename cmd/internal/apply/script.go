@@ -182,7 +182,7 @@ func duplicates(info string) uint64 {
 	if len(numbers) != 3 {
 		return math.MaxUint64
 	}
-	return number(numbers[1])
+	return Unsigned(numbers[1])
 }
 
 // query runs what was added, and then a look-up for a change.

@@ -1,5 +1,12 @@
 package apply
 
+import (
+	"strconv"
+	"strings"
+
+	"github.com/cespare/xxhash/v2"
+)
+
 // StatusFormat is what a source writes in the format column of its own status tables.
 const StatusFormat = statusFormat
 
@@ -26,4 +33,13 @@ func (t *StatusTable) Select(columns, clauses string) ([][]string, error) {
 // Delete removes rows at once, except in a dry run.
 func (t *StatusTable) Delete(clauses string) error {
 	return t.store.write("DELETE FROM " + t.Name + " " + clauses)
+}
+
+// Digest hashes some strings. Its results are stored, so it is part of the status format.
+func Digest(parts ...string) uint64 { return xxhash.Sum64String(strings.Join(parts, "\x00")) }
+
+// Unsigned reads a cell that the server holds as an unsigned integer.
+func Unsigned(cell string) uint64 {
+	n, _ := strconv.ParseUint(cell, 10, 64)
+	return n
 }

@@ -4,11 +4,9 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
-	"github.com/cespare/xxhash/v2"
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/tableroute/tableroute/internal/mysqlerr"
@@ -157,13 +155,5 @@ func (s *store) unlock(subject string) error {
 
 // lockName must stay as it is, so that two releases keep each other out.
 func (s *store) lockName(subject string) string {
-	return fmt.Sprintf("'tableroute.apply.%016x'", digestOf(s.name("apply_status"), subject))
-}
-
-func digestOf(parts ...string) uint64 { return xxhash.Sum64String(strings.Join(parts, "\x00")) }
-
-// number reads a column that the server holds as an unsigned integer.
-func number(cell string) uint64 {
-	n, _ := strconv.ParseUint(cell, 10, 64)
-	return n
+	return fmt.Sprintf("'tableroute.apply.%016x'", Digest(s.name("apply_status"), subject))
 }

@@ -88,7 +88,8 @@ func (ts *tables) describe(source routing.Name) (*table, error) {
 		return nil, err
 	}
 	t := &table{source: source, target: target, quoted: sqltext.Name(target)}
-	if t.policy, err = ts.session.router.Policy(source); err != nil {
+	t.policy, err = ts.session.router.Policy(source)
+	if err != nil {
 		return nil, err
 	}
 	t.definition, err = inspect.ReadTable(target, ts.store.target.Query)
@@ -131,7 +132,8 @@ func (ts *tables) surveyed(source routing.Name) (*table, error) {
 // survey learns what decides how a table's rows may be written.
 func (ts *tables) survey(t *table) error {
 	query := ts.store.target.Query
-	engines, err := query("SELECT engine FROM information_schema.tables JOIN information_schema.engines USING (engine) " +
+	engines, err := query("SELECT engine FROM information_schema.tables JOIN information_schema.engines USING " +
+		"(engine) " +
 		"WHERE transactions <> 'YES' AND " + catalogMatch("table_schema", "table_name", t.target))
 	if err != nil {
 		return err
@@ -187,7 +189,8 @@ func (t *table) checkMerged() error {
 	}
 	for _, index := range t.definition.Indexes {
 		if index.Unique && !slices.ContainsFunc(index.Columns, isTag) {
-			return fmt.Errorf("%w: the unique key %s of %s lacks the column %s, so two sources' rows could collide; add it",
+			return fmt.Errorf("%w: the unique key %s of %s lacks the column %s, so two sources' rows could collide; "+
+				"add it",
 				ErrMerge, index.Name, t.target, merged.Column)
 		}
 	}

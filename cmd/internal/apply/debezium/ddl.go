@@ -100,7 +100,7 @@ func (c *schemaChange) digest() (uint64, error) {
 	if origin := router.Origin(); origin != "" {
 		parts = append(parts, origin)
 	}
-	return digestOf(parts...), nil
+	return apply.Digest(parts...), nil
 }
 
 // rewindSnapshots notes that a snapshot whose statements come again will send its rows again.

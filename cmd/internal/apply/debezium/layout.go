@@ -76,7 +76,7 @@ func (l *layout) signature() uint64 {
 	for _, f := range l.fields {
 		parts = append(parts, f.name)
 	}
-	return digestOf(parts...)
+	return apply.Digest(parts...)
 }
 
 func (s *Stream) newLayout(t *table, e *changeevent.Event) (l *layout, err error) {

@@ -171,5 +171,3 @@ func mix(a, b uint64) uint64 {
 	binary.LittleEndian.PutUint64(pair[8:], b)
 	return xxhash.Sum64(pair[:])
 }
-
-func digestOf(parts ...string) uint64 { return xxhash.Sum64String(strings.Join(parts, "\x00")) }

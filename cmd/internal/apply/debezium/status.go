@@ -76,7 +76,7 @@ func (s *store) where(conditions ...string) string {
 // load reads a table's progress and the newest chunk of its window.
 func (s *store) load(t *table) error {
 	names := []string{t.source.Schema, t.source.Table, t.target.Schema, t.target.Table}
-	t.id = digestOf(append(names, s.origin)...)
+	t.id = apply.Digest(append(names, s.origin)...)
 	t.statusKey = "status " + strconv.FormatUint(t.id, 36)
 	var literals, conditions []string
 	if s.origin != "" {
@@ -99,26 +99,21 @@ func (s *store) load(t *table) error {
 }
 
 func parseProgress(row []string) progress {
+	source, server := row[0], apply.Unsigned(row[1])
 	p := progress{
-		at:        position{source: row[0], server: number(row[1]), file: row[2], offset: number(row[3])},
-		row:       number(row[4]),
-		ordinal:   number(row[5]),
-		changedAt: position{source: row[0], server: number(row[1]), file: row[6], offset: number(row[7])},
+		at:        position{source: source, server: server, file: row[2], offset: apply.Unsigned(row[3])},
+		row:       apply.Unsigned(row[4]),
+		ordinal:   apply.Unsigned(row[5]),
+		changedAt: position{source: source, server: server, file: row[6], offset: apply.Unsigned(row[7])},
 		snapshot:  row[8] == "1",
 		finished:  row[9] == "1",
 		alone:     row[10] == "1",
-		running:   number(row[11]),
+		running:   apply.Unsigned(row[11]),
 	}
 	for packed := []byte(row[12]); len(packed) >= 8; packed = packed[8:] {
 		p.trail = append(p.trail, binary.BigEndian.Uint64(packed))
 	}
 	return p
-}
-
-// number reads a column that the server holds as an unsigned integer.
-func number(cell string) uint64 {
-	n, _ := strconv.ParseUint(cell, 10, 64)
-	return n
 }
 
 // header is stored with each chunk. Only the newest chunk's progress counts.
@@ -174,7 +169,7 @@ func (s *store) readChunks(t *table, condition string) (chunks []chunk, newest h
 			return nil, newest, fmt.Errorf("%w: the window of %s cannot be read: %w; run DELETE FROM %s %s",
 				apply.ErrStatus, t.source, damage, s.window.Name, t.windowRows())
 		}
-		chunks = append(chunks, chunk{number(row[0]), newest.Floor, entries})
+		chunks = append(chunks, chunk{apply.Unsigned(row[0]), newest.Floor, entries})
 	}
 	return chunks, newest, err
 }

@@ -40,8 +40,10 @@ func (t *table) checkTwin(s stamp, l lookups) error {
 			"with producer.override.enable.idempotence=true", ErrSnapshot, t.source)
 	case !t.warnedOfTwins:
 		t.warnedOfTwins = true
-		l.notice(fmt.Sprintf("the snapshot of %s, which has no key, has equal rows with the same time; all are applied, "+
-			"which doubles any that the connector sent twice, so run verify unless its producer is idempotent", t.source))
+		l.notice(fmt.Sprintf("the snapshot of %s, which has no key, has equal rows with the same time; "+
+			"all are applied, "+
+			"which doubles any that the connector sent twice, so run verify unless its producer is idempotent",
+			t.source))
 	}
 	return nil
 }
