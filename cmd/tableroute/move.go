@@ -107,7 +107,8 @@ func (in invocation) moveOnReload(c *config.Config, ledger *routing.Ledger, sett
 			}
 			if attempt == onlineAttempts {
 				// Under either rules, clients would find tables without their triggers.
-				in.log.Fatal("stopping, as the move cannot be finished; run tableroute move with the new rules", zap.Error(err))
+				in.log.Fatal("stopping, as the move cannot be finished; run tableroute move with the new rules",
+					zap.Error(err))
 			}
 			in.log.Warn("the move failed halfway; trying again", zap.Error(err))
 			time.Sleep(time.Second)

@@ -20,7 +20,8 @@ func verifyCommand() *cli.Command {
 		Name:  "verify",
 		Usage: "compare each source table with its routed table",
 		Description: "Example:\n" +
-			"   tableroute verify --config routes.toml --source mysql://reader@db1:3306 --target mysql://reader@db2:3306",
+			"   tableroute verify --config routes.toml --source mysql://reader@db1:3306 " +
+			"--target mysql://reader@db2:3306",
 		Flags: withSharedFlags(
 			setting("source", "read the source tables from the server at `URL`"),
 			setting("target", "read the routed tables from the server at `URL` (the server itself, not a proxy)"),
@@ -30,7 +31,8 @@ func verifyCommand() *cli.Command {
 			setting("where", "compare only the rows that meet this SQL `CONDITION`"),
 			setting("repair", "write SQL that makes the target equal to `FILE`; verify itself only reads"),
 			setting("json", "print the report as JSON"),
-			setting("settle", "a row differs once it has stayed so for `TIME` beyond the target's lag; 0 if nothing writes"),
+			setting("settle", "a row differs once it has stayed so for `TIME` beyond the target's lag; "+
+				"0 if nothing writes"),
 			setting("max-lag", "fail a table rather than wait for a target that is more than `TIME` behind"),
 			setting("status-schema", "read how far follow has come in this `SCHEMA` of the target"),
 			setting("max-rate", "compare at most `N` rows each second"),
@@ -112,7 +114,8 @@ func printComparison(in invocation, comparison *verify.Comparison) (*verify.Repo
 func verifyOptions(in invocation) (verify.Options, error) {
 	settings := in.config.Verify
 	if in.config.Source.IsZero() || in.config.Target.IsZero() {
-		return verify.Options{}, usagef("verify needs both --source and --target, each as mysql://user:password@host:port")
+		return verify.Options{}, usagef("verify needs both --source and --target, " +
+			"each as mysql://user:password@host:port")
 	}
 	if settings.Workers == 0 || settings.ChunkRows == 0 {
 		return verify.Options{}, usagef("--workers and --chunk-rows must be 1 or more")
@@ -137,7 +140,7 @@ func verifyOptions(in invocation) (verify.Options, error) {
 	}, nil
 }
 
-// rowsBar returns a progress bar that draws only on a terminal. As rows is an estimate, the bar stops just short of full.
+// rowsBar returns a progress bar that draws only on a terminal. As rows is an estimate, it stops short of full.
 func rowsBar(stderr io.Writer, rows int64) *progressbar.ProgressBar {
 	if !isTerminal(stderr) {
 		stderr = io.Discard

@@ -49,7 +49,8 @@ func TestAMoveThatIsCutShortIsFinishedByTheNext(t *testing.T) {
 					s.proxy.WriteConfig(t, config)
 					harness.Contains(t, s.proxy.Command(t).Run().Stderr, "a move was begun and has not ended")
 				}
-				harness.Contains(t, s.command(s.server.Endpoint, rules("sales.*=third")).Run().Stderr, "has other rules")
+				harness.Contains(t, s.command(s.server.Endpoint, rules("sales.*=third")).Run().Stderr,
+					"has other rules")
 			}
 			s.move(to)
 			s.wantDump(before)

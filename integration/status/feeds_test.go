@@ -69,7 +69,8 @@ func TestStatusShowsFollowsPositionLagAndTrouble(t *testing.T) {
 
 	toSource.Refuse(true)
 	toSource.Cut()
-	await(t, admin, "the lost source to show", func(d document) bool { return d.NotReady != "" && d.Origins[0].Error != "" })
+	await(t, admin, "the lost source to show",
+		func(d document) bool { return d.NotReady != "" && d.Origins[0].Error != "" })
 	wantScreen(t, admin, `NOT READY(, up .*)?`, `error: .+`)
 	toSource.Refuse(false)
 	arrived(3)
@@ -98,7 +99,8 @@ func TestStatusShowsWhatApplyHasDone(t *testing.T) {
 		`{"databaseName":"sales","ddl":"CREATE TABLE t (id INT PRIMARY KEY)",`+source+"}\n"+
 		`{"before":null,"after":{"id":1},"op":"c",`+source+"}\n", 100, 200, 300)
 	harness.Check(t, err)
-	got := await(t, admin, "the row to be applied", func(d document) bool { return len(d.Origins) == 1 && d.Origins[0].Rows == 1 })
+	got := await(t, admin, "the row to be applied",
+		func(d document) bool { return len(d.Origins) == 1 && d.Origins[0].Rows == 1 })
 	harness.Equal(t, got.Origins[0].Position, "line 3")
 	wantScreen(t, admin, `Ready.*`, `- +applying +\S+ +0 +\d+ +\d+ +1 +line 3`)
 }

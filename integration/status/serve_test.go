@@ -11,7 +11,8 @@ import (
 func TestStatusShowsWhatTheProxyIsDoing(t *testing.T) {
 	t.Parallel()
 	server := harness.Shared(t, harness.MariaDB)
-	proxy := harness.Serve(t, server.Endpoint, "", "--route", "sales.*=archive.{table}", "--route", "crm.*=archive.{table}")
+	proxy := harness.Serve(t, server.Endpoint, "",
+		"--route", "sales.*=archive.{table}", "--route", "crm.*=archive.{table}")
 	proxy.Exec(t, "CREATE DATABASE sales", "CREATE TABLE sales.t (note TEXT)", "INSERT INTO sales.t VALUES ('secret')")
 	holder, waiter := proxy.Connect(t, ""), proxy.Connect(t, "")
 	harness.Equal(t, holder.Try("CREATE TABLE crm.t (id INT)") != nil, true)
@@ -20,14 +21,16 @@ func TestStatusShowsWhatTheProxyIsDoing(t *testing.T) {
 	go func() { waited <- waiter.Try("DELETE FROM sales.t WHERE note = 'secret'") }()
 
 	status := func(args ...string) *harness.Cmd {
-		return harness.Tableroute(t, append([]string{"status", "--admin", proxy.Admin, "--interval", "10ms"}, args...)...)
+		return harness.Tableroute(t,
+			append([]string{"status", "--admin", proxy.Admin, "--interval", "10ms"}, args...)...)
 	}
 	var screen string
 	harness.Eventually(t, "the DELETE is shown", func() bool {
 		screen = status().Output()
 		return strings.Contains(screen, "DELETE FROM")
 	})
-	harness.Contains(t, screen, "Ready", "1 busy", "ErrTableRouteConflict", "BUSIEST SHAPES", "SLOWEST SHAPES", "INSERT INTO sales.t")
+	harness.Contains(t, screen, "Ready", "1 busy", "ErrTableRouteConflict", "BUSIEST SHAPES", "SLOWEST SHAPES",
+		"INSERT INTO sales.t")
 	harness.Equal(t, strings.Contains(screen, "secret"), false)
 
 	watch := status("--watch", "--json").Start()

@@ -36,7 +36,8 @@ func TestTheChecksumTellsAnyTwoValuesApart(t *testing.T) {
 				}
 				for i, value := range values {
 					for _, other := range values[:i] {
-						ours, theirs = append(ours, row(len(ours), column, value)), append(theirs, row(len(ours), column, other))
+						ours, theirs = append(ours, row(len(ours), column, value)),
+							append(theirs, row(len(ours), column, other))
 					}
 				}
 			}
@@ -48,8 +49,10 @@ func TestTheChecksumTellsAnyTwoValuesApart(t *testing.T) {
 		}
 
 		p.both("CREATE TABLE shifted (id INT PRIMARY KEY, a VARCHAR(9), b VARCHAR(9), m INT NOT NULL, n INT NOT NULL)")
-		p.source.Exec("INSERT INTO shifted VALUES (1, 'a', '', 0, 0), (2, '', '', 1, 11), (3, '0,', '', 0, 0), (4, NULL, '', 0, 0)")
-		p.target.Exec("INSERT INTO shifted VALUES (1, '', 'a', 0, 0), (2, '', '', 11, 1), (3, '', '0,', 0, 0), (4, '', NULL, 0, 0)")
+		p.source.Exec("INSERT INTO shifted VALUES (1, 'a', '', 0, 0), (2, '', '', 1, 11), " +
+			"(3, '0,', '', 0, 0), (4, NULL, '', 0, 0)")
+		p.target.Exec("INSERT INTO shifted VALUES (1, '', 'a', 0, 0), (2, '', '', 11, 1), " +
+			"(3, '', '0,', 0, 0), (4, '', NULL, 0, 0)")
 		harness.Contains(t, p.run("--chunk-rows", "1", "--tables", "sales.shifted").Stdout, ": 4 rows, 4 changed\n")
 	})
 }
@@ -67,7 +70,8 @@ func TestLongAndWideRowsAreComparedToTheEnd(t *testing.T) {
 		p.both(`CREATE TABLE lengthy (id INT PRIMARY KEY, v VARBINARY(60000) NOT NULL);
 			INSERT INTO lengthy WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 300)
 			SELECT i, REPEAT('x', 60000) FROM n`)
-		p.target.Exec("UPDATE lengthy SET v = REPEAT('y', 60000) WHERE id = 300; UPDATE wide SET c999 = '' WHERE id = 2")
+		p.target.Exec("UPDATE lengthy SET v = REPEAT('y', 60000) WHERE id = 300; " +
+			"UPDATE wide SET c999 = '' WHERE id = 2")
 		p.want(1, `
 FAIL sales.lengthy -> archive.lengthy: 300 rows, 1 changed
      changed id=300 (v)
@@ -82,7 +86,8 @@ FAIL sales.wide -> archive.wide: 2 rows, 1 changed
 func TestEveryRowIsComparedOnceWhateverTheGapsInItsKey(t *testing.T) {
 	t.Parallel()
 	p := verifyOnOneServer(t, harness.MariaDB)
-	p.both(`CREATE TABLE signed (id BIGINT PRIMARY KEY, v INT); CREATE TABLE plus (id BIGINT UNSIGNED PRIMARY KEY, v INT);
+	p.both(`CREATE TABLE signed (id BIGINT PRIMARY KEY, v INT);
+		CREATE TABLE plus (id BIGINT UNSIGNED PRIMARY KEY, v INT);
 		INSERT INTO signed SELECT CAST(seq AS SIGNED) - 2000, 0 FROM seq_1_to_4000;
 		INSERT INTO signed SELECT seq * 1000003, 0 FROM seq_1_to_2000;
 		INSERT INTO signed SELECT 9223372036854775807 - seq, 0 FROM seq_0_to_3999;

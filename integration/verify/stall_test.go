@@ -59,7 +59,8 @@ func TestAStalledReplicaIsWaitedFor(t *testing.T) {
 			t.Helper()
 			p.source.Exec("UPDATE t SET v = v + 1 WHERE id = 1")
 			const value = "SELECT v FROM t WHERE id = 1"
-			harness.Eventually(t, "a change arrives", func() bool { return p.target.Value(value) == p.source.Value(value) })
+			harness.Eventually(t, "a change arrives",
+				func() bool { return p.target.Value(value) == p.source.Value(value) })
 			replica.Exec(t, "STOP REPLICA "+thread)
 			p.wantPatience(func() { replica.Exec(t, "START REPLICA") })
 		}
@@ -84,7 +85,8 @@ func TestAStalledReplicaIsWaitedFor(t *testing.T) {
 		stall("SQL_THREAD")
 
 		// GTIDs need no privilege, and show a stall that the replica knows nothing of.
-		p.both("SET sql_log_bin = 0; CREATE USER reader IDENTIFIED BY 'reader'; GRANT SELECT ON *.* TO reader; SET sql_log_bin = 1")
+		p.both("SET sql_log_bin = 0; CREATE USER reader IDENTIFIED BY 'reader'; " +
+			"GRANT SELECT ON *.* TO reader; SET sql_log_bin = 1")
 		p.from, p.to = p.from.As("reader", "reader"), p.to.As("reader", "reader")
 		network.Freeze(true)
 		p.wantPatience(func() { network.Freeze(false) })
@@ -102,8 +104,10 @@ func TestAStalledFollowIsWaitedFor(t *testing.T) {
 		}
 		state := harness.Dir(t)
 		catchUp := func() {
-			harness.Tableroute(t, "follow", "--route", "sales.*=archive.{table}", "--source", p.from.URL(), "--target", p.to.URL(),
-				"--state-dir", state, "--start-at", strings.TrimPrefix(file+":"+position, ":"), "--until-caught-up").Output()
+			harness.Tableroute(t, "follow", "--route", "sales.*=archive.{table}",
+				"--source", p.from.URL(), "--target", p.to.URL(),
+				"--state-dir", state,
+				"--start-at", strings.TrimPrefix(file+":"+position, ":"), "--until-caught-up").Output()
 		}
 		catchUp()
 		p.wantPatience(catchUp)

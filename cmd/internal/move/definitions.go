@@ -153,7 +153,8 @@ func (p *planner) placeTrigger(o inspect.Object, table routing.Name) object {
 	owner, _ := p.ledger.Owner(routing.KindTable, table)
 	entry, owned := p.ledger.Owner(o.Kind, p.fold(o.Name))
 	if !owned {
-		entry = routing.Entry{Kind: o.Kind, Target: o.Name, Source: routing.Name{Schema: owner.Source.Schema, Table: o.Name.Table}}
+		entry = routing.Entry{Kind: o.Kind, Target: o.Name,
+			Source: routing.Name{Schema: owner.Source.Schema, Table: o.Name.Table}}
 	}
 	to := entry.Target
 	if move, moves := p.leaving[p.slot(routing.KindTable, table)]; moves {
@@ -161,7 +162,8 @@ func (p *planner) placeTrigger(o inspect.Object, table routing.Name) object {
 	}
 	if to != entry.Target && p.taken(o.Kind, to) {
 		if !owned {
-			p.problem("the trigger %s has no owner, and its name is taken in %s; first run check --adopt with the old rules",
+			p.problem("the trigger %s has no owner, and its name is taken in %s; "+
+				"first run check --adopt with the old rules",
 				o.Name, to.Schema)
 		}
 		to = routing.Name(p.freeName(entry, to.Schema))
@@ -193,7 +195,8 @@ func (p *planner) tryDefinitions() error {
 		return err
 	}
 	for _, d := range p.Definitions {
-		context := rewrite.Context{Schema: d.Source.Schema, SQLModeNames: d.SQLMode, FoldCase: p.conn.Server().FoldsCase}
+		context := rewrite.Context{Schema: d.Source.Schema, SQLModeNames: d.SQLMode,
+			FoldCase: p.conn.Server().FoldsCase}
 		if collation, unknown := charset.GetCollationByName(d.Collation); unknown == nil {
 			context.Collation = uint16(collation.ID)
 		}

@@ -11,18 +11,21 @@ import (
 	"github.com/tableroute/tableroute/routing"
 )
 
-// Each listing gives an account, a schema, the kind and name of an object, a privilege, and whether it may be passed on.
+// Each listing gives an account, a schema, an object's kind and name, a privilege, and whether it may be passed on.
 var grantListings = []string{
 	"SELECT grantee, table_schema, '', '', privilege_type, is_grantable FROM information_schema.schema_privileges",
-	"SELECT grantee, table_schema, 'TABLE', table_name, privilege_type, is_grantable FROM information_schema.table_privileges",
-	"SELECT grantee, table_schema, 'TABLE', table_name, CONCAT(privilege_type, ' (`', REPLACE(column_name, '`', '``'), '`)'), " +
+	"SELECT grantee, table_schema, 'TABLE', table_name, privilege_type, is_grantable " +
+		"FROM information_schema.table_privileges",
+	"SELECT grantee, table_schema, 'TABLE', table_name, " +
+		"CONCAT(privilege_type, ' (`', REPLACE(column_name, '`', '``'), '`)'), " +
 		"is_grantable FROM information_schema.column_privileges",
 	routineGrants("Execute"), routineGrants("Alter Routine"),
 }
 
 func routineGrants(privilege string) string {
 	return fmt.Sprintf("SELECT CONCAT('''', user, '''@''', host, ''''), db, routine_type, routine_name, UPPER('%s'), "+
-		"IF(FIND_IN_SET('Grant', proc_priv), 'YES', 'NO') FROM mysql.procs_priv WHERE FIND_IN_SET('%[1]s', proc_priv)", privilege)
+		"IF(FIND_IN_SET('Grant', proc_priv), 'YES', 'NO') "+
+		"FROM mysql.procs_priv WHERE FIND_IN_SET('%[1]s', proc_priv)", privilege)
 }
 
 // listGrants writes the GRANT statements that the new names need. A routine loses its grants even if it keeps its name.
@@ -44,13 +47,15 @@ func (p *planner) listGrants() error {
 		for _, row := range rows {
 			on := routing.Name{Schema: strings.ReplaceAll(row[1], `\_`, "_"), Table: row[3]}
 			for _, successor := range successors[row[2]+" "+strings.ToLower(on.String())] {
-				rest := " ON " + successor + " TO " + account(row[0]) + map[string]string{"YES": " WITH GRANT OPTION"}[row[5]] + ";"
+				rest := " ON " + successor + " TO " + account(row[0]) +
+					map[string]string{"YES": " WITH GRANT OPTION"}[row[5]] + ";"
 				privileges[rest] = append(privileges[rest], row[4])
 			}
 		}
 	}
 	for _, rest := range slices.Sorted(maps.Keys(privileges)) {
-		p.Grants = append(p.Grants, "GRANT "+strings.Join(slices.Compact(slices.Sorted(slices.Values(privileges[rest]))), ", ")+rest)
+		p.Grants = append(p.Grants,
+			"GRANT "+strings.Join(slices.Compact(slices.Sorted(slices.Values(privileges[rest]))), ", ")+rest)
 	}
 	return nil
 }

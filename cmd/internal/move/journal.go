@@ -81,7 +81,8 @@ func (m *Move) begin(ctx context.Context) error {
 	}
 	statements := []string{"START TRANSACTION"}
 	for part := range slices.Chunk(text, journalPart) {
-		statements = append(statements, fmt.Sprintf("INSERT INTO %s VALUES (%d, X'%x')", journalTable, len(statements), part))
+		statements = append(statements,
+			fmt.Sprintf("INSERT INTO %s VALUES (%d, X'%x')", journalTable, len(statements), part))
 	}
 	return m.conn.Exec(ctx, append(statements, "COMMIT")...)
 }
@@ -112,7 +113,8 @@ func readJournal(ctx context.Context, conn *sqlconn.Conn) (*Plan, error) {
 	case mysqlerr.IsNoTable(err), err == nil && len(rows) == 0:
 		return nil, nil
 	case err != nil:
-		return nil, fmt.Errorf("cannot read the journal; the account needs all privileges on %s.*: %w", journalSchema, err)
+		return nil, fmt.Errorf("cannot read the journal; the account needs all privileges on %s.*: %w",
+			journalSchema, err)
 	}
 	plan := new(Plan)
 	err = json.Unmarshal([]byte(strings.Join(slices.Concat(rows...), "")), plan)

@@ -45,7 +45,8 @@ func Needed(ledger *routing.Ledger, router *routing.Router) bool {
 // Prepare makes the plan and checks it, or finds that of an unfinished move. It changes nothing.
 func Prepare(ctx context.Context, target dburl.URL, ledger *routing.Ledger, router *routing.Router) (*Move, error) {
 	target.Database = ""
-	conn, err := sqlconn.Open(ctx, target, sqlconn.Options{Settings: "foreign_key_checks = 0, lock_wait_timeout = " + lockWait})
+	conn, err := sqlconn.Open(ctx, target,
+		sqlconn.Options{Settings: "foreign_key_checks = 0, lock_wait_timeout = " + lockWait})
 	if err != nil {
 		return nil, err
 	}

@@ -78,7 +78,8 @@ func (d definition) noun() string {
 }
 
 func (d definition) settings() string {
-	return inspect.Definition{SQLMode: d.SQLMode, Charset: d.Charset, Collation: d.Collation, TimeZone: d.TimeZone}.Settings()
+	return inspect.Definition{SQLMode: d.SQLMode, Charset: d.Charset, Collation: d.Collation,
+		TimeZone: d.TimeZone}.Settings()
 }
 
 // describeRules returns a text that is equal for two routers with the same rules.

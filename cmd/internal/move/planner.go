@@ -119,7 +119,8 @@ func (p *planner) placeObjects() error {
 				return err
 			}
 			if found != inspect.Absent {
-				p.problem("the account cannot see the %s %s; grant it all privileges on that schema", from.Kind, from.Target)
+				p.problem("the account cannot see the %s %s; grant it all privileges on that schema",
+					from.Kind, from.Target)
 			}
 		}
 		p.checkRoom(move, exists)
@@ -148,7 +149,8 @@ func (p *planner) checkRoom(move routing.Move, exists bool) {
 		p.problem("%s and another %s would both be at %s; add {schema} to target-table",
 			move.From.Source, move.To.Kind, move.To.Target)
 	case held && !vacated:
-		p.problem("%s would be at %s, which belongs to %s; choose another target", move.From.Source, move.To.Target, holder.Source)
+		p.problem("%s would be at %s, which belongs to %s; choose another target",
+			move.From.Source, move.To.Target, holder.Source)
 	case occupied && !vacated && exists:
 		p.problem("%s would be at %s, which exists; rename or drop that first", move.From.Source, move.To.Target)
 	}
@@ -211,7 +213,8 @@ func (p *planner) planTableReferences() error {
 		pairs = append(pairs, quoted(table.From), quoted(table.To))
 	}
 	renamer := strings.NewReplacer(pairs...)
-	rows, err := p.query("SELECT table_schema, table_name, column_name, column_default FROM information_schema.columns " +
+	rows, err := p.query("SELECT table_schema, table_name, column_name, column_default " +
+		"FROM information_schema.columns " +
 		"WHERE column_default REGEXP '(next|last|set)val[(]`' AND column_default NOT LIKE '''%'")
 	if err != nil {
 		return err

@@ -44,7 +44,8 @@ func (p *planner) checkPrivileges() error {
 			if p.conn.Lost() {
 				return err
 			}
-			if mysqlerr.HasCode(err, mysql.ER_DBACCESS_DENIED_ERROR, mysql.ER_TABLEACCESS_DENIED_ERROR, mysql.ER_PROCACCESS_DENIED_ERROR) {
+			if mysqlerr.HasCode(err, mysql.ER_DBACCESS_DENIED_ERROR, mysql.ER_TABLEACCESS_DENIED_ERROR,
+				mysql.ER_PROCACCESS_DENIED_ERROR) {
 				p.problem("the account needs all privileges on the schema %s", schema)
 				return nil
 			}
@@ -77,12 +78,15 @@ func (p *planner) checkCreating() error {
 		return err
 	}
 	unsafe, err := p.query("SELECT routine_schema, routine_name FROM information_schema.routines WHERE " +
-		"routine_type = 'FUNCTION' AND is_deterministic = 'NO' AND sql_data_access IN ('CONTAINS SQL', 'MODIFIES SQL DATA')")
+		"routine_type = 'FUNCTION' AND is_deterministic = 'NO' " +
+		"AND sql_data_access IN ('CONTAINS SQL', 'MODIFIES SQL DATA')")
 	for _, d := range p.Definitions {
 		isUnsafe := func(row []string) bool { return strings.EqualFold(row[0]+"."+row[1], d.From.String()) }
 		needsSuper := d.Kind == routing.KindFunction || d.Kind == routing.KindTrigger
-		if needsSuper && !super.MatchString(global) || d.Kind == routing.KindFunction && slices.ContainsFunc(unsafe, isUnsafe) {
-			p.problem("with its binary log on, the target would refuse the %s %s; turn log_bin_trust_function_creators on "+
+		if needsSuper && !super.MatchString(global) ||
+			d.Kind == routing.KindFunction && slices.ContainsFunc(unsafe, isUnsafe) {
+			p.problem("with its binary log on, the target would refuse the %s %s; "+
+				"turn log_bin_trust_function_creators on "+
 				"for the move", d.Kind, d.To)
 		}
 	}

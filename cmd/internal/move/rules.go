@@ -15,7 +15,8 @@ import (
 
 // private returns the entries that a client of this origin can name.
 func private(ledger *routing.Ledger) []routing.Entry {
-	return slices.DeleteFunc(ledger.Entries(), func(e routing.Entry) bool { return !ledger.IsPrivate(e) || isMarker(e) })
+	return slices.DeleteFunc(ledger.Entries(),
+		func(e routing.Entry) bool { return !ledger.IsPrivate(e) || isMarker(e) })
 }
 
 // scratchRules returns a rewriter whose ledger lives in memory and holds the given entries.
@@ -37,7 +38,8 @@ func oldRules(ledger *routing.Ledger, router *routing.Router, objects []inspect.
 	config := routing.Config{CaseSensitive: true, Exempt: router.Config().Exempt, Origin: router.Origin()}
 	add := func(source, target routing.Name) {
 		config.Rules = append(config.Rules, routing.Rule{
-			Matcher: []string{sqltext.Qualified(source.Schema, source.Table)}, TargetSchema: target.Schema, TargetTable: target.Table,
+			Matcher:      []string{sqltext.Qualified(source.Schema, source.Table)},
+			TargetSchema: target.Schema, TargetTable: target.Table,
 		})
 	}
 	entries := private(ledger)
@@ -73,7 +75,8 @@ func oldRules(ledger *routing.Ledger, router *routing.Router, objects []inspect.
 type pattern struct{ schema, prefix, suffix string }
 
 // likelyRules cover the tables that a program names but that do not exist, such as temporary ones. They matter only
-// for a program whose original text is not known. A source gets one if all its tables, and no other's, follow one pattern.
+// for a program whose original text is not known. A source gets one if all its tables, and no other's,
+// follow one pattern.
 // A table that exists without an owner is left out, since it stays where it is.
 func likelyRules(entries []routing.Entry, objects []inspect.Object) (rules []routing.Rule) {
 	patterns, sources := map[string]map[pattern]bool{}, map[pattern]map[string]bool{}
@@ -99,11 +102,13 @@ func likelyRules(entries []routing.Entry, objects []inspect.Object) (rules []rou
 		for _, o := range objects {
 			rest, hasPrefix := strings.CutPrefix(o.Name.Table, p.prefix)
 			table, hasSuffix := strings.CutSuffix(rest, p.suffix)
-			if o.Kind == routing.KindTable && o.Name.Schema == p.schema && !owned[o.Name] && hasPrefix && hasSuffix && table != "" {
+			if o.Kind == routing.KindTable && o.Name.Schema == p.schema && !owned[o.Name] &&
+				hasPrefix && hasSuffix && table != "" {
 				matcher = append(matcher, "!"+sqltext.Qualified(source, table))
 			}
 		}
-		rules = append(rules, routing.Rule{Matcher: matcher, TargetSchema: p.schema, TargetTable: p.prefix + "{table}" + p.suffix})
+		rules = append(rules,
+			routing.Rule{Matcher: matcher, TargetSchema: p.schema, TargetTable: p.prefix + "{table}" + p.suffix})
 	}
 	return rules
 }
@@ -116,7 +121,8 @@ func addTo[Key, Member comparable](sets map[Key]map[Member]bool, key Key, member
 }
 
 // newRules returns the new rules with a ledger as it will be after the moves. They only rename.
-func newRules(ledger *routing.Ledger, router *routing.Router, moves []routing.Move) (*rewrite.Rewriter, *routing.Ledger, error) {
+func newRules(ledger *routing.Ledger, router *routing.Router, moves []routing.Move,
+) (*rewrite.Rewriter, *routing.Ledger, error) {
 	after := map[routing.Entry]routing.Entry{}
 	for _, move := range moves {
 		after[move.From] = move.To

@@ -58,7 +58,8 @@ func (m *Move) renameConstraint(ctx context.Context, c constraint) error {
 	}
 	if found == inspect.Present {
 		drop := map[routing.Kind]string{routing.KindForeignKey: "FOREIGN KEY", routing.KindCheck: "CHECK"}[c.Kind]
-		alter := fmt.Sprintf("ALTER TABLE %s DROP %s %s, ADD CONSTRAINT %s %s", quoted(c.Table), drop, from, to, c.Clause)
+		alter := fmt.Sprintf("ALTER TABLE %s DROP %s %s, ADD CONSTRAINT %s %s",
+			quoted(c.Table), drop, from, to, c.Clause)
 		if err := m.conn.Exec(ctx, alter); err != nil {
 			return err
 		}
@@ -103,7 +104,8 @@ func (m *Move) dropEmptySchemas(ctx context.Context) error {
 	}
 	for _, schema := range m.OldSchemas {
 		occupies := func(o inspect.Object) bool { return strings.EqualFold(o.Name.Schema, schema) }
-		if slices.ContainsFunc(objects, occupies) || len(m.ledger.Users(schema)) > 0 || m.ledger.UsedByOthers("", schema) {
+		if slices.ContainsFunc(objects, occupies) || len(m.ledger.Users(schema)) > 0 ||
+			m.ledger.UsedByOthers("", schema) {
 			continue
 		}
 		// MariaDB's packages are among the routines, but not among the objects.

@@ -92,7 +92,8 @@ func (w *Watcher) Next(ctx context.Context) (Status, error) {
 		s.ReloadFailed = succeeded == 0
 		s.Proxy, proxyErr = w.proxy(ctx, now)
 	}
-	err = errors.Join(readyErr, proxyErr, read(ctx, w.admin, "/status", &applier), read(ctx, w.admin, "/shadow", &s.Shadow))
+	err = errors.Join(readyErr, proxyErr,
+		read(ctx, w.admin, "/status", &applier), read(ctx, w.admin, "/shadow", &s.Shadow))
 	if s.Shadow != nil {
 		s.Shadow.BehindSeconds = now.values["tableroute_shadow_lag_seconds"][""]
 	}
@@ -109,7 +110,8 @@ func (w *Watcher) proxy(ctx context.Context, now metrics) (*Proxy, error) {
 		Busy:       []Busy{},
 	}
 	var connections []session.Info
-	err := errors.Join(read(ctx, w.admin, "/shapes?limit=5", &p.Report), read(ctx, w.admin, "/connections", &connections))
+	err := errors.Join(read(ctx, w.admin, "/shapes?limit=5", &p.Report),
+		read(ctx, w.admin, "/connections", &connections))
 	p.Connections = len(connections)
 	for _, c := range connections {
 		switch {

@@ -94,7 +94,8 @@ func (s Status) Text(width int) string {
 	out.table("ORIGIN\tSTATE\tLAG\tBACKLOG\tROWS/S\tTRANSACTIONS/S\tROWS\tPOSITION", rows)
 	for _, o := range s.Origins {
 		if o.Conflicts+o.Reconnects > 0 {
-			out.line("%s: %s, %s to the target", cmp.Or(o.Origin, "so far"), words.Count(int64(o.Conflicts), "conflict"),
+			out.line("%s: %s, %s to the target", cmp.Or(o.Origin, "so far"),
+				words.Count(int64(o.Conflicts), "conflict"),
 				words.Count(int64(o.Reconnects), "reconnect"))
 		}
 		if o.Error != "" {
@@ -111,7 +112,8 @@ func (p *Proxy) write(out *screen) {
 		statements = append(statements, []string{kind, number(all.PerSecond), number(all.Total), number(failed.Total)})
 	}
 	for _, cause := range slices.Sorted(maps.Keys(p.Refusals)) {
-		refusals = append(refusals, []string{cause, number(p.Refusals[cause].PerSecond), number(p.Refusals[cause].Total)})
+		refusals = append(refusals,
+			[]string{cause, number(p.Refusals[cause].PerSecond), number(p.Refusals[cause].Total)})
 	}
 	for _, s := range p.Streams {
 		position := fmt.Sprintf("%s:%d", s.File, s.Position)

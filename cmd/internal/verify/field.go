@@ -129,7 +129,8 @@ func hash(fields []field, s side) string {
 
 // encode joins some fields into one string, whose end can be told.
 func encode(fields []field, s side) string {
-	return fmt.Sprintf("IFNULL(CONCAT_WS(',', %s), '%s')", joinFields(fields, func(f field) string { return f.encoded(s) }), s)
+	return fmt.Sprintf("IFNULL(CONCAT_WS(',', %s), '%s')",
+		joinFields(fields, func(f field) string { return f.encoded(s) }), s)
 }
 
 func joinFields(fields []field, expression func(field) string) string {

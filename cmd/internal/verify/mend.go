@@ -90,14 +90,16 @@ func (m mender) mustReinsert(l *look) bool {
 	changed := m.table.changedColumns(l)
 	return slices.ContainsFunc(m.table.tables[target].Indexes, func(index inspect.Index) bool {
 		return index.Unique && slices.ContainsFunc(index.Columns, func(column string) bool {
-			return column == "" || slices.ContainsFunc(changed, func(name string) bool { return strings.EqualFold(name, column) })
+			return column == "" ||
+				slices.ContainsFunc(changed, func(name string) bool { return strings.EqualFold(name, column) })
 		})
 	})
 }
 
 // asSeen returns the condition for the target's rows that still have a version.
 func (m mender) asSeen(l *look, version digest) string {
-	return m.table.restrict(target, append(slices.Clip(l.locator), m.table.rowDigest(target)+" = "+version.literal())...)
+	return m.table.restrict(target,
+		append(slices.Clip(l.locator), m.table.rowDigest(target)+" = "+version.literal())...)
 }
 
 // counting returns a condition that holds while a number of rows meet another. LIMIT makes the server count them
@@ -122,7 +124,8 @@ func (m mender) deleteExtras(l *look, surplus rowSet) {
 }
 
 func (m mender) insertMissing(l *look, values sqlconn.Row) {
-	sameKey := m.table.restrict(target, append(slices.Clip(l.locator), m.table.keyDigest(target)+" = "+l.key.literal())...)
+	sameKey := m.table.restrict(target,
+		append(slices.Clip(l.locator), m.table.keyDigest(target)+" = "+l.key.literal())...)
 	for present := l.seen[target].total(); present < l.seen[source].total(); present++ {
 		m.insert(values, m.counting(sameKey, present))
 		m.repair.Rows++

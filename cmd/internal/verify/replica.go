@@ -63,8 +63,9 @@ func newChannel(record sqlconn.Record) channel {
 		byGTID:    record["auto_position"] == "1" || cmp.Or(record["using_gtid"], "No") != "No",
 		connected: column("replica_io_running") == "Yes",
 		received:  binlog.Position{File: column("source_log_file"), Offset: unsigned(column("read_source_log_pos"))},
-		executed:  binlog.Position{File: column("relay_source_log_file"), Offset: unsigned(column("exec_source_log_pos"))},
-		lag:       time.Duration(unsigned(column("seconds_behind_source"))) * time.Second,
+		executed: binlog.Position{File: column("relay_source_log_file"),
+			Offset: unsigned(column("exec_source_log_pos"))},
+		lag: time.Duration(unsigned(column("seconds_behind_source"))) * time.Second,
 	}
 }
 
@@ -101,7 +102,8 @@ func (c channel) reached(m *mark) standing {
 		}
 		return behind
 	}
-	return standingOf(!c.executed.Before(m.channels[at].received) && !c.executed.Before(binlog.Position{File: m.end.File}))
+	return standingOf(!c.executed.Before(m.channels[at].received) &&
+		!c.executed.Before(binlog.Position{File: m.end.File}))
 }
 
 // logName returns a file's name without its number.

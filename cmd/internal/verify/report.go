@@ -64,7 +64,8 @@ func (r *Report) Summary() string {
 		summary += words.Count(r.unsettled, "row") + " never held still, and could not be compared\n"
 	}
 	if r.Unrouted > 0 {
-		summary += words.Count(int64(r.Unrouted), "unrouted table") + " left out, as the source and the target are the same server\n"
+		summary += words.Count(int64(r.Unrouted), "unrouted table") +
+			" left out, as the source and the target are the same server\n"
 	}
 	return summary
 }

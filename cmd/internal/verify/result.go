@@ -64,7 +64,7 @@ type Tally struct {
 	Differences []Difference
 }
 
-// keep holds on to the first differences in a fixed order, so that a report does not depend on which chunk was quickest.
+// keep holds on to the first differences in a fixed order, so that a report does not depend on timing.
 func (t *Tally) keep(d Difference, limit int) {
 	at, _ := slices.BinarySearchFunc(t.Differences, d, func(a, b Difference) int {
 		// Shorter keys come first, which puts numbers in order.
