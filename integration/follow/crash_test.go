@@ -93,18 +93,7 @@ func TestThreeOriginsSurviveKills(t *testing.T) {
 		kill(n)
 	}
 	for _, name := range names {
-		// Patience is for each step, since a slow machine may take longer for them all. A copy bounds its rounds.
-		for last := (originStatus{}); last.State != "following"; {
-			harness.Eventually(t, "progress in the copy of "+name, func() bool {
-				for _, origin := range origins() {
-					if origin.Origin == name && (origin.State == "following" || origin.Rows != last.Rows) {
-						last = origin
-						return true
-					}
-				}
-				return false
-			})
-		}
+		awaitCopy(t, name, origins)
 		watchBalance(t, target.Endpoint, "shop_"+name)
 	}
 	for n := range kills / 2 {
@@ -122,6 +111,21 @@ func TestThreeOriginsSurviveKills(t *testing.T) {
 	for i, source := range sources {
 		harness.Contains(t, result.Stdout, names[i]+": caught up at ")
 		wantEqual(t, source.Endpoint, "shop", target.Endpoint, "shop_"+names[i])
+	}
+}
+
+// awaitCopy has patience for each step, since a slow machine may take longer for them all. A copy bounds its rounds.
+func awaitCopy(t *testing.T, name string, origins func() []originStatus) {
+	for last := (originStatus{}); last.State != "following"; {
+		harness.Eventually(t, "progress in the copy of "+name, func() bool {
+			for _, origin := range origins() {
+				if origin.Origin == name && (origin.State == "following" || origin.Rows != last.Rows) {
+					last = origin
+					return true
+				}
+			}
+			return false
+		})
 	}
 }
 

@@ -21,6 +21,7 @@ type scenario struct {
 var scenarios = []scenario{
 	{name: "the check names every problem and writes nothing", run: checkNamesProblems},
 	{name: "the documented privileges are enough", run: leastPrivileges},
+	{name: "names and text beyond ASCII", run: beyondASCII},
 	{name: "given coordinates", run: givenCoordinates},
 	{name: "a value that does not fit", run: valueDoesNotFit},
 	{name: "DDL that the target refuses", run: refusedDDL},
@@ -89,6 +90,13 @@ func checkNamesProblems(t *testing.T, source *harness.Server, j *job) {
 
 	j.source, j.target = source.Endpoint, source.Endpoint
 	j.fails("the source is the target")
+}
+
+func beyondASCII(t *testing.T, source *harness.Server, j *job) {
+	source.Exec(t, "USE shop", "CREATE TABLE größe (名前 VARCHAR(9) PRIMARY KEY, é CHAR(2) CHARSET latin1 UNIQUE, "+
+		"n VARCHAR(3), KEY clé (n))", `INSERT INTO größe VALUES ('😀\\', 'é', '中\''), ('É', NULL, '')`)
+	j.catchUp()
+	j.wantEqual()
 }
 
 func leastPrivileges(t *testing.T, source *harness.Server, j *job) {

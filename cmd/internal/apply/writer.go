@@ -83,7 +83,15 @@ func (w *Writer) statusTables() []string {
 // goroutine. A loader's commits fail once another writer has taken the origin, and it must not change schemas.
 func (w *Writer) Loader(ctx context.Context) (*Writer, error) {
 	loader, err := w.engine.connect(ctx, w.options, w.holder)
-	return loader, lostIfUnreachable(err)
+	if err != nil {
+		return nil, lostIfUnreachable(err)
+	}
+	// The server then scans statements byte by byte, which is quicker. It still takes names and strings as UTF-8.
+	if _, err := loader.target.Query("SET character_set_client = binary"); err != nil {
+		loader.target.close()
+		return nil, err
+	}
+	return loader, nil
 }
 
 func (e *Engine) connect(ctx context.Context, options WriterOptions, fence Fence) (*Writer, error) {

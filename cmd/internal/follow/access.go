@@ -109,7 +109,9 @@ func (l *link) checkLogAccess(ctx context.Context, startAt *binlog.Position) (pr
 	case err != nil:
 		note(err, "REPLICATION CLIENT, REPLICATION SLAVE")
 		return problems
-	case startAt != nil:
+	case startAt == nil:
+		from = from.InFile() // For GTIDs the server would read through its last file.
+	default:
 		from = *startAt
 		if err := binlog.Check(ctx, l.source, from); err != nil {
 			return append(problems, err)
