@@ -61,6 +61,7 @@ type Settings struct {
 	// If it fails they go on under the old ones.
 	Move func() error
 	// HoldTimeout is how long statements and transactions have to finish before Move. After it the reload is refused.
+	// Zero is 30 seconds.
 	HoldTimeout time.Duration
 }
 

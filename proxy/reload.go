@@ -11,8 +11,7 @@ import (
 	"github.com/tableroute/tableroute/session"
 )
 
-// DefaultHoldTimeout is the [Settings.HoldTimeout] that zero stands for.
-const DefaultHoldTimeout = 10 * time.Second
+const defaultHoldTimeout = 30 * time.Second
 
 // holdPoll is how often the sessions are looked at while a hold waits for them. Polling spares them a shared lock.
 const holdPoll = 2 * time.Millisecond
@@ -37,7 +36,7 @@ func (p *Proxy) reload(load func() (Settings, error)) error {
 	}
 	if settings.Move != nil {
 		defer p.holdStatements()()
-		if err := p.awaitQuiet(cmp.Or(settings.HoldTimeout, DefaultHoldTimeout)); err != nil {
+		if err := p.awaitQuiet(cmp.Or(settings.HoldTimeout, defaultHoldTimeout)); err != nil {
 			return err
 		}
 		if err := settings.Move(); err != nil {

@@ -34,7 +34,7 @@ var scenarios = []scenario{
 	{"catalog", catalogLookUps},
 	{"sources", manySources},
 	{"statements", longStatements},
-	{"mirror", mirror},
+	{"shadow", shadowCost},
 	{"replay", replaySpeed},
 	{"capture", captureCost},
 	{"memory", memory},

@@ -197,7 +197,7 @@ func FuzzExecute(f *testing.F) {
 		if err == nil {
 			same(t, len(e.Strings(2, e.Types, func(int) bool { return false })), 2)
 			e.DropCursor()
-			same(t, e.WantsCursor(), false)
+			same(t, e.head[executeFlagsAt]&cursorFlags, 0)
 			e.AppendWithTypes(nil, e.Types)
 		}
 		return err

@@ -41,9 +41,6 @@ func ParseExecute(payload []byte, parameters int, capabilities Capabilities) (Ex
 	return e, c.err("COM_STMT_EXECUTE")
 }
 
-// WantsCursor reports whether the client means to fetch the rows later.
-func (e *Execute) WantsCursor() bool { return e.head[executeFlagsAt]&cursorFlags != 0 }
-
 // DropCursor changes the payload to ask for the rows at once, which a server may always choose to do.
 func (e *Execute) DropCursor() { e.head[executeFlagsAt] &^= cursorFlags }
 
@@ -54,9 +51,6 @@ func (e *Execute) AppendWithTypes(pieces [][]byte, types []byte) [][]byte {
 	}
 	return append(pieces, e.head, typesFollow, types, e.values)
 }
-
-// IsNull reports whether a parameter is NULL.
-func (e *Execute) IsNull(parameter int) bool { return parameter < e.count && e.nulls.has(parameter) }
 
 // AppendPlain encodes the execution for any server: with the given Types, and without attributes or a cursor.
 // The values of attributes stay behind those of the parameters, where a server does not look.

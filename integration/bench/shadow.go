@@ -7,36 +7,36 @@ import (
 	"github.com/tableroute/tableroute/integration/internal/harness"
 )
 
-const mirrorConfig = `[shadow]
+const shadowConfig = `[shadow]
 target = %q
 queue-bytes = "2GiB"
 `
 
-// mirror measures what clients lose to a mirror. The shadow's server shares the machine, so its work counts too.
-func mirror(b *bench) {
+// shadowCost measures what clients lose to a shadow. Its server shares the machine, so its work counts too.
+func shadowCost(b *bench) {
 	server := b.startServer(harness.Options{})
 	shadow := b.startServer(harness.Options{Args: []string{"--innodb-flush-log-at-trx-commit=0"}})
-	config := fmt.Sprintf(mirrorConfig, shadow.URL())
+	config := fmt.Sprintf(shadowConfig, shadow.URL())
 	proxy := harness.Serve(b.t, server.Endpoint, config, "--route", route)
-	mirrored := path{Endpoint: proxy.Endpoint, name: "with a mirror", schema: sourceSchema, process: proxy.Process}
+	shadowed := path{Endpoint: proxy.Endpoint, name: "with a shadow", schema: sourceSchema, process: proxy.Process}
 	shadow.Exec(b.t, "CREATE DATABASE "+sourceSchema)
 	catchUp := func() {
 		harness.Eventually(b.t, "the shadow has caught up",
 			func() bool { return proxy.Metric(b.t, "tableroute_shadow_queue_bytes") == 0 })
 		if proxy.Metric(b.t, "tableroute_shadow_mirroring") != 1 {
-			b.t.Fatalf("the mirror has stopped:\n%s", proxy.Logs())
+			b.t.Fatalf("the shadow has stopped:\n%s", proxy.Logs())
 		}
 	}
-	b.prepareSysbench(mirrored)
+	b.prepareSysbench(shadowed)
 	catchUp()
 
-	paths := []path{b.tableroute(server).named("without a mirror"), mirrored}
+	paths := []path{b.tableroute(server).named("without a shadow"), shadowed}
 	for _, threads := range []int{1, 8} {
 		var delivered []float64
-		title := fmt.Sprintf("Mirroring sysbench oltp_write_only, connections: %d", threads)
+		title := fmt.Sprintf("Shadowing sysbench oltp_write_only, connections: %d", threads)
 		comparison{title, "transactions", b.fewer(30), paths, whole(func(p path) sample {
 			s := b.runSysbench(p, fmt.Sprintf("--threads=%d", threads))
-			if p.name == mirrored.name {
+			if p.name == shadowed.name {
 				ended := time.Now()
 				catchUp()
 				delivered = append(delivered, s.work/(s.elapsed+time.Since(ended)).Seconds())
