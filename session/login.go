@@ -176,18 +176,19 @@ func (a *authenticator) authenticate(login *wire.Login) (admitted bool, err erro
 	} else {
 		a.reporter.log().Info("the target refused a login", zap.Uint16("code", answer.failure.Code))
 	}
-	err = a.service.finishLogin(&answer, func() error { return a.sendAnswer(&answer) })
+	if err := a.service.finishLogin(&answer); err != nil {
+		return false, err
+	}
+	err = a.sendAnswer(admitted)
 	a.client.trim()
 	a.target.trim()
 	return admitted, err
 }
 
-func (a *authenticator) sendAnswer(answer *result) error {
-	if err := a.client.writeResult(answer); err != nil {
-		return err
-	}
+// sendAnswer flushes the packet that ends a login.
+func (a *authenticator) sendAnswer(admitted bool) error {
 	err := a.client.conn.Flush()
-	if answer.failure == nil {
+	if admitted {
 		a.client.conn.StartCompression(a.clientCompression)
 	}
 	return err

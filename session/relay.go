@@ -68,7 +68,7 @@ func (r *relayer) routeLogin(login *wire.Login) {
 	r.isMysqlbinlog = bytes.Contains(login.Attributes, []byte("\x0cprogram_name\x0bmysqlbinlog"))
 }
 
-func (*relayer) finishLogin(_ *result, send func() error) error { return send() }
+func (r *relayer) finishLogin(answer *result) error { return r.client.writeResult(answer) }
 
 func (*relayer) close() {}
 

@@ -29,8 +29,8 @@ func closeDeadline() time.Time { return time.Now().Add(closeTimeout) }
 type service interface {
 	// routeLogin may change a login, or a change of user, before the target sees it.
 	routeLogin(*wire.Login)
-	// finishLogin has send give the client the target's answer, which it may change. An error ends the session.
-	finishLogin(answer *result, send func() error) error
+	// finishLogin queues the target's answer for the client, and may change it. An error ends the session.
+	finishLogin(*result) error
 	// handle answers one command, which is never empty. An error ends the session.
 	handle(command []byte) error
 	close()

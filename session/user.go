@@ -24,20 +24,16 @@ func (r *renamer) routeLogin(login *wire.Login) {
 	}
 }
 
-func (r *renamer) finishLogin(answer *result, send func() error) error {
+func (r *renamer) finishLogin(answer *result) error {
 	if answer.failure != nil {
 		r.responder.restoreFailure(answer)
-		return send()
+		return r.client.writeResult(answer)
 	}
 	if r.loginFault != nil {
 		return r.refuseLogin(r.loginFault)
 	}
-	accept := func() error {
-		r.responder.trackSchema(answer)
-		return send()
-	}
-	if r.names.TryLoggedIn() && r.current().Tap == nil {
-		return r.acceptEarly(accept)
+	if r.current().Tap == nil && r.responder.tap == nil && r.names.TryLoggedIn() {
+		return r.acceptEarly(answer)
 	}
 	if err := r.names.LoggedIn(); err != nil {
 		return r.refuseLogin(err)
@@ -46,20 +42,27 @@ func (r *renamer) finishLogin(answer *result, send func() error) error {
 	if r.target.lost != nil {
 		return r.target.lost
 	}
-	return accept()
+	return r.accept(answer)
+}
+
+func (r *renamer) accept(answer *result) error {
+	r.responder.trackSchema(answer)
+	return r.client.writeResult(answer)
 }
 
 // acceptEarly lets the client write its first command while the target is asked about the session.
 // If that fails the command gets the error, as it does from a server whose init_connect has failed.
-func (r *renamer) acceptEarly(accept func() error) error {
-	r.responder.closeTap()
-	r.names.PauseAtCommits(false)
-	if err := accept(); err != nil {
+func (r *renamer) acceptEarly(answer *result) error {
+	if err := r.accept(answer); err != nil {
 		return err
 	}
+	r.target.conn.FlushBeforeWaiting(r.client.conn)
 	fault := r.names.LoggedIn()
 	if fault == nil || r.target.lost != nil {
 		return r.target.lost
+	}
+	if err := r.authenticator.sendAnswer(true); err != nil {
+		return err
 	}
 	r.client.conn.StartCommand()
 	_, _ = r.client.conn.ReadPacket() // without a command, the error is sent all the same

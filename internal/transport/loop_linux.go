@@ -178,8 +178,7 @@ func (l *loop) poll() bool {
 		if s == nil {
 			continue
 		}
-		s.notice(event.Events)
-		if s.task.claim() {
+		if claimed := s.notice(event.Events); claimed {
 			l.ready = append(l.ready, s.task)
 		}
 	}

@@ -2,6 +2,7 @@ package transport
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"net"
@@ -11,6 +12,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // oneLoop returns a function that starts a conversation on a loop, and gives its peer and its own connection.
@@ -188,4 +191,34 @@ func TestALoopTellsAHalfCloseFromAClose(t *testing.T) {
 	}
 	must(t, peer.Close())
 	await(Gone)
+}
+
+func TestASocketThatALoopAcceptsHasTheUsualOptions(t *testing.T) {
+	loops, err := StartLoops(1)
+	must(t, err)
+	defer loops.Close()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	noDelay, keepAlive := make(chan int, 1), make(chan int, 1)
+	acceptor := Acceptor{Loops: loops, Failed: func(err error) { t.Error(err) }}
+	acceptor.Accepted = func(conn net.Conn) func() {
+		return func() {
+			fd := conn.(*loopSocket).fd
+			first, _ := unix.GetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY)
+			second, _ := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_KEEPALIVE)
+			_ = conn.Close()
+			noDelay <- first
+			keepAlive <- second
+			stop()
+		}
+	}
+	early, err := net.Dial("tcp", listener.Addr().String()) // before the loop has the listener
+	must(t, err)
+	defer early.Close()
+	acceptor.Serve(ctx, listener)
+	if <-noDelay == 0 || <-keepAlive == 0 {
+		t.Error("the socket lacks TCP_NODELAY or SO_KEEPALIVE")
+	}
 }

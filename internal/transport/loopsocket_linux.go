@@ -60,15 +60,16 @@ func (s *loopSocket) register() {
 	}
 }
 
-// notice takes the socket's events from the loop.
-func (s *loopSocket) notice(events uint32) {
+// notice takes the socket's events from the loop, and reports whether the loop must resume its task.
+func (s *loopSocket) notice(events uint32) (claimed bool) {
 	if events&unix.EPOLLIN != 0 {
 		s.readable.Store(true)
 	}
 	if hangUp := events & (unix.EPOLLRDHUP | unix.EPOLLHUP | unix.EPOLLERR); hangUp != 0 {
 		s.hangUpEvents.Or(hangUp)
-		s.reportHangUp()
+		defer s.reportHangUp() // after the claim, or a callback that sets a deadline would take the task off the loop
 	}
+	return s.task.claim()
 }
 
 func (s *loopSocket) watchHangUp(callback func(HangUp)) (stop func()) {

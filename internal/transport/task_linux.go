@@ -2,6 +2,7 @@ package transport
 
 import (
 	"iter"
+	"runtime"
 	"sync/atomic"
 	"time"
 )
@@ -27,10 +28,19 @@ type task struct {
 func (t *task) start(socket *loopSocket, conversation func()) {
 	t.resume, _ = iter.Pull(func(yield func(struct{}) bool) {
 		t.yield = yield
+		growStack()
 		conversation()
 	})
 	t.state.Store(parked)
 	socket.register()
+}
+
+// growStack takes the stack to the size that a login needs, while there are hardly any frames to move.
+//
+//go:noinline
+func growStack() {
+	var frame [4 << 10]byte
+	runtime.KeepAlive(&frame)
 }
 
 // claim wakes the task, and reports whether the caller must resume it.
