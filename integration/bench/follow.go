@@ -133,7 +133,7 @@ func followCopy(b *bench) {
 	paths := []path{{name: "mydumper and myloader"}, {name: "tableroute follow"}, {name: "tableroute follow, TLS"}}
 	const noTLS = "?tls=disabled"
 	plain := []string{"--route", route, "--source", source.URL() + noTLS, "--target", target.URL() + noTLS}
-	c := comparison{"Copying sysbench's tables", "rows", b.fewer(70), paths, whole(func(p path) sample {
+	c := comparison{"Copying sysbench's tables", "rows", b.fewer(25), paths, whole(func(p path) sample {
 		target.Exec(b.t, "DROP DATABASE IF EXISTS "+targetSchema, "DROP DATABASE IF EXISTS tableroute")
 		done := sample{work: float64(backlogTables * rows)}
 		switch p.name {

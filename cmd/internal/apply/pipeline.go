@@ -9,6 +9,8 @@ import (
 const (
 	// batchSize is the memory at which a batch is full. At twice that, even an open transaction is sent on.
 	batchSize = 3 << 20
+	// loaderBatchSize is smaller: a copy's rows gain nothing from being grouped, and so they stay in the cache.
+	loaderBatchSize = 256 << 10
 	// linger is how long an ended transaction waits for others to share its commit.
 	linger = 15 * time.Millisecond
 )
@@ -17,6 +19,7 @@ const (
 // keeps up, and grow when it does not.
 type pipeline struct {
 	committer *committer
+	batchSize int
 	batches   atomic.Uint64 // how many were handed over
 
 	mu          sync.Mutex
@@ -29,7 +32,7 @@ type pipeline struct {
 }
 
 func newPipeline(c *committer) *pipeline {
-	p := &pipeline{committer: c, open: &batch{}, spare: &batch{}}
+	p := &pipeline{committer: c, batchSize: batchSize, open: &batch{}, spare: &batch{}}
 	p.idle.L = &p.mu
 	return p
 }
@@ -44,7 +47,7 @@ func (p *pipeline) add(c *Change) error {
 	if err := p.open.add(c); err != nil {
 		return placed(c.At, err)
 	}
-	if p.open.size() >= 2*batchSize {
+	if p.open.size() >= 2*p.batchSize {
 		return p.handOver()
 	}
 	return nil
@@ -72,7 +75,7 @@ func (p *pipeline) end(at Position, committed time.Time, checkpoints []Checkpoin
 		p.committer.meter.waiting(committed)
 		p.startTimer()
 	}
-	if b.size() >= batchSize {
+	if b.size() >= p.batchSize {
 		return p.handOver()
 	}
 	p.startIfDue()

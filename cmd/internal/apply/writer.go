@@ -86,6 +86,7 @@ func (w *Writer) Loader(ctx context.Context) (*Writer, error) {
 	if err != nil {
 		return nil, lostIfUnreachable(err)
 	}
+	loader.pipeline.batchSize = loaderBatchSize
 	// The server then scans statements byte by byte, which is quicker. It still takes names and strings as UTF-8.
 	if _, err := loader.target.Query("SET character_set_client = binary"); err != nil {
 		loader.target.close()

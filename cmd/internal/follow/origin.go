@@ -155,6 +155,9 @@ func (o *origin) attempt(ctx context.Context, w *apply.Writer) error {
 		if err := o.load(ctx, described, w); err != nil {
 			return err
 		}
+		if done, err := o.isDoneAfterCopy(ctx); done || err != nil {
+			return err
+		}
 		return o.attempt(ctx, w)
 	}
 	catalog, left, err := sourcedef.Load(described, saved)
@@ -211,6 +214,22 @@ func (o *origin) load(ctx context.Context, described *sourcedef.Origin, w *apply
 			zap.Duration("took", time.Since(began).Round(time.Millisecond)))
 	}
 	return err
+}
+
+// isDoneAfterCopy reports whether the run only has to catch up, and the source has logged nothing since the snapshot.
+// That spares the source reading a whole file of its log, to find the snapshot's GTIDs.
+func (o *origin) isDoneAfterCopy(ctx context.Context) (bool, error) {
+	copied := o.committed.Load()
+	if !o.options.UntilCaughtUp || o.source.StartAt != nil || copied == nil {
+		return false, nil
+	}
+	source, err := sqlconn.Open(ctx, o.source.URL, sqlconn.Options{Timeout: checkTimeout})
+	if err != nil {
+		return false, err
+	}
+	defer source.Close()
+	end, err := binlog.End(ctx, source)
+	return err == nil && end.ServerID == copied.ServerID && end.File == copied.File && end.Offset == copied.Offset, err
 }
 
 // reportBacklog keeps the status up with the copy until stop is called.
