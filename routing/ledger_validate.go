@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"iter"
 	"strings"
+	"time"
 
 	"github.com/tableroute/tableroute/internal/sqltext"
-	"time"
 )
 
 // movesShown keeps the message readable when a rule for thousands of tables changes.
