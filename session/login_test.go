@@ -8,6 +8,7 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"testing"
+	"time"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
@@ -120,5 +121,14 @@ func TestAFailedLookUpAtLoginAnswersTheFirstCommand(t *testing.T) {
 		s.target.OnSettings(wiretest.Reply(failure))
 		equal(t, s.logIn().Do(selectOrders), []string{failure})
 		equal(t, <-s.ended, Denied)
+	})
+}
+
+func TestATargetThatStallsInTheLookUpAtLoginIsGivenUp(t *testing.T) {
+	eachTransport(t, func(t *testing.T, s *scene) {
+		s.change(func(o *Options) { o.Limits = Limits{TargetStall: 200 * time.Millisecond, LoginTimeout: time.Hour} })
+		s.target.OnSettings(wiretest.Reply())
+		s.connect().Answer(wire.Login{})
+		equal(t, <-s.ended, TargetFault)
 	})
 }

@@ -149,6 +149,7 @@ func (s *Session) logIn(ctx context.Context) error {
 		s.service = newRenamer(s, login)
 	}
 	login.service = s.service
+	s.target.conn.LimitStalls(s.options.Limits.TargetStall) // from here, as the client may be let in early
 	return login.logIn()
 }
 
@@ -158,7 +159,6 @@ func (s *Session) watch() error {
 	client.SetLimit(cmp.Or(limits.PacketBytes, wire.MaxPacket))
 	target.SetLimit(wire.MaxPacket)
 	client.LimitStalls(limits.ClientStall)
-	target.LimitStalls(limits.TargetStall)
 	client.FlushBeforeWaiting(target)
 	target.FlushBeforeWaiting(client)
 	client.SetDeadline(time.Time{})
