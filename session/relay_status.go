@@ -69,7 +69,9 @@ type streamSet struct {
 }
 
 func (r *Relay) streamSet() *streamSet {
-	r.streams.CompareAndSwap(nil, &streamSet{members: map[*activity]*streamStatus{}})
+	if r.streams.Load() == nil {
+		r.streams.CompareAndSwap(nil, &streamSet{members: map[*activity]*streamStatus{}})
+	}
 	return r.streams.Load()
 }
 

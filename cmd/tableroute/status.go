@@ -6,11 +6,11 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
-	"time"
 
 	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
 
+	"github.com/tableroute/tableroute/cmd/internal/clock"
 	"github.com/tableroute/tableroute/cmd/internal/status"
 )
 
@@ -45,12 +45,7 @@ func runStatus(in invocation) error {
 	ctx, stop := signal.NotifyContext(in.Context.Context, syscall.SIGTERM, os.Interrupt)
 	defer stop()
 	watcher, err := status.NewWatcher(ctx, in.config.Admin)
-	for err == nil {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(settings.Interval):
-		}
+	for err == nil && clock.Sleep(ctx, settings.Interval) == nil {
 		now, readErr := watcher.Next(ctx)
 		switch {
 		case ctx.Err() != nil:

@@ -15,6 +15,7 @@ import (
 	"github.com/tableroute/tableroute/cmd/internal/apply/dialect"
 	"github.com/tableroute/tableroute/cmd/internal/apply/snapshot"
 	"github.com/tableroute/tableroute/cmd/internal/apply/sourcedef"
+	"github.com/tableroute/tableroute/cmd/internal/clock"
 	"github.com/tableroute/tableroute/internal/mysqlerr"
 	"github.com/tableroute/tableroute/internal/sqlconn"
 )
@@ -79,9 +80,7 @@ func (o *origin) run(ctx context.Context) error {
 		}
 		o.engine.SetState(o.source.Origin, "reconnecting")
 		o.log.Warn("connecting again", zap.Duration("in", pause), zap.Error(err))
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if clock.Sleep(ctx, pause) != nil {
 			return nil
 		}
 	}
