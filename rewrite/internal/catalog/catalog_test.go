@@ -111,6 +111,7 @@ func FuzzRestore(f *testing.F) {
 		"CREATE VIEW `v` AS select `archive`.`crm_t`.`a` AS `a` from `archive`.`crm_t`", "CREATE DATABASE `archive`",
 		"CREATE TRIGGER t BEFORE INSERT ON archive.sales_orders FOR EACH ROW DELETE FROM crm_t", "BEGIN DELETE FROM t WHERE a IN ('b'); END",
 		"fails (`archive`.`sales_orders`, CONSTRAINT `k` FOREIGN KEY (`a`) REFERENCES `crm_t` (`a`))", "Duplicate entry 'a' for key 'sales_orders.k'",
+		"DO \x01, \x03",
 	} {
 		f.Add(seed, false)
 		f.Add(seed, true)

@@ -48,6 +48,7 @@ func TestCharsetOfCollation(t *testing.T) {
 func FuzzLexer(f *testing.F) {
 	f.Add([]byte("INSERT /*!50000 INTO */ `a``b`.1c VALUES (1, 'x\\'', ?), (@'v', $$y$$); -- z"), uint8(0))
 	f.Add([]byte("SELECT /*+ h */ \"\xbf\\\", [a]]b], .5e+3 /*M!100000 /* */ */"), uint8(0xFF))
+	f.Add([]byte("SELECT \x01, \x02 IN (\x03)"), uint8(0))
 	f.Fuzz(func(t *testing.T, sql []byte, choice uint8) {
 		d := ForServer([]string{"", "10.11.6-MariaDB", "8.0.11-TiDB", "5.7.44"}[choice&3])
 		d.Mode, d.Charset = Mode(choice>>2&15), CharsetNamed([]string{"utf8mb4", "latin1", "gbk", "sjis"}[choice>>6])
@@ -65,6 +66,10 @@ func FuzzLexer(f *testing.F) {
 			}
 			if name := text[token.Start:token.End]; token.IsName() && !bytes.Equal(name, shape.Source(token.Span)) {
 				t.Fatalf("the name %q stands for %q", name, shape.Source(token.Span))
+			}
+			isLiteral := token.Kind == String || token.Kind == Number || token.Kind == List
+			if source := shape.Source(token.Span); isLiteral && bytes.Equal(source, text[token.Start:token.End]) {
+				t.Fatalf("the byte %q passes for a literal", source)
 			}
 		}
 		if d.Charset.pair == nil {

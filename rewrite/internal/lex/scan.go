@@ -20,6 +20,7 @@ const (
 	classComment // may begin or end a comment
 	classMarker
 	classSemicolon
+	classStray
 )
 
 func byteClasses() (classes [256]class) {
@@ -32,6 +33,7 @@ func byteClasses() (classes [256]class) {
 		classSpace: " \t\n\v\f\r", classDigit: "0123456789", classDollar: "$", classQuote: `'"`,
 		classBacktick: "`[", classDot: ".", classAt: "@", classOpen: "(", classClose: ")",
 		classComment: "#-/*", classMarker: "?", classSemicolon: ";",
+		classStray: string([]byte{stringMark, numberMark, listMark}),
 	} {
 		for _, c := range []byte(members) {
 			classes[c] = class

@@ -10,6 +10,7 @@ const (
 	stringMark = 0x01
 	numberMark = 0x02
 	listMark   = 0x03 // all that is between parentheses, or all the rows of an INSERT
+	strayMark  = 0x04 // one of those bytes in the source itself, which must not pass for a literal
 )
 
 // Span is a range of bytes. Unless said otherwise it counts in a shape's text.
@@ -96,6 +97,8 @@ func (s *Shape) advance(i, limit int) int {
 		case classMarker:
 			s.Markers++
 			i++
+		case classStray:
+			i = s.cut(i, i+1, strayMark)
 		case classSemicolon:
 			if s.semicolons == 0 {
 				return i
