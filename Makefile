@@ -32,10 +32,11 @@ demo:
 bench:
 	@go run ./integration/bench $(BENCHFLAGS)
 
+# By default Go spends up to a minute on shrinking each input that reaches new code, and fuzzes nothing meanwhile.
 fuzz:
 	@set -e; for package in $$(go list ./...); do \
 		for target in $$(go test -list '^Fuzz' $$package | grep '^Fuzz'); do \
-			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) $$package; \
+			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 100x $$package; \
 		done; \
 	done
 
