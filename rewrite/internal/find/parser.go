@@ -161,6 +161,20 @@ func (p *parser) list(item func()) {
 	}
 }
 
+// upTo reads all that comes before a token as if the text ended there.
+func (p *parser) upTo(token lex.Token, read func()) {
+	outer := p.stopAt
+	p.stopAt = token.Start
+	read()
+	if !p.atEnd() {
+		p.unexpected()
+	}
+	p.stopAt = outer
+	if p.err == nil {
+		p.token = token
+	}
+}
+
 // spanFrom returns the text from start to the end of the last token read.
 func (p *parser) spanFrom(start int) lex.Span {
 	return lex.Span{Start: start, End: max(start, p.last.End)}

@@ -283,12 +283,7 @@ func (p *parser) plannedStatements(between string) {
 		return token.Text == between && (explainable[next.token.Text] || next.atParenthesizedQuery())
 	})
 	if textAt(tokens, at) == between {
-		p.stopAt = tokens[at].Start
-		p.explainedStatement()
-		if !p.atEnd() {
-			p.unexpected()
-		}
-		p.stopAt, p.token = 0, tokens[at]
+		p.upTo(tokens[at], p.explainedStatement)
 		p.next()
 	}
 	p.explainedStatement()
