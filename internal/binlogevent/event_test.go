@@ -103,6 +103,10 @@ func TestFormat(t *testing.T) {
 		if _, err := other.Format(); !errors.Is(err, ErrMalformed) {
 			t.Errorf("a longer header gave %v", err)
 		}
+		short := Event{raw: append(e.Clone().raw[:headerSize+57+int(TypeTableMap)], checksumCRC32)}
+		if _, err := short.Format(); !errors.Is(err, ErrMalformed) {
+			t.Errorf("no room for a checksum gave %v", err)
+		}
 	})
 }
 

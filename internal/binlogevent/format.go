@@ -25,13 +25,13 @@ const (
 // Format decodes a Format_description event, and fails if it describes a
 // layout other than the one that this package reads.
 func (e Event) Format() (Format, error) {
-	// The event has room for a checksum even when the log has none.
 	c := cursor{rest: e.raw[headerSize:]}
 	version := c.fixed(2)
 	c.take(50 + 4) // server version, creation time
 	commonHeader := c.fixed(1)
 	postHeaders := c.take(uint64(max(len(c.rest)-1-checksumSize, int(TypeTableMap))))
 	algorithm := c.fixed(1)
+	c.take(checksumSize) // The event has room for one even when the log has none.
 	if err := c.err("Format_description"); err != nil {
 		return Format{}, err
 	}
