@@ -39,9 +39,8 @@ func TestAMoveThatIsCutShortIsFinishedByTheNext(t *testing.T) {
 				if result := run.Run(); result.Code == 0 {
 					break // An earlier run had all but ended.
 				}
-				if !closed(lost) {
-					t.Fatalf("the run failed before %q", step)
-				}
+				// The cutter may tell of the cut only after the run has ended.
+				harness.Eventually(t, "the cut at "+step, func() bool { return closed(lost) })
 				if step != "DROP VIEW IF" {
 					continue
 				}
