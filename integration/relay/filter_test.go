@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"strconv"
 	"strings"
 	"testing"
 
@@ -62,6 +63,9 @@ func TestRelaySendsHeartbeatsWhileItFilters(t *testing.T) {
 		for _, byPosition := range []bool{false, true} {
 			slow := newTrickle(t, source.Endpoint, 20_000)
 			relay := harness.Relay(t, slow.Endpoint, "route = ['sales.*=a.{table}']\n[filter]\nrules = ['sales.*']")
+			if flavor != harness.MariaDB { // 9.6 defaults to TLS, of which one record takes seconds on this link.
+				replica.Exec(t, "CHANGE REPLICATION SOURCE TO SOURCE_SSL=0")
+			}
 			if byPosition {
 				followFrom(t, replica, relay.Endpoint, start)
 			} else {
@@ -77,12 +81,13 @@ func TestRelaySendsHeartbeatsWhileItFilters(t *testing.T) {
 	})
 }
 
-func heartbeats(t *testing.T, replica harness.Replica) (count int) {
+func heartbeats(t *testing.T, replica harness.Replica) int {
 	t.Helper()
 	query := "SELECT COALESCE(SUM(count_received_heartbeats), 0) FROM performance_schema.replication_connection_status"
 	if replica.Flavor == harness.MariaDB {
 		query = "SELECT variable_value FROM information_schema.global_status WHERE variable_name = 'Slave_received_heartbeats'"
 	}
-	harness.Check(t, replica.DB(t, "").QueryRow(query).Scan(&count))
+	count, err := strconv.Atoi(replica.Value(t, query))
+	harness.Check(t, err)
 	return count
 }
