@@ -63,9 +63,7 @@ func TestRelaySendsHeartbeatsWhileItFilters(t *testing.T) {
 		for _, byPosition := range []bool{false, true} {
 			slow := newTrickle(t, source.Endpoint, 20_000)
 			relay := harness.Relay(t, slow.Endpoint, "route = ['sales.*=a.{table}']\n[filter]\nrules = ['sales.*']")
-			if flavor != harness.MariaDB { // 9.6 defaults to TLS, of which one record takes seconds on this link.
-				replica.Exec(t, "CHANGE REPLICATION SOURCE TO SOURCE_SSL=0")
-			}
+			replica.TurnTLSOff(t) // One record of it takes seconds on this link.
 			if byPosition {
 				followFrom(t, replica, relay.Endpoint, start)
 			} else {

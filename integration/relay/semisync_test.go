@@ -27,6 +27,7 @@ func TestRelaySemiSyncAcknowledgesOnlyWhatArrived(t *testing.T) {
 		rules := binlogRules + "[[filter.event-filters]]\nmatcher = ['sales.*']\nignore-event = ['delete', 'truncate table']\n"
 		relay := harness.Relay(t, source.Endpoint, rules)
 		cutter := harness.NewCutter(t, relay.Endpoint)
+		replica.TurnTLSOff(t) // The cutter must see an acknowledgement.
 		replica.Follow(t, cutter.Endpoint)
 		harness.Eventually(t, "a semi-sync replica", func() bool { return status("clients") == "1" })
 

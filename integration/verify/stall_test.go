@@ -7,10 +7,13 @@ import (
 	"github.com/tableroute/tableroute/integration/internal/harness"
 )
 
+// noGTIDs overrides the default of MySQL 9.6. MariaDB ignores it.
+const noGTIDs = "--loose-gtid-mode=OFF"
+
 // newStalledPair has a table whose row 2 really differs, and a source that keeps a log, so far without MySQL's GTIDs.
 func newStalledPair(t *testing.T, target *harness.Server) (verifyPair, *harness.Server) {
 	t.Helper()
-	source := harness.Start(t, target.Flavor, harness.Options{Binlog: true})
+	source := harness.Start(t, target.Flavor, harness.Options{Binlog: true, Args: []string{noGTIDs}})
 	p := newVerifyPair(t, source.Endpoint, target.Endpoint)
 	p.live = true
 	p.both("CREATE TABLE t (id INT PRIMARY KEY, v INT); INSERT INTO t VALUES (1, 0), (2, 0)")
@@ -51,7 +54,7 @@ func turnGTIDsOn(t *testing.T, server *harness.Server) {
 func TestAStalledReplicaIsWaitedFor(t *testing.T) {
 	t.Parallel()
 	harness.EachFlavor(t, func(t *testing.T, flavor harness.Flavor) {
-		options := harness.Options{Args: []string{"--replicate-rewrite-db=sales->archive"}}
+		options := harness.Options{Args: []string{"--replicate-rewrite-db=sales->archive", noGTIDs}}
 		replica := harness.Replica{Server: harness.Start(t, flavor, options)}
 		p, source := newStalledPair(t, replica.Server)
 		relay := harness.Relay(t, source.Endpoint, "", "--route", "sales.*=archive.{table}")

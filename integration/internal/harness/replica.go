@@ -42,6 +42,14 @@ func (r Replica) follow(t T, source Endpoint, options []string) {
 	r.Exec(t, change, "START REPLICA")
 }
 
+// TurnTLSOff is for a replica that is not running. MySQL 9.6 uses TLS by default, and does again after Forget.
+func (r Replica) TurnTLSOff(t T) {
+	t.Helper()
+	if r.Flavor != MariaDB {
+		r.Exec(t, "CHANGE REPLICATION SOURCE TO SOURCE_SSL=0")
+	}
+}
+
 // Forget stops the replica and makes it as new: no source, no GTIDs and no schemas.
 func (r Replica) Forget(t T) {
 	t.Helper()
