@@ -22,7 +22,7 @@ func TestRecipes(t *testing.T) {
 		"Let the newest write win":          recipeConflict,
 		"Ignore deletes":                    recipeArchive,
 		"Divert traffic to shadow tables":   recipeDivert,
-		"Mirror traffic to a second server": recipeMirror,
+		"Shadow traffic on a second server": recipeMirror,
 	}
 	page, err := os.ReadFile(filepath.Join(harness.Root(t), "docs", "recipes.md"))
 	harness.Check(t, err)
