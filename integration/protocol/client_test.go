@@ -159,6 +159,7 @@ func (c *rawClient) start(command []byte) {
 // the reply is whatever comes before that of a COM_STATISTICS sent right behind it.
 func (c *rawClient) exchange(command []byte) [][]byte {
 	c.t.Helper()
+	harness.Check(c.t, c.conn.SetDeadline(time.Now().Add(harness.Patience)))
 	c.start(command)
 	return c.collect()
 }
