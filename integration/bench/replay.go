@@ -30,6 +30,10 @@ func replaySpeed(b *bench) {
 	b.readWrite(path{Endpoint: target.Endpoint, schema: targetSchema}, "prepare").Output()
 	dump := target.Client(b.t, "mysqldump", targetSchema).Output()
 	shadow.Client(b.t, "mysql", targetSchema).Input(dump).Output()
+	// The statistics of a table just filled are still those of its first rows, so the first replay would scan it.
+	table := targetSchema + ".sbtest1"
+	target.Rows(b.t, "ANALYZE TABLE "+table)
+	shadow.Rows(b.t, "ANALYZE TABLE "+table)
 
 	var ratios []float64
 	var rows [][]string
@@ -55,7 +59,6 @@ func replaySpeed(b *bench) {
 			fmt.Sprintf("%.2f×", ran/replayed), fmt.Sprintf("%.1f%%", 100*report.Inconclusive/report.Statements),
 		})
 	}
-	table := targetSchema + ".sbtest1"
 	harness.Equal(b.t, shadow.Checksum(b.t, table), target.Checksum(b.t, table))
 	const title = "Replay of sysbench oltp_read_write, 16 connections, 1 ms added"
 	printTable(title, []string{"Captured, transactions/s", "Replayed", "Ratio", "Inconclusive"}, rows)
