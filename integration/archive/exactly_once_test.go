@@ -51,20 +51,11 @@ func (j *job) killAtEachCut(target harness.Endpoint, name string, args ...string
 	for n, cut := range cuts(cutter) {
 		done := cut()
 		process := j.command(name, append([]string{"--target", cutter.URL() + "?tls=disabled"}, args...)...).Start()
-		harness.Eventually(j.t, "the cut", func() bool { return isClosed(done) || !process.Running() })
+		harness.Eventually(j.t, "the cut", func() bool { return harness.Closed(done) || !process.Running() })
 		process.Kill()
 		if n < 4 { // Later runs may find no work left.
-			harness.Eventually(j.t, "the cut that ended the run", func() bool { return isClosed(done) })
+			harness.Await(j.t, "the cut that ended the run", done)
 		}
-	}
-}
-
-func isClosed(done <-chan struct{}) bool {
-	select {
-	case <-done:
-		return true
-	default:
-		return false
 	}
 }
 
@@ -183,10 +174,9 @@ func TestServeKeepsEachRemovedRowOnce(t *testing.T) {
 				t.Fatalf("%s: %v", statement, err)
 			}
 			if err != nil {
-				harness.Eventually(t, fmt.Sprintf("the cut behind %s: %v", statement, err),
-					func() bool { return isClosed(done) })
+				harness.Await(t, fmt.Sprintf("the cut behind %s: %v", statement, err), done)
 			}
-			if !isClosed(done) {
+			if !harness.Closed(done) {
 				return true
 			}
 			done, kills = nil, kills+1

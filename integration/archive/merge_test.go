@@ -193,11 +193,7 @@ func TestMergedTableIsTidiedAfterACutBehindTheCommit(t *testing.T) {
 	conn.ExecAll("ALTER TABLE shard_0.t DROP old, DROP KEY n", "ALTER TABLE shard_1.t DROP old, DROP KEY n")
 	lost := cutter.LoseRequest("DROP COLUMN `old`")
 	job.catchUp()
-	select {
-	case <-lost:
-	default:
-		t.Fatal("the connection was not cut")
-	}
+	harness.Await(t, "the cut", lost)
 	wantRows(t, target.Endpoint, columnsOf("shop", "t"), "id int", "n int", "_source varchar(200)")
 	wantRows(t, target.Endpoint, "SELECT DISTINCT index_name FROM information_schema.statistics "+
 		"WHERE table_schema = 'shop'", "PRIMARY")

@@ -141,7 +141,7 @@ func viewChangeAcrossALostConnection(t *testing.T, source *harness.Server, j *jo
 	source.Exec(t, "USE shop", "CREATE TABLE first (id INT)", "ALTER VIEW v AS SELECT id + 4711 AS id FROM t")
 	lost := cutter.LoseRequest("+ 4711")
 	j.catchUp("--target", cutter.URL()+noTLS)
-	<-lost
+	harness.Await(t, "the cut", lost)
 	j.wantEqual()
 }
 

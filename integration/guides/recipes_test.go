@@ -22,7 +22,7 @@ func TestRecipes(t *testing.T) {
 		"Let the newest write win":          recipeConflict,
 		"Ignore deletes":                    recipeArchive,
 		"Divert traffic to shadow tables":   recipeDivert,
-		"Shadow traffic on a second server": recipeMirror,
+		"Shadow traffic on a second server": recipeShadow,
 	}
 	page, err := os.ReadFile(filepath.Join(harness.Root(t), "docs", "recipes.md"))
 	harness.Check(t, err)
@@ -145,7 +145,7 @@ func recipeOriginals(t *testing.T, server *harness.Server) (state []string) {
 	return state
 }
 
-func recipeMirror(t *testing.T, config string) {
+func recipeShadow(t *testing.T, config string) {
 	target, shadow := harness.Shared(t, harness.MySQL), harness.Shared(t, harness.MySQL)
 	config = regexp.MustCompile(`mysql://[^"]+`).ReplaceAllLiteralString(config, shadow.URL())
 	m := harness.Serve(t, target.Endpoint, config)

@@ -74,7 +74,7 @@ func TestSharedLedgerOutage(t *testing.T) {
 	a, b, link, _ := ledgerPair(t)
 	lost := link.LoseReply("COMMIT")
 	pending := b.begin(ledgerClaim(ledgerSales))
-	<-lost
+	harness.Await(t, "the cut", lost)
 
 	ledgerPartition(link)
 	b.refuses(ledgerClaim(ledgerEntry("sales.t", "archive.t")), routing.ErrLedgerUnavailable)

@@ -39,8 +39,7 @@ func TestAMoveThatIsCutShortIsFinishedByTheNext(t *testing.T) {
 				if result := run.Run(); result.Code == 0 {
 					break // An earlier run had all but ended.
 				}
-				// The cutter may tell of the cut only after the run has ended.
-				harness.Eventually(t, "the cut at "+step, func() bool { return closed(lost) })
+				harness.Await(t, "the cut at "+step, lost)
 				if step != "DROP VIEW IF" {
 					continue
 				}
@@ -59,15 +58,6 @@ func TestAMoveThatIsCutShortIsFinishedByTheNext(t *testing.T) {
 	})
 }
 
-func closed(signal <-chan struct{}) bool {
-	select {
-	case <-signal:
-		return true
-	default:
-		return false
-	}
-}
-
 // killMove runs a move, and kills it some messages after a statement. The last message is lost, or arrives after its
 // sender's death, or is let go just before it. The result is false if the move ended first.
 func (s shop) killMove(config, statement string, messages int, random *rand.Rand) bool {
@@ -75,7 +65,8 @@ func (s shop) killMove(config, statement string, messages int, random *rand.Rand
 	cutter := harness.NewCutter(s.t, s.server.Endpoint)
 	held := cutter.FreezeAfter(statement, messages)
 	process := s.command(cutter.Endpoint, config, "--target", cutter.URL()+"?tls=disabled").Start()
-	harness.Eventually(s.t, "the move to reach the step", func() bool { return closed(held) || !process.Running() })
+	harness.Eventually(s.t, "the move to reach the step",
+		func() bool { return harness.Closed(held) || !process.Running() })
 	if !process.Running() {
 		harness.Equal(s.t, process.Wait(s.t).Code, 0)
 		cutter.Cut() // It may hold the goodbye, and so the move's lock.
@@ -138,7 +129,7 @@ func TestAnOnlineMoveThatIsKilledIsFinishedByMove(t *testing.T) {
 		// The tables have their new names, and no view or program exists.
 		held := cutter.FreezeAfter("`tableroute_move`.`waiting` TO", 1)
 		s.proxy.Reload(t, newRules)
-		harness.Eventually(t, "the tables to be renamed", func() bool { return closed(held) })
+		harness.Await(t, "the tables to be renamed", held)
 		s.proxy.Kill()
 		cutter.Freeze(false)
 		for _, config := range []string{oldRules, newRules} {

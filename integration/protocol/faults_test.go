@@ -159,7 +159,7 @@ func TestATargetThatDiesClosesTheClient(t *testing.T) {
 			c.exec("BEGIN", "INSERT INTO shop.item VALUES (1)")
 			lost := lose("COMMIT")
 			c.start(c.queryCommand("COMMIT"))
-			<-lost
+			harness.Await(t, "the cut", lost)
 			harness.Equal(t, c.awaitClose(), "")
 			harness.Equal(t, scene.server.Value(t, "SELECT COUNT(*) FROM archive.item_routed"), strconv.Itoa(want))
 		}

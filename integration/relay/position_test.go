@@ -105,8 +105,8 @@ func survivesByPosition(t *testing.T, source *harness.Server, replica harness.Re
 	cut, cuts, kills := cutter.CutAfter(8000), 0, 0
 	followFrom(t, replica, cutter.Endpoint, start)
 	for {
-		harness.Eventually(t, "a cut, or the end of the log", func() bool { return isClosed(cut) || arrived() })
-		if !isClosed(cut) {
+		harness.Eventually(t, "a cut, or the end of the log", func() bool { return harness.Closed(cut) || arrived() })
+		if !harness.Closed(cut) {
 			break
 		}
 		switch cuts++; cuts % 3 {
@@ -161,15 +161,6 @@ func survivesByPosition(t *testing.T, source *harness.Server, replica harness.Re
 	harness.Contains(t, relayAwaitFailure(t, replica), "1236", "ErrFilePosition", "state-dir")
 }
 
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
-}
-
 func showsItsPosition(t *testing.T, source *harness.Server, relay *harness.Proxy) {
 	t.Helper()
 	harness.Eventually(t, "the stream's position and no lag", func() bool {
@@ -209,7 +200,7 @@ func resumesInsideAStatement(t *testing.T, source *harness.Server, replica harne
 		awaitMark(t, source, replica)
 		cutter.Freeze(true)
 		source.Exec(t, "INSERT INTO bulk."+table+" VALUES (REPEAT('x', 5000))"+strings.Repeat(", (REPEAT('x', 5000))", 39))
-		<-cutter.CutAfter(100_000)
+		harness.Await(t, "the cut", cutter.CutAfter(100_000))
 		cutter.CutAfter(1 << 40)
 		awaitMark(t, source, replica)
 		harness.Equal(t, replica.Value(t, "SELECT COUNT(*) FROM bulk_copy."+table), "40")

@@ -52,7 +52,7 @@ func TestRelayResumesCutStatement(t *testing.T) {
 		cutter.Refuse(true)
 		cut := cutter.CutAfter(50_000)
 		source.Exec(t, statements...)
-		<-cut
+		harness.Await(t, "the cut", cut)
 		relay.WriteConfig(t, config)
 		relay.Restart(t)
 		cutter.Refuse(false)

@@ -65,7 +65,7 @@ func TestRelaySemiSyncAcknowledgesOnlyWhatArrived(t *testing.T) {
 		// The replica gets a commit, and its acknowledgement is lost. The next connection has to make up for that.
 		lost := cutter.LoseRequest("binlog_routed")
 		writer.Exec("INSERT INTO sales.t (n) VALUES (-2)")
-		<-lost
+		harness.Await(t, "the cut", lost)
 		waitsForTheReplica()
 
 		harness.Equal(t, status("no_tx"), "0")

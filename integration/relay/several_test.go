@@ -49,7 +49,7 @@ route = ["north.*=rentals.{schema}_{table}", "south.*=rentals.{schema}_{table}",
 		cutter.Freeze(true)
 		source.Exec(t, "DROP DATABASE north")
 		cut := cutter.CutAfter(250 + random.IntN(700))
-		<-cut
+		harness.Await(t, "the cut", cut)
 		relay.Restart(t)
 		cutter.CutAfter(1 << 40)
 		if round%2 == 1 { // the replica then drops what it has fetched and not run

@@ -55,12 +55,12 @@ func TestACutConnectionNeverDoublesATransaction(t *testing.T) {
 
 	cut := cutter.LoseReply("VALUES (2)")
 	c.ExecAll("BEGIN", "INSERT INTO t VALUES (1)", "INSERT INTO t VALUES (2)", "COMMIT")
-	<-cut
+	harness.Await(t, "the cut", cut)
 	harness.Equal(t, m.wantAlike(t).Diverged == nil, true)
 
 	cut = cutter.LoseReply("COMMIT")
 	c.ExecAll("BEGIN", "INSERT INTO t VALUES (3)", "COMMIT", "INSERT INTO t VALUES (4)")
-	<-cut
+	harness.Await(t, "the cut", cut)
 	r := m.wantAlike(t)
 	harness.Equal(t, r.Verdict, "incomplete")
 	harness.Contains(t, r.Summary, "may or may not have")

@@ -53,6 +53,26 @@ func Eventually(t T, what string, done func() bool) {
 	}
 }
 
+// Await waits until signal is closed, and fails the test if it never is.
+func Await(t T, what string, signal <-chan struct{}) {
+	t.Helper()
+	select {
+	case <-signal:
+	case <-time.After(Patience):
+		t.Fatalf("waited %v for %s", Patience, what)
+	}
+}
+
+// Closed reports whether signal is closed yet.
+func Closed(signal <-chan struct{}) bool {
+	select {
+	case <-signal:
+		return true
+	default:
+		return false
+	}
+}
+
 func poll(done func() bool) bool {
 	deadline := time.Now().Add(Patience)
 	for pause := time.Millisecond; !done(); pause = min(2*pause, 50*time.Millisecond) {

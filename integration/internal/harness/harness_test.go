@@ -46,7 +46,7 @@ func TestCutterLosesRequestsAndReplies(t *testing.T) {
 		if cutter.Connect(t, "").Try(statement) == nil {
 			t.Fatalf("%s was acknowledged", statement)
 		}
-		<-cut
+		Await(t, "the cut", cut)
 	}
 	Equal(t, server.Column(t, SchemasQuery), []string{"arrived"})
 }

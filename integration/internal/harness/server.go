@@ -24,7 +24,7 @@ GRANT ALL ON *.* TO ` + User + ` WITH GRANT OPTION;
 // Options change a private server.
 type Options struct {
 	Binlog bool          // write a row-format binary log, binlog.000001 onwards, in DataDir
-	GTID   bool          // turn on MySQL's GTID mode; MariaDB always has its own
+	GTID   bool          // turn on MySQL's GTID mode; without it each version keeps its default, which is on in 9.6
 	TLS    *Certificates // without it MySQL has a self-signed certificate and MariaDB has no TLS
 	Args   []string      // further mysqld options, which win over the harness's own
 }
