@@ -3,6 +3,7 @@ package ledger
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -46,6 +47,31 @@ func TestABackupsLockOnTheLedgersServerStopsNoRead(t *testing.T) {
 		})
 		harness.Contains(t, proxy.Client(t, "mysqldump", "--lock-all-tables", "sales").Output(), "CREATE TABLE `t`")
 		backup.ExecAll("UNLOCK TABLES", "CREATE TABLE sales.u (id INT)")
+	})
+}
+
+// One proxy's pruning can deadlock with another's write. Here a transaction stands in for it, to fix the order.
+func TestSharedLedgerWritesAgainAfterADeadlock(t *testing.T) {
+	t.Parallel()
+	harness.EachFlavor(t, func(t *testing.T, flavor harness.Flavor) {
+		server := harness.Shared(t, flavor)
+		proxy := ledgerServe(t, server, "--state-url", server.URL(), "--state-lease", "1m")
+		rival := server.Connect(t, "tableroute")
+		// The server rolls back the transaction that has changed fewer rows.
+		rival.ExecAll("CREATE TABLE ballast (id INT)", "BEGIN",
+			"INSERT INTO ballast VALUES (1)"+strings.Repeat(", (1)", 100),
+			"SELECT value FROM ledger_records LOCK IN SHARE MODE")
+
+		conn, answer := proxy.Connect(t, ""), make(chan error, 1)
+		go func() { answer <- conn.Try("CREATE TABLE sales.orders (id INT)") }()
+		harness.Eventually(t, "the ledger's write to hold the head row and wait", func() bool {
+			return server.Value(t,
+				"SELECT COUNT(*) FROM information_schema.processlist WHERE info LIKE 'REPLACE%ledger_records%'") != "0"
+		})
+		rival.ExecAll("SELECT 1 FROM ledger_head FOR UPDATE", "ROLLBACK")
+
+		harness.Check(t, <-answer)
+		ledgerWantConflict(t, conn, "CREATE TABLE crm.orders (id INT)")
 	})
 }
 

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/go-mysql-org/go-mysql/mysql"
+
 	"github.com/tableroute/tableroute/internal/dburl"
 	"github.com/tableroute/tableroute/internal/mysqlerr"
 	"github.com/tableroute/tableroute/internal/sqlconn"
@@ -15,6 +17,9 @@ import (
 // sessionSettings has the server end, within ten seconds, a transaction that a frozen proxy left open.
 const sessionSettings = "sql_mode = 'STRICT_ALL_TABLES', wait_timeout = 10, innodb_lock_wait_timeout = 12, " +
 	"lock_wait_timeout = %d"
+
+// deadlockTries is how often work may be a deadlock's victim. Pruning and writing lock records in different orders.
+const deadlockTries = 5
 
 // connection is a connection to MySQL that is opened again when it breaks.
 type connection struct {
@@ -35,16 +40,18 @@ func newConnection(url dburl.URL, lockWait time.Duration) *connection {
 	return c
 }
 
-// use runs work, which must be safe to run twice: it is repeated if the connection breaks.
+// use runs work, which must be safe to run again: it is repeated if the connection breaks, or after a deadlock.
 func (c *connection) use(work func(context.Context, *sqlconn.Conn) error) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	began := time.Now()
-	err := c.attempt(work)
-	if isHangUp(err) && time.Since(began) < c.options.Timeout {
-		return c.attempt(work)
+	for try := 1; ; try++ {
+		err := c.attempt(work)
+		again := isHangUp(err) && try == 1 || mysqlerr.HasCode(err, mysql.ER_LOCK_DEADLOCK) && try < deadlockTries
+		if !again || time.Since(began) >= c.options.Timeout {
+			return err
+		}
 	}
-	return err
 }
 
 func (c *connection) connect() (err error) {
