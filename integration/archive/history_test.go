@@ -8,6 +8,9 @@ import (
 	"testing"
 
 	"github.com/tableroute/tableroute/integration/internal/harness"
+	"github.com/tableroute/tableroute/internal/history"
+	"github.com/tableroute/tableroute/internal/inspect"
+	"github.com/tableroute/tableroute/routing"
 )
 
 // path is a way for statements to reach a target that keeps histories.
@@ -224,6 +227,66 @@ func TestServeHoldsDeletesWhileATableMovesToAnotherSchema(t *testing.T) {
 		harness.Equal(t, harness.ErrorCode(<-deleted), 1146)
 		wantRows(t, target.Endpoint, "SELECT id FROM moved.t", "2")
 		proxy.WaitForLog(t, "has no triggers meanwhile")
+	})
+}
+
+// The writer's snapshot is older than the rename, and MySQL answers information_schema from that.
+func TestServeKeepsWhatAnOldTransactionDeletesJustAfterARename(t *testing.T) {
+	t.Parallel()
+	harness.EachFlavor(t, func(t *testing.T, flavor harness.Flavor) {
+		target := harness.Shared(t, flavor)
+		proxy := harness.Serve(t, target.Endpoint, historyRule)
+		proxy.Exec(t, "CREATE DATABASE shop", "USE shop", "CREATE TABLE t (id INT)", "CREATE TABLE other (id INT)",
+			"CREATE TABLE _t_new (id INT)", "INSERT INTO _t_new VALUES (1), (2)")
+		reader, renamer, writer := target.Connect(t, ""), proxy.Connect(t, "shop"), proxy.Connect(t, "shop")
+		awaitQueued := func(statement string) {
+			harness.Eventually(t, statement+" to wait", func() bool {
+				return target.Value(t, "SELECT COUNT(*) FROM information_schema.processlist "+
+					"WHERE state LIKE '%metadata lock' AND info LIKE ?", statement+"%") != "0"
+			})
+		}
+		writer.ExecAll("DELETE FROM t", "BEGIN", "SELECT * FROM other")
+		reader.ExecAll("BEGIN", "SELECT * FROM archive.t")
+		renamed, deleted := make(chan error, 1), make(chan error, 1)
+		go func() { renamed <- renamer.Try("RENAME TABLE t TO _t_old, _t_new TO t") }()
+		awaitQueued("RENAME")
+		go func() { deleted <- writer.Try("DELETE FROM t") }()
+		awaitQueued("DELETE")
+		reader.Exec("COMMIT")
+		harness.Check(t, <-deleted)
+		writer.Exec("COMMIT")
+		harness.Check(t, <-renamed)
+		wantRows(t, target.Endpoint, "SELECT id FROM archive.t_history", "1", "2")
+	})
+}
+
+// A crash can leave these triggers for a long time, on either side of the rename.
+func TestTriggersForARenameKeepRowsOnlyAfterIt(t *testing.T) {
+	t.Parallel()
+	harness.EachFlavor(t, func(t *testing.T, flavor harness.Flavor) {
+		target := harness.Shared(t, flavor)
+		conn := target.Connect(t, "")
+		conn.ExecAll("CREATE DATABASE shop", "USE shop", "CREATE TABLE fresh (unused INT)",
+			"INSERT INTO fresh VALUES (1), (2), (3), (4), (5)",
+			"CREATE TABLE past (unused INT, _event CHAR(9), _at DATETIME(6))")
+		table := history.Table{
+			Name: routing.Name{Schema: "shop", Table: "fresh"}, History: routing.Name{Schema: "shop", Table: "past"},
+			Columns: []inspect.Column{{Name: "unused", Type: "int"}},
+		}
+		for _, trigger := range table.TriggersAfterRename(true) {
+			conn.Exec(trigger.Create())
+		}
+		conn.ExecAll("DELETE FROM fresh WHERE unused = 1",
+			"LOCK TABLES fresh WRITE", "DELETE FROM fresh WHERE unused = 2", "UNLOCK TABLES",
+			"RENAME TABLE fresh TO t", "UPDATE t SET unused = 6 WHERE unused = 3", "LOCK TABLES t WRITE")
+		// The server cannot lock the name that is gone, and stops the statement before it removes anything.
+		harness.WantError(t, conn.Try("DELETE FROM t"), 1100, "fresh")
+		conn.ExecAll("UNLOCK TABLES", "DELETE FROM t")
+		harness.Equal(t, len(conn.Rows("SHOW WARNINGS")), 0)
+		wantRows(t, target.Endpoint, "SELECT unused, _event FROM shop.past",
+			"3 update", "6 delete", "4 delete", "5 delete")
+		conn.ExecAll("DROP TABLE past", "INSERT INTO t VALUES (7)")
+		harness.WantError(t, conn.Try("DELETE FROM t"), 1146, "past")
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/cespare/xxhash/v2"
+	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/tableroute/tableroute/internal/inspect"
 	"github.com/tableroute/tableroute/internal/sqltext"
@@ -23,25 +24,32 @@ type Trigger struct {
 }
 
 // Triggers returns those that keep the table's deleted rows and, with updates, the old versions of the others.
-func (t Table) Triggers(updates bool) []Trigger { return t.triggers(updates, "TRUE") }
+func (t Table) Triggers(updates bool) []Trigger {
+	return t.triggers(updates, func(keep string) string { return keep })
+}
 
 // TriggersAfterRename is Triggers for a table that is about to get the name to which the history belongs.
 // They do nothing until its present name is gone, so that no moment has too few triggers or too many.
+// They try that name, since MySQL's information_schema is as old as the writer's transaction.
 func (t Table) TriggersAfterRename(updates bool) []Trigger {
-	return t.triggers(updates, "NOT EXISTS (SELECT 1 FROM information_schema.tables WHERE table_schema = "+
-		sqltext.String(t.Name.Schema)+" AND table_name = "+sqltext.String(t.Name.Table)+")")
+	return t.triggers(updates, func(keep string) string {
+		return fmt.Sprintf("BEGIN DECLARE unused INT; DECLARE EXIT HANDLER FOR %d %s; "+
+			"SET unused = (SELECT 1 FROM %s WHERE FALSE); END",
+			mysql.ER_NO_SUCH_TABLE, keep, sqltext.Name(t.Name))
+	})
 }
 
-func (t Table) triggers(updates bool, condition string) []Trigger {
+func (t Table) triggers(updates bool, body func(keep string) string) []Trigger {
 	trigger := func(event Event, condition string) Trigger {
-		keep := fmt.Sprintf("%sVALUES (%s'%s',%s)", t.insert(), t.names("OLD."), event, Now)
-		return Trigger{t.Name.Schema, fmt.Sprintf("AFTER %s ON %s FOR EACH ROW IF %s THEN %s; %s; END IF",
-			strings.ToUpper(string(event)), sqltext.Name(t.Name), condition, t.refuseSecondCopy(), keep)}
+		keep := fmt.Sprintf("IF %s THEN %s; %sVALUES (%s'%s',%s); END IF",
+			condition, t.refuseSecondCopy(), t.insert(), t.names("OLD."), event, Now)
+		return Trigger{t.Name.Schema, fmt.Sprintf("AFTER %s ON %s FOR EACH ROW %s",
+			strings.ToUpper(string(event)), sqltext.Name(t.Name), body(keep))}
 	}
 	if !updates {
-		return []Trigger{trigger(Delete, condition)}
+		return []Trigger{trigger(Delete, "TRUE")}
 	}
-	return []Trigger{trigger(Delete, condition), trigger(Update, condition+" AND NOT ("+t.unchanged()+")")}
+	return []Trigger{trigger(Delete, "TRUE"), trigger(Update, "TRUE AND NOT ("+t.unchanged()+")")}
 }
 
 // Announce returns the statement with which a connection says that it copies the table's rows itself.
