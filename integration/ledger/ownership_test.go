@@ -132,7 +132,7 @@ func TestAHandoverWaitsForADeadProxysWrite(t *testing.T) {
 func TestAnAbandonedSwapIsSettledByItsTablesColumns(t *testing.T) {
 	eachStage(t, func(s stage) {
 		s.holder.ExecAll("BEGIN", "SELECT * FROM archive.t0")
-		s.queue("RENAME TABLE sales.t0 TO sales.spare, crm.t3 TO crm.t0, sales.spare TO sales.t3")
+		s.queue(swap)
 		s.proxy.Restart(s.t)
 		s.holder.Exec("COMMIT")
 	})

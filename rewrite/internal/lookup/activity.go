@@ -103,12 +103,19 @@ func (t LedgerTarget) connectionsWhere(condition string, age time.Duration) ([]u
 
 // Fingerprint returns a hash of a table's columns, or "" if the account sees none.
 func (t LedgerTarget) Fingerprint(table routing.Name) (string, error) {
-	rows, err := t.Server.Select("FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = "+sqltext.String(table.Schema)+
-		" AND TABLE_NAME = "+sqltext.String(table.Table)+" ORDER BY ORDINAL_POSITION", "COLUMN_NAME", "COLUMN_TYPE")
+	rows, err := t.columns(table)
 	if err != nil || len(rows) == 0 {
 		return "", unlessRefused(err)
 	}
 	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", rows))), nil
+}
+
+func (t LedgerTarget) columns(table routing.Name) ([][]string, error) {
+	if t.Server.catalogMayBeOld() {
+		return t.Server.presentColumns(table)
+	}
+	return t.Server.Select("FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = "+sqltext.String(table.Schema)+
+		" AND TABLE_NAME = "+sqltext.String(table.Table)+" ORDER BY ORDINAL_POSITION", "COLUMN_NAME", "COLUMN_TYPE")
 }
 
 // numbers returns those first values of rows that are numbers.

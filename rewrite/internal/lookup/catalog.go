@@ -47,7 +47,17 @@ func (o Object) IsView() bool { return o.Detail == "VIEW" }
 func (o Object) IsSequence() bool { return o.Detail == "SEQUENCE" }
 
 // List returns the objects of one kind in a target schema: all of them, or the one with the given name.
+// A named table, routine or event is as it is now. The rest may be as old as the client's transaction.
 func (s *Server) List(kind routing.Kind, in routing.Name) ([]Object, error) {
+	listed, err := s.readCatalog(kind, in)
+	standsAlone := kind != routing.KindTrigger && kind != routing.KindForeignKey && kind != routing.KindCheck
+	if err == nil && in.Table != "" && standsAlone && s.catalogMayBeOld() {
+		return s.update(listed, kind, in)
+	}
+	return listed, err
+}
+
+func (s *Server) readCatalog(kind routing.Kind, in routing.Name) ([]Object, error) {
 	c := catalogs[kind]
 	from := fmt.Sprintf("FROM information_schema.%s WHERE %s AND %s = %s", c.table, c.only, c.schema,
 		sqltext.String(in.Schema))
@@ -80,6 +90,34 @@ func (s *Server) ForeignKeysInto(schema string) (keys []ForeignKey, err error) {
 		keys = append(keys, ForeignKey{s.name(row[0], row[1]), s.name(row[2], row[3])})
 	}
 	return keys, err
+}
+
+// HasForeignKey reports whether one target table refers to another.
+func (s *Server) HasForeignKey(key ForeignKey) (bool, error) {
+	keys, err := s.ForeignKeysInto(key.Parent.Schema)
+	if listed := slices.Contains(keys, key); listed || err != nil || !s.catalogMayBeOld() {
+		return listed, err
+	}
+	return s.hasPresentForeignKey(key)
+}
+
+// Columns returns the names of a target table's columns. There are none if the target will not show the table.
+func (s *Server) Columns(table routing.Name) (names []string, err error) {
+	if s.catalogMayBeOld() {
+		columns, err := s.presentColumns(table)
+		for _, column := range columns {
+			names = append(names, column[0])
+		}
+		if len(names) > 0 || err != nil {
+			return names, err
+		}
+	}
+	rows, err := s.Query("SHOW COLUMNS FROM " + sqltext.Name(table))
+	for _, row := range rows {
+		name, _ := s.conn.ResultsCharset.Decode([]byte(row[0]))
+		names = append(names, name)
+	}
+	return names, unlessRefused(err)
 }
 
 // DefaultSchema returns the real default schema for a source's: the first candidate that exists.

@@ -34,7 +34,8 @@ func (o *Ownership) checkUnreferenced(b *plan.Binding) error {
 			what = "view"
 		} else if referrer.Kind == routing.KindTable {
 			what = "a foreign key of"
-			if refers, err := o.hasForeignKey(referrer.Target, b.Target); err != nil {
+			key := lookup.ForeignKey{Child: referrer.Target, Parent: b.Target}
+			if refers, err := o.server.HasForeignKey(key); err != nil {
 				return err
 			} else if !refers { // it has been dropped, or has followed a RENAME
 				continue
@@ -44,11 +45,6 @@ func (o *Ownership) checkUnreferenced(b *plan.Binding) error {
 			routing.ErrTableRouteConflict, b.Name, source, b.Target, what, referrer.Source)
 	}
 	return nil
-}
-
-func (o *Ownership) hasForeignKey(child, parent routing.Name) (bool, error) {
-	keys, err := o.server.ForeignKeysInto(parent.Schema)
-	return slices.Contains(keys, lookup.ForeignKey{Child: child, Parent: parent}), err
 }
 
 // redefines reports whether a statement changes what an existing object refers to.

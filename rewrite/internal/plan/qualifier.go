@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tableroute/tableroute/internal/mysqlerr"
 	"github.com/tableroute/tableroute/internal/sqltext"
 	"github.com/tableroute/tableroute/rewrite/internal/find"
 	"github.com/tableroute/tableroute/routing"
@@ -140,14 +139,9 @@ func (qr *qualifierResolver) lacks(s *find.Source, column string) bool {
 	table := qr.rs.bind(s.Table).Target
 	columns, ok := qr.columns[table]
 	if !ok {
-		rows, err := qr.rs.server.Query("SHOW COLUMNS FROM " + sqltext.Name(table))
-		if !mysqlerr.IsServerError(err) {
-			qr.rs.fail(err)
-		}
-		for _, row := range rows {
-			name, _ := qr.rs.conn.ResultsCharset.Decode([]byte(row[0]))
-			columns = append(columns, name)
-		}
+		var err error
+		columns, err = qr.rs.server.Columns(table)
+		qr.rs.fail(err)
 		qr.columns[table] = columns
 	}
 	return len(columns) > 0 && !slices.ContainsFunc(columns, func(name string) bool {
