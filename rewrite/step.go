@@ -166,6 +166,10 @@ func (s *Session) newStep() *Step {
 
 // finish returns the step, or undoes what was begun for one that will not be sent.
 func (s *Session) finish(err error) (*Step, error) {
+	// Whatever became of a look-up's error, a client that has lost its transaction must not go on as if it had one.
+	if rollback := s.server.TakeRollback(); rollback != nil {
+		err = rollback
+	}
 	if err == nil {
 		return &s.step, nil
 	}

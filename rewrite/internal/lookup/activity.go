@@ -136,5 +136,7 @@ func unlessRefused(err error) error {
 	return err
 }
 
-// wasInterrupted reports whether a KILL ended a look-up. It was meant for the client's statement.
-func wasInterrupted(err error) bool { return mysqlerr.HasCode(err, mysql.ER_QUERY_INTERRUPTED) }
+// wasInterrupted reports whether a KILL or a deadlock ended a look-up, which must end the client's statement too.
+func wasInterrupted(err error) bool {
+	return mysqlerr.HasCode(err, mysql.ER_QUERY_INTERRUPTED, mysql.ER_LOCK_DEADLOCK)
+}

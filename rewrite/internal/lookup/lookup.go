@@ -4,6 +4,12 @@
 // statement of the client's that replaces their warnings and row count with its own.
 package lookup
 
+import (
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/tableroute/tableroute/internal/mysqlerr"
+)
+
 // Lookup is the way to the target. Statements are in the client's charset.
 type Lookup interface {
 	// Offline reports whether there is no target to ask.
@@ -16,6 +22,8 @@ type Lookup interface {
 	InTransaction() bool
 	// Client returns what more the caller tells of its connection, or nil.
 	Client() Client
+	// TakeRollback returns, once, the error with which the target has rolled a transaction back during a look-up.
+	TakeRollback() error
 }
 
 // Client is a Connection that belongs to a proxy's client.
@@ -31,18 +39,35 @@ type Connection interface {
 }
 
 // Live returns the Lookup that uses a connection.
-func Live(c Connection) Lookup { return live{c} }
+func Live(c Connection) Lookup { return &live{Connection: c} }
 
-type live struct{ Connection }
+type live struct {
+	Connection
+	rollback error
+}
 
-func (live) Offline() bool { return false }
+func (*live) Offline() bool { return false }
 
-func (l live) Client() Client {
+func (l *live) Query(sql string) ([][]string, error) {
+	wasOpen := l.InTransaction()
+	rows, err := l.Connection.Query(sql)
+	if wasOpen && mysqlerr.HasCode(err, mysql.ER_LOCK_DEADLOCK) {
+		l.rollback = err
+	}
+	return rows, err
+}
+
+func (l *live) TakeRollback() (err error) {
+	err, l.rollback = l.rollback, nil
+	return err
+}
+
+func (l *live) Client() Client {
 	client, _ := l.Connection.(Client)
 	return client
 }
 
-func (l live) Run(sql string) error {
+func (l *live) Run(sql string) error {
 	_, err := l.Query(sql)
 	return err
 }
@@ -56,6 +81,7 @@ func (offline) Offline() bool                    { return true }
 func (offline) Query(string) ([][]string, error) { return nil, nil }
 func (offline) Client() Client                   { return nil }
 func (offline) InTransaction() bool              { return false }
+func (offline) TakeRollback() error              { return nil }
 
 func (o offline) Run(sql string) error {
 	*o.list = append(*o.list, sql)

@@ -30,6 +30,9 @@ func (s *Server) Offline() bool { return s.lookup.Offline() }
 // InTransaction reports whether a transaction is open.
 func (s *Server) InTransaction() bool { return s.lookup.InTransaction() }
 
+// TakeRollback is that of [Lookup].
+func (s *Server) TakeRollback() error { return s.lookup.TakeRollback() }
+
 // Run runs an extra statement, which is in the client's charset. Offline it is left to the caller.
 func (s *Server) Run(sql string) error { return s.lookup.Run(sql) }
 

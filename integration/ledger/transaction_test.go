@@ -101,3 +101,30 @@ func TestAnOldTransactionFindsTheTableOfARenamedColumn(t *testing.T) {
 		harness.Equal(t, conn.Rows("SELECT (SELECT t.n FROM sales.t) FROM crm.t"), [][]string{{"3"}})
 	})
 }
+
+// A look-up that loses a deadlock takes the client's transaction with it.
+func TestAClientHearsOfADeadlockThatALookUpLost(t *testing.T) {
+	for name, statement := range map[string]string{
+		"an owner": "INSERT INTO crm.t0 VALUES (1)", "a table without one": "DROP TABLE crm.t1",
+	} {
+		t.Run(name, func(t *testing.T) {
+			eachStage(t, func(s stage) {
+				s.server.Exec(s.t, "CREATE TABLE archive.t1 (id INT)")
+				conn := s.proxy.Connect(s.t, "")
+				conn.ExecAll("BEGIN", "INSERT INTO crm.t3 VALUES (2)")
+				// It locks t0 and t1, waits for t3, and then fails.
+				const rename = "RENAME TABLE archive.t0 TO archive.t1, archive.t3 TO archive.t4"
+				renamed := make(chan error, 1)
+				go func() { renamed <- s.holder.Try(rename) }()
+				harness.Eventually(s.t, "the RENAME to wait", func() bool { return isWaiting(s.t, s.server, "RENAME%") })
+
+				err := conn.Try(statement)
+				conn.Exec("COMMIT")
+				harness.WantError(s.t, <-renamed, 1050)
+				wasRolledBack := s.server.Value(s.t, "SELECT COUNT(*) FROM archive.t3") == "1"
+				harness.Equal(s.t, harness.ErrorCode(err) == 1213, wasRolledBack)
+				s.server.Exec(s.t, "DROP TABLE IF EXISTS archive.t1")
+			})
+		})
+	}
+}
