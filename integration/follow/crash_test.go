@@ -23,7 +23,7 @@ func TestThreeOriginsSurviveKills(t *testing.T) {
 			Args: []string{durable, "--default-time-zone=-05:00"}}),
 		startSource(t, harness.MariaDB, durable),
 	}
-	target := harness.Start(t, harness.MySQL, harness.Options{Args: []string{durable}})
+	target := harness.Start(t, harness.MySQL, harness.Options{Restarts: true, Args: []string{durable}})
 	config := fmt.Sprintf("target = %q\nroute = ['shop.*=shop_{origin}']\n", target.URL())
 	for i, source := range sources {
 		createShop(t, source.Endpoint, harness.Scale(25_000, 300_000))

@@ -14,7 +14,7 @@ import (
 func TestMain(m *testing.M) { harness.Main(m.Run) }
 
 func startSource(t *testing.T, flavor harness.Flavor, args ...string) *harness.Server {
-	return harness.Start(t, flavor, harness.Options{Binlog: true, GTID: true, Args: args})
+	return harness.Start(t, flavor, harness.Options{Binlog: true, GTID: true, Restarts: true, Args: args})
 }
 
 // job is follow's command line, from the schema shop of one source to copy on a target.

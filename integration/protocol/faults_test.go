@@ -210,7 +210,8 @@ func chopper(t *testing.T, behind harness.Endpoint) (front harness.Endpoint, cut
 func TestTransfersSurviveKillsAndCuts(t *testing.T) {
 	const accounts, writers = 50, 16
 	const route = "bank.*=vault.{table}_routed"
-	server := harness.Start(t, harness.MySQL, harness.Options{Args: []string{"--innodb-flush-log-at-trx-commit=2"}})
+	server := harness.Start(t, harness.MySQL,
+		harness.Options{Restarts: true, Args: []string{"--innodb-flush-log-at-trx-commit=2"}})
 	back, backCuts := chopper(t, server.Endpoint)
 	proxy := harness.Serve(t, back, "", "--route", route)
 	front, frontCuts := chopper(t, proxy.Endpoint)

@@ -71,7 +71,8 @@ func (m shadowed) wantWaiting(t *testing.T) (r shadowReport) {
 
 func TestAShadowThatFails(t *testing.T) {
 	target := harness.Shared(t, harness.MariaDB)
-	shadow := harness.Start(t, harness.MariaDB, harness.Options{Args: []string{"--innodb-flush-log-at-trx-commit=1"}})
+	shadow := harness.Start(t, harness.MariaDB,
+		harness.Options{Restarts: true, Args: []string{"--innodb-flush-log-at-trx-commit=1"}})
 	signal := func(s syscall.Signal) func(*testing.T) { return func(t *testing.T) { shadow.Signal(t, s) } }
 	m := startShadowed(t, target.Endpoint, shadow.Endpoint, `timeout = "4s"`)
 	c := m.Connect(t, "sales")

@@ -26,12 +26,13 @@ func TestSharedServerComesBackEmpty(t *testing.T) {
 func TestPrivateServerRestartsWithItsData(t *testing.T) {
 	EachFlavor(t, func(t *testing.T, flavor Flavor) {
 		certificates := NewCertificates(t)
-		server := Start(t, flavor, Options{Binlog: true, GTID: true, TLS: certificates})
+		server := Start(t, flavor, Options{Binlog: true, GTID: true, TLS: certificates, Restarts: true})
 		server.Exec(t, "CREATE DATABASE sales", "CREATE TABLE sales.t (id INT)", "INSERT INTO sales.t VALUES (7)")
 		server.Stop(t)
 		server.Restart(t)
 		out := server.Client(t, "mysql", "--ssl-ca="+certificates.CA, "-Ne", "SELECT id, @@log_bin FROM sales.t").Output()
 		Equal(t, out, "7\t1\n")
+		Equal(t, server.Rows(t, "SHOW VARIABLES LIKE 'innodb_doublewrite'"), [][]string{{"innodb_doublewrite", "ON"}})
 	})
 }
 

@@ -27,6 +27,8 @@ type Options struct {
 	GTID   bool          // turn on MySQL's GTID mode; without it each version keeps its default, which is on in 9.6
 	TLS    *Certificates // without it MySQL has a self-signed certificate and MariaDB has no TLS
 	Args   []string      // further mysqld options, which win over the harness's own
+	// Restarts turns on the doublewrite buffer. Without it a kill can tear a page, and the server never starts again.
+	Restarts bool
 }
 
 // Server is a real database server with a scratch data directory.
@@ -38,6 +40,7 @@ type Server struct {
 
 	dir                string
 	args               []string
+	restarts           bool
 	accounts, settings [][]string // as they were at the first start
 }
 
@@ -67,6 +70,7 @@ func newServer(t T, flavor Flavor, options Options) *Server {
 		DataDir:  filepath.Join(dir, "data"),
 		Socket:   filepath.Join(dir, "socket"),
 		dir:      dir,
+		restarts: options.Restarts,
 	}
 	newDataDir(t, flavor, s.DataDir, options.Args)
 	initFile := filepath.Join(dir, "init.sql")
@@ -91,6 +95,9 @@ func (o Options) args(flavor Flavor) []string {
 	if o.GTID && flavor != MariaDB {
 		args = append(args, "--gtid-mode=ON", "--enforce-gtid-consistency=ON")
 	}
+	if o.Restarts {
+		args = append(args, "--innodb-doublewrite=ON")
+	}
 	if o.TLS != nil {
 		args = append(args, "--ssl-ca="+o.TLS.CA, "--ssl-cert="+o.TLS.Cert, "--ssl-key="+o.TLS.Key)
 	}
@@ -102,6 +109,9 @@ func (o Options) args(flavor Flavor) []string {
 func (s *Server) Restart(t T) {
 	t.Helper()
 	if s.Process != nil {
+		if !s.restarts {
+			t.Fatalf("start this server with Options.Restarts")
+		}
 		s.Kill()
 	}
 	process, err := spawn(exec.Command(s.Flavor.Program(t, "mysqld"), s.args...))
