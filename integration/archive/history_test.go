@@ -239,19 +239,13 @@ func TestServeKeepsWhatAnOldTransactionDeletesJustAfterARename(t *testing.T) {
 		proxy.Exec(t, "CREATE DATABASE shop", "USE shop", "CREATE TABLE t (id INT)", "CREATE TABLE other (id INT)",
 			"CREATE TABLE _t_new (id INT)", "INSERT INTO _t_new VALUES (1), (2)")
 		reader, renamer, writer := target.Connect(t, ""), proxy.Connect(t, "shop"), proxy.Connect(t, "shop")
-		awaitQueued := func(statement string) {
-			harness.Eventually(t, statement+" to wait", func() bool {
-				return target.Value(t, "SELECT COUNT(*) FROM information_schema.processlist "+
-					"WHERE state LIKE '%metadata lock' AND info LIKE ?", statement+"%") != "0"
-			})
-		}
 		writer.ExecAll("DELETE FROM t", "BEGIN", "SELECT * FROM other")
 		reader.ExecAll("BEGIN", "SELECT * FROM archive.t")
 		renamed, deleted := make(chan error, 1), make(chan error, 1)
 		go func() { renamed <- renamer.Try("RENAME TABLE t TO _t_old, _t_new TO t") }()
-		awaitQueued("RENAME")
+		target.AwaitQueued(t, "RENAME")
 		go func() { deleted <- writer.Try("DELETE FROM t") }()
-		awaitQueued("DELETE")
+		target.AwaitQueued(t, "DELETE")
 		reader.Exec("COMMIT")
 		harness.Check(t, <-deleted)
 		writer.Exec("COMMIT")

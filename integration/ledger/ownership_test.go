@@ -9,13 +9,6 @@ import (
 
 // These tests stage the orders in which a statement could outlive its table's owner.
 
-// isWaiting reports whether a statement that is like a pattern waits for a lock.
-func isWaiting(t *testing.T, server *harness.Server, like string) bool {
-	return server.Value(t,
-		"SELECT COUNT(*) FROM information_schema.processlist WHERE state LIKE '%metadata lock' AND info LIKE "+
-			"?", like) != "0"
-}
-
 func awaitLastStatements(t *testing.T, server *harness.Server) {
 	t.Helper()
 	harness.Eventually(t, "the last statements to end", func() bool {
@@ -56,7 +49,7 @@ func (s stage) start(statement string) <-chan error {
 func (s stage) queue(statement string) <-chan error {
 	answer := s.start(statement)
 	verb, _, _ := strings.Cut(statement, " ")
-	harness.Eventually(s.t, statement+" to wait", func() bool { return isWaiting(s.t, s.server, verb+"%") })
+	s.server.AwaitQueued(s.t, verb)
 	return answer
 }
 
@@ -69,7 +62,7 @@ func (s stage) awaitHandover() {
 // wantBlockedOrDone checks a statement that must be refused while an abandoned one waits. MariaDB ends that by itself.
 func (s stage) wantBlockedOrDone(conn *harness.Conn, statement, abandoned string) {
 	err := conn.Try(statement)
-	if isWaiting(s.t, s.server, abandoned) || err != nil {
+	if s.server.IsQueued(s.t, abandoned) || err != nil {
 		harness.WantError(s.t, err, 1105, "ErrLedgerBusy", "KILL ")
 	}
 }

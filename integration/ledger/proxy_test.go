@@ -221,20 +221,17 @@ func TestLedgerWaitsForARenameThatOutlivesItsProxy(t *testing.T) {
 func ledgerKillWhileQueued(t *testing.T, server *harness.Server, rename string) {
 	proxy := ledgerServe(t, server)
 	proxy.Exec(t, "CREATE TABLE sales.t0 (id INT) COMMENT 'sales'", "CREATE TABLE crm.t2 (id INT) COMMENT 'crm'")
-	waiting := func(statement string) bool {
-		return server.Value(t, "SELECT COUNT(*) FROM information_schema.processlist WHERE state LIKE '%metadata lock' AND info LIKE ?", statement) != "0"
-	}
 	blocker, renamer := server.Connect(t, ""), proxy.Connect(t, "")
 	blocker.Exec("BEGIN")
 	blocker.Rows("SELECT * FROM archive.t0")
 	go func() { _ = renamer.Try(rename) }()
-	harness.Eventually(t, "the RENAME to wait", func() bool { return waiting("RENAME%") })
+	server.AwaitQueued(t, "RENAME")
 	proxy.Restart(t)
 
 	reader, answer := proxy.Connect(t, ""), make(chan error, 1)
 	go func() { answer <- reader.Try("SELECT 1 FROM crm.t1") }()
 	harness.Eventually(t, "the proxy to wait for the RENAME, or the server to drop it", func() bool {
-		return waiting("PREPARE%") || !waiting("RENAME%") || len(answer) > 0
+		return server.IsQueued(t, "PREPARE%") || !server.IsQueued(t, "RENAME%") || len(answer) > 0
 	})
 	blocker.Exec("COMMIT")
 	<-answer

@@ -51,7 +51,7 @@ func TestASwapSentInAnOldTransactionIsSettled(t *testing.T) {
 		s.proxy.Exec(s.t, swap)
 		s.holder.ExecAll("BEGIN", "SELECT * FROM archive.t0")
 		go func() { _ = conn.Try("RENAME TABLE crm.t0 TO crm.spare, sales.t3 TO sales.t0, crm.spare TO crm.t3") }()
-		harness.Eventually(s.t, "the RENAME to wait", func() bool { return isWaiting(s.t, s.server, "RENAME%") })
+		s.server.AwaitQueued(s.t, "RENAME")
 		s.proxy.Restart(s.t)
 		s.holder.Exec("COMMIT")
 	})
@@ -116,7 +116,7 @@ func TestAClientHearsOfADeadlockThatALookUpLost(t *testing.T) {
 				const rename = "RENAME TABLE archive.t0 TO archive.t1, archive.t3 TO archive.t4"
 				renamed := make(chan error, 1)
 				go func() { renamed <- s.holder.Try(rename) }()
-				harness.Eventually(s.t, "the RENAME to wait", func() bool { return isWaiting(s.t, s.server, "RENAME%") })
+				s.server.AwaitQueued(s.t, "RENAME")
 
 				err := conn.Try(statement)
 				conn.Exec("COMMIT")

@@ -126,6 +126,19 @@ func (e Endpoint) Value(t T, query string, args ...any) string {
 	return onlyValue(t, query, e.Rows(t, query, args...))
 }
 
+// IsQueued reports whether a statement that is like a pattern waits for a metadata lock.
+func (e Endpoint) IsQueued(t T, like string) bool {
+	t.Helper()
+	return e.Value(t, "SELECT COUNT(*) FROM information_schema.processlist "+
+		"WHERE state LIKE '%metadata lock' AND info LIKE ?", like) != "0"
+}
+
+// AwaitQueued waits until a statement that starts with a verb waits for a metadata lock.
+func (e Endpoint) AwaitQueued(t T, verb string) {
+	t.Helper()
+	Eventually(t, "the "+verb+" to wait", func() bool { return e.IsQueued(t, verb+"%") })
+}
+
 // Tables lists every table and view outside the server's own schemas, as sorted "schema.table".
 func (e Endpoint) Tables(t T) []string {
 	t.Helper()
