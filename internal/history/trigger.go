@@ -46,6 +46,7 @@ func (t Table) triggers(updates bool, body func(keep string) string) []Trigger {
 		return Trigger{t.Name.Schema, fmt.Sprintf("AFTER %s ON %s FOR EACH ROW %s",
 			strings.ToUpper(string(event)), sqltext.Name(t.Name), body(keep))}
 	}
+	// The TRUE is part of the digest in a trigger's name: without it, every installed trigger is out of date.
 	if !updates {
 		return []Trigger{trigger(Delete, "TRUE")}
 	}
