@@ -21,7 +21,12 @@ func fixIndexes(d ddl) error {
 		return err
 	}
 	for _, fix := range fixes {
-		d.step.thenTry(func() error { return fixIndex(d.server, fix) })
+		d.step.thenTry(func() error {
+			if err := fixIndex(d.server, fix); !mysqlerr.IsServerError(err) {
+				return err
+			}
+			return nil // the client's statement has succeeded, and that is its answer
+		})
 	}
 	return nil
 }
@@ -35,9 +40,5 @@ func fixIndex(server *lookup.Server, fix plan.IndexFix) error {
 	if fix.NewName != "" {
 		change = " RENAME INDEX " + sqltext.Identifier(fix.Index) + " TO " + sqltext.Identifier(fix.NewName)
 	}
-	err = server.Exec("ALTER TABLE " + sqltext.Name(fix.Table) + change)
-	if mysqlerr.IsServerError(err) { // the client's statement has succeeded, and that is its answer
-		return nil
-	}
-	return err
+	return server.Exec("ALTER TABLE " + sqltext.Name(fix.Table) + change)
 }

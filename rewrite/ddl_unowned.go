@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tableroute/tableroute/internal/mysqlerr"
 	"github.com/tableroute/tableroute/rewrite/internal/find"
 	"github.com/tableroute/tableroute/rewrite/internal/lookup"
 	"github.com/tableroute/tableroute/rewrite/internal/plan"
@@ -21,7 +20,7 @@ func guardUnowned(d ddl) error {
 		}
 		unowned, err := d.isUnowned(b)
 		switch {
-		case err != nil && !mysqlerr.IsServerError(err):
+		case err != nil && !lookup.IsRefusal(err):
 			return err
 		case !unowned:
 		case d.conn.Router().ProtectsUnowned():

@@ -296,3 +296,41 @@ func TestAdviceForTwoTablesWithOneTarget(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+// A KILL QUERY is meant for the client's statement, even if it arrives during a look-up.
+func TestAKillOfAnyLookUpEndsTheStatement(t *testing.T) {
+	for _, sql := range []string{
+		"DROP TABLE scratch",
+		"DROP TABLE unowned",
+		"TRUNCATE TABLE unowned",
+		"RENAME TABLE scratch TO kept",
+		"ALTER TABLE t ADD CONSTRAINT fk FOREIGN KEY (a) REFERENCES parent (id)",
+		"CREATE DATABASE IF NOT EXISTS crm",
+		"DROP DATABASE IF EXISTS sales",
+		"SHOW TABLES",
+		"SELECT object_name FROM performance_schema.metadata_locks",
+	} {
+		t.Run(sql, func(t *testing.T) {
+			start := func() *client {
+				c := connect(t, newRewriter(t, foldRules), "")
+				c.target.answer("CAST(CONNECTION_ID()", []string{"7"})
+				c.target.answer("character_set_server", []string{"utf8mb4", "utf8mb4_bin"})
+				c.run("CREATE TEMPORARY TABLE scratch (id INT)")
+				c.target.asked = nil
+				return c
+			}
+			unharmed := start()
+			_, err := unharmed.Query([]byte(sql), false)
+			if err != nil || len(unharmed.target.asked) == 0 {
+				t.Fatalf("it asked %q and got %v", unharmed.target.asked, err)
+			}
+			for _, lookUp := range unharmed.target.asked {
+				c := start()
+				c.target.refuse(lookUp, mysql.ER_QUERY_INTERRUPTED)
+				if _, err := c.Query([]byte(sql), false); !mysqlerr.HasCode(err, mysql.ER_QUERY_INTERRUPTED) {
+					t.Errorf("killed during %s: got %v", lookUp, err)
+				}
+			}
+		})
+	}
+}

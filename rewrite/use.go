@@ -1,8 +1,8 @@
 package rewrite
 
 import (
-	"github.com/tableroute/tableroute/internal/mysqlerr"
 	"github.com/tableroute/tableroute/internal/sqltext"
+	"github.com/tableroute/tableroute/rewrite/internal/lookup"
 	"github.com/tableroute/tableroute/rewrite/internal/plan"
 	"github.com/tableroute/tableroute/rewrite/internal/refusal"
 )
@@ -63,7 +63,7 @@ func (s *Session) followRules() error {
 		return nil
 	}
 	s.schemaMoved = false
-	if err := s.enter(s.conn.Schema); !mysqlerr.IsServerError(err) {
+	if err := s.enter(s.conn.Schema); !lookup.IsRefusal(err) {
 		return err
 	}
 	return nil

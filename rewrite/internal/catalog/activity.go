@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/tableroute/tableroute/internal/mysqlerr"
+	"github.com/tableroute/tableroute/rewrite/internal/lookup"
 	"github.com/tableroute/tableroute/routing"
 )
 
@@ -15,7 +15,7 @@ func (q *Query) fillActivity(t *derived, l layout, d demand) error {
 	targets, byName := q.consider(d, aTable)
 	if !byName {
 		rows, err := q.LookUp("FROM "+t.from()+" GROUP BY "+l.schema+", "+l.name, l.schema, l.name)
-		if err != nil && !mysqlerr.IsServerError(err) { // the statement gets that error itself
+		if err != nil && !lookup.IsRefusal(err) { // the statement gets that error itself
 			return err
 		}
 		for _, values := range rows {

@@ -127,16 +127,3 @@ func numbers(rows [][]string) (list []uint64) {
 	}
 	return list
 }
-
-// unlessRefused drops a server's refusal of a look-up, so that the client gets its own statement's answer.
-func unlessRefused(err error) error {
-	if mysqlerr.IsServerError(err) && !wasInterrupted(err) {
-		return nil
-	}
-	return err
-}
-
-// wasInterrupted reports whether a KILL or a deadlock ended a look-up, which must end the client's statement too.
-func wasInterrupted(err error) bool {
-	return mysqlerr.HasCode(err, mysql.ER_QUERY_INTERRUPTED, mysql.ER_LOCK_DEADLOCK)
-}

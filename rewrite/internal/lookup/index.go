@@ -3,7 +3,6 @@ package lookup
 import (
 	"strings"
 
-	"github.com/tableroute/tableroute/internal/mysqlerr"
 	"github.com/tableroute/tableroute/internal/sqltext"
 	"github.com/tableroute/tableroute/routing"
 )
@@ -19,7 +18,7 @@ type Index struct {
 func (s *Server) Indexes(table routing.Name) (indexes []Index, err error) {
 	const name, column, order, prefix, method, comment = 2, 4, 5, 7, 10, 12
 	rows, err := s.Query("SHOW INDEX FROM " + sqltext.Name(table))
-	if mysqlerr.IsServerError(err) {
+	if IsRefusal(err) {
 		return nil, nil
 	}
 	for _, row := range rows {

@@ -51,7 +51,7 @@ func presence(err error) (bool, error) {
 		return false, nil
 	case mysqlerr.HasCode(err, mysql.ER_VIEW_INVALID):
 		return true, nil
-	case mysqlerr.IsServerError(err) && !wasInterrupted(err):
+	case IsRefusal(err):
 		return true, routing.ErrHidden
 	}
 	return true, err
@@ -65,7 +65,7 @@ func (s *Server) IsTemporary(table routing.Name) (bool, error) {
 		return listed, nil
 	}
 	rows, err := s.Query("SHOW CREATE TABLE " + sqltext.Name(table))
-	if err != nil && !mysqlerr.IsServerError(err) {
+	if err != nil && !IsRefusal(err) {
 		return false, err
 	}
 	if len(rows) == 1 && len(rows[0]) > 1 && strings.HasPrefix(rows[0][1], "CREATE TEMPORARY ") {

@@ -24,7 +24,7 @@ func (d *ddl) checkMayDrop() error {
 	}
 	for _, target := range d.targets {
 		_, err := d.server.Query("DROP TABLE " + sqltext.Qualified(target, nothing))
-		if !mysqlerr.IsServerError(err) && err != nil {
+		if err != nil && !lookup.IsRefusal(err) {
 			return err
 		}
 		if mysqlerr.HasCode(err, mysql.ER_TABLEACCESS_DENIED_ERROR, mysql.ER_DBACCESS_DENIED_ERROR) {

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tableroute/tableroute/internal/mysqlerr"
 	"github.com/tableroute/tableroute/internal/sqltext"
 	"github.com/tableroute/tableroute/rewrite/internal/find"
 	"github.com/tableroute/tableroute/rewrite/internal/lex"
@@ -45,7 +44,7 @@ func (d *ddl) create() ([]text, error) {
 	if err == nil && !keeps {
 		err = d.readDefaults()
 	}
-	if err != nil && !mysqlerr.IsServerError(err) { // the statement gets that error itself
+	if err != nil && !lookup.IsRefusal(err) { // the statement gets that error itself
 		return nil, err
 	}
 	return statements, d.remember()
