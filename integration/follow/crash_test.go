@@ -19,7 +19,7 @@ func TestThreeOriginsSurviveKills(t *testing.T) {
 	names := []string{"eu", "us", "asia"}
 	sources := []*harness.Server{
 		startSource(t, harness.MySQL, durable),
-		harness.Start(t, harness.MySQL, harness.Options{Binlog: true,
+		harness.Start(t, harness.MySQL, harness.Options{Binlog: true, Restarts: true,
 			Args: []string{durable, "--default-time-zone=-05:00"}}),
 		startSource(t, harness.MariaDB, durable),
 	}
